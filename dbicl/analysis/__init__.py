@@ -1,0 +1,1 @@
+"""Simulation, scores, enrichment and association."""

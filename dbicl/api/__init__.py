@@ -1,0 +1,1 @@
+"""The public calls: open the input, then call a method."""

@@ -1,0 +1,1 @@
+"""From candidates to a short, significant list. Shared by all methods."""

@@ -1,0 +1,1 @@
+"""Partitions, maps and tree reductions on threads or on a Dask cluster."""

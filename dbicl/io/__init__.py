@@ -1,0 +1,1 @@
+"""Reading matrices; storing and exporting results."""

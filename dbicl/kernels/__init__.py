@@ -1,0 +1,1 @@
+"""Jitted code on plain arrays."""

@@ -1,0 +1,1 @@
+"""The matrix, the results, shared options and errors."""

@@ -1,0 +1,28 @@
+"""A bicluster while a method is still working on it."""
+
+import math
+from dataclasses import dataclass
+
+from dbicl.model.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """Positions only: labels join in :class:`~dbicl.Biclusters`."""
+
+    rows: Array
+    """Rising int64 positions."""
+    signs: Array
+    """int8, +1 or -1 for each row."""
+    cols: Array
+    """int64 positions in pattern order."""
+    levels: Array | None = None
+    """Each column's step in the pattern, from 0, where some columns share a step. None is 0, 1, 2, …"""
+    score: float = 0.0
+    """Higher is better."""
+    log10_p: float = math.nan
+    tolerance: float = 0.0
+    evidence: Array | None = None
+    """Each row's log likelihood ratio against the null, once assessed."""
+    radius: float = 0.0
+    """No candidate that this one has absorbed is further away than this, by Jaccard distance over cells."""
