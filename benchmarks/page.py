@@ -1,0 +1,25 @@
+"""Tables as Markdown, and their places in the docs."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks.figures import text
+from benchmarks.harness import Row
+
+
+def table(rows: Sequence[Row]) -> str:
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    cells = [[text(row.get(column, "")) for column in columns] for row in rows]
+    lines = [columns, ["---"] * len(columns), *cells]
+    return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
+
+
+def write_section(page: Path, name: str, body: str) -> None:
+    """Replace what stands between a part's markers. A part without markers goes at the end."""
+    opening, closing = f"<!-- {name} -->", f"<!-- /{name} -->"
+    section = f"{opening}\n{body}\n{closing}"
+    marked = re.compile(f"{re.escape(opening)}.*?{re.escape(closing)}", re.DOTALL)
+    before = page.read_text(encoding="utf-8") if page.exists() else ""
+    after, found = marked.subn(lambda _: section, before)
+    page.write_text(after if found else f"{before}\n{section}\n", encoding="utf-8")
