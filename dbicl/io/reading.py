@@ -1,0 +1,83 @@
+"""The options that say how to read a matrix, and the limits on its size."""
+
+import codecs
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+from dbicl.model.errors import InputError
+from dbicl.model.options import check_choice, check_count
+
+FORMATS = ("table", "xlsx", "parquet", "arff", "mtx", "hdf5", "netcdf", "zarr")
+MOST_FEATURES = 200_000_000
+MOST_SAMPLES = 20_000_000
+BLOCK_CELLS = 2**22
+"""How many values a streaming step holds at a time."""
+
+notice = logging.getLogger("dbicl").warning
+"""Tells the user of a choice that was made for them, in one line on standard error."""
+
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """See :func:`dbicl.open_matrix` for what each option means."""
+
+    format: str | None = None
+    transpose: bool = False
+    samples: Any = None
+    layer: str | None = None
+    sheet: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8"
+    na_values: Sequence[str] = ()
+    header_line: int | None = None
+    id_column: str | int | None = None
+    first_sample: str | int | None = None
+    annotations: Sequence[str | int] = ()
+    storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """Check the user's keywords. ``None`` stands for the default."""
+        names = [each.name for each in fields(cls)]
+        for name in options.keys() - names:
+            raise InputError(f"{name!r} is not a reading option. They are: {', '.join(names)}.")
+        given = {name: value for name, value in options.items() if value is not None}
+        for name in given.keys() & {"na_values", "annotations"}:
+            given[name] = (given[name],) if isinstance(given[name], str | int | float) else tuple(given[name])
+        given["na_values"] = tuple(str(value).strip() for value in given.get("na_values", ()))
+        if "delimiter" in given:
+            given["delimiter"] = _DELIMITER_NAMES.get(given["delimiter"], given["delimiter"])
+        return cls(**given)
+
+    def __post_init__(self) -> None:
+        check_choice("format", self.format, (None, *FORMATS))
+        check_choice("decimal", self.decimal, (None, ".", ","))
+        if self.header_line is not None:
+            check_count("header_line", self.header_line, 0)
+        mark = self.delimiter
+        if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
+            raise InputError(f"delimiter must be one character, or tab, comma, semicolon or space: {mark!r}.")
+        try:
+            codecs.lookup(self.encoding)
+        except LookupError:
+            raise InputError(f"{self.encoding!r} is not an encoding. Try utf-8, cp1252 or utf-16.") from None
+
+    def recorded(self) -> dict[str, Any]:
+        """The options that changed how the values were read. Credentials are not among them."""
+        given = {each.name: each.default for each in fields(self) if each.repr and each.name != "samples"}
+        return {
+            name: getattr(self, name) for name, default in given.items() if getattr(self, name) != default
+        }
+
+
+def check_size(place: object, n_features: int, n_samples: int) -> None:
+    for count, most, what in (n_features, MOST_FEATURES, "features"), (n_samples, MOST_SAMPLES, "samples"):
+        if count > most:
+            raise InputError(
+                f"{place}: {count:,} {what} are more than the limit of {most:,}. Split the matrix."
+            )

@@ -1,0 +1,158 @@
+"""What dbicl's Zarr stores share: a mark that names the kind and version, and a write that is all or nothing."""
+
+import json
+import os
+import shutil
+import uuid
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import zarr
+
+from dbicl import __version__
+from dbicl.io.location import Location
+from dbicl.model.errors import InputError
+
+MARK = "dbicl"
+VERSIONS = {"matrix": 1, "result": 1}
+_ROOT = "zarr.json"
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def zarr_store(location: Location, *, read_only: bool = True) -> Any:
+    if location.is_local and location.url.lower().endswith(".zip") and read_only:
+        return zarr.storage.ZipStore(location.url, mode="r")
+    if location.is_local:
+        return zarr.storage.LocalStore(location.url, read_only=read_only)
+    return zarr.storage.FsspecStore.from_url(location.url, dict(location.storage_options), read_only)
+
+
+def mark_of(attributes: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Empty where the store is not one of ours."""
+    mark = attributes.get(MARK)
+    return mark if isinstance(mark, dict) and {"kind", "version"} <= mark.keys() else {}
+
+
+def check_mark(mark: Mapping[str, Any], kind: str, location: Location) -> None:
+    if mark.get("kind") != kind:
+        cure = "Give the output of dbicl run." if kind == "result" else "Give the data that was searched."
+        found = f"a dbicl {mark['kind']}" if mark else "another program's Zarr store"
+        raise InputError(f"{location} is {found}, not a dbicl {kind}. {cure}")
+    _check_version(mark, location)
+    if mark.get("complete") is not True:
+        raise InputError(f"{location} is incomplete: its writing was interrupted. Write it again.")
+
+
+def _check_version(mark: Mapping[str, Any], location: Location) -> None:
+    newest = VERSIONS[mark["kind"]]
+    if mark["version"] not in range(1, newest + 1):
+        raise InputError(
+            f"{location} has {mark['kind']} format version {mark['version']}, from dbicl "
+            f"{mark.get('written_by', 'of an unknown release')}; dbicl {__version__} reads up to version "
+            f"{newest}. Upgrade dbicl."
+        )
+
+
+def check_chunks(group: zarr.Group, location: Location) -> None:
+    """Zarr reads a lost chunk as its fill value. Ours are all written, so an absent one is damage."""
+    if not location.is_local and location.url.startswith("http"):
+        return  # A web server cannot be asked for a list of its files.
+    for name in mark_of(group.attrs).get("arrays", ()):
+        array = group.get(name)
+        if not isinstance(array, zarr.Array) or (array.size and array.nchunks_initialized < array.nchunks):
+            raise InputError(f'{location} is incomplete: part of "{name}" is lost. Copy or write it again.')
+
+
+def check_output(location: Location, kind: str, overwrite: bool) -> bool:
+    """Refuse a place where a store may not be written. True where a store would be replaced."""
+    with location.explained("written"):
+        system, path = location.resolve()
+        if not system.exists(path):
+            if location.is_local:
+                _check_parent(location)
+            return False
+        entries = set(location.listing()) - _LITTER if system.isdir(path) else {location.name + "/"}
+        if not entries:
+            return False
+        try:
+            mark = mark_of(json.loads(system.cat_file(f"{path}/{_ROOT}"))["attributes"])
+        except (OSError, ValueError, KeyError, TypeError):
+            mark = {}
+    if mark.get("kind") != kind:
+        raise InputError(f"{location} exists and is not a dbicl {kind}, so it is kept. Choose another name.")
+    if not overwrite:
+        raise InputError(f"{location} exists. Pass --overwrite to replace it, or choose another name.")
+    _check_version(mark, location)
+    if mark.get("complete") and (others := entries - {_ROOT, *mark.get("arrays", ())}):
+        raise InputError(f'{location} holds "{min(others)}", which dbicl did not write. Move that out first.')
+    return True
+
+
+def _check_parent(location: Location) -> None:
+    parent = os.path.dirname(location.url)
+    while not os.path.exists(parent):
+        parent = os.path.dirname(parent)
+    if not os.path.isdir(parent) or not os.access(parent, os.W_OK | os.X_OK):
+        raise InputError(f"{location} cannot be written: {parent} is not a folder that you may write to.")
+
+
+@contextmanager
+def new_store(location: Location, kind: str, overwrite: bool) -> Iterator[zarr.Group]:
+    """A group to fill. It appears at ``location``, marked complete, only if the block ends well."""
+    replaces = check_output(location, kind, overwrite)
+    if location.is_local:
+        location = Location(os.path.realpath(location.url), location.shown, {})
+    aside = location.beside(f".{location.name[:100]}.{uuid.uuid4().hex[:8]}.partial")
+    # An object store cannot rename. There the mark alone tells a finished store from an interrupted one.
+    draft = aside if location.is_local or replaces else location
+    mark = {"kind": kind, "version": VERSIONS[kind], "written_by": __version__, "complete": False}
+    with location.explained("written"):
+        system, draft_path = draft.resolve()
+        try:
+            store = zarr_store(draft, read_only=False)
+            group = zarr.create_group(store, zarr_format=3, attributes={MARK: mark})
+            yield group
+            group.attrs[MARK] = {**mark, "complete": True, "arrays": sorted(set(draft.listing()) - {_ROOT})}
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                zarr.consolidate_metadata(
+                    store
+                )  # Without it xarray warns; zarr warns that it is an extension.
+            if draft is aside:
+                replaces = check_output(location, kind, overwrite)
+                if location.is_local:
+                    _rename(aside.url, location.url)
+                else:
+                    _copy_over(system, draft_path, location.resolve()[1], mark)
+        except BaseException:
+            system.invalidate_cache()
+            if system.exists(draft_path):
+                system.rm(draft_path, recursive=True)
+            raise
+
+
+def _rename(draft: str, target: str) -> None:
+    if not os.path.exists(target):
+        os.rename(draft, target)
+        return
+    old = draft.removesuffix("partial") + "replaced"
+    os.rename(target, old)
+    try:
+        os.rename(draft, target)
+    except BaseException:
+        os.rename(old, target)
+        raise
+    shutil.rmtree(old, ignore_errors=True)
+
+
+def _copy_over(system: Any, draft: str, target: str, unfinished: Mapping[str, Any]) -> None:
+    root = {"zarr_format": 3, "node_type": "group", "attributes": {MARK: unfinished}}
+    system.pipe_file(f"{target}/{_ROOT}", json.dumps(root).encode())
+    system.invalidate_cache()
+    if old := [path for path in system.find(target) if path != f"{target}/{_ROOT}"]:
+        system.rm(old)
+    parts = [path for path in system.find(draft) if path != f"{draft}/{_ROOT}"]
+    system.copy(parts, [target + path.removeprefix(draft) for path in parts])
+    system.cp_file(f"{draft}/{_ROOT}", f"{target}/{_ROOT}")
+    system.rm(draft, recursive=True)
