@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from dbicl.api.unibic import unibic as unibic
     from dbicl.engine.clusters import local_cluster as local_cluster
     from dbicl.engine.clusters import slurm_cluster as slurm_cluster
+    from dbicl.engine.threads import Threads as Threads
     from dbicl.io.matrix import open_matrix as open_matrix
     from dbicl.io.result_store import open_result as open_result
     from dbicl.model.biclusters import Bicluster as Bicluster
@@ -33,6 +34,7 @@ _HOMES = {
     "Biclusters": "model.biclusters",
     "InputError": "model.errors",
     "OrderPreservingBiclustering": "api.estimator",
+    "Threads": "engine.threads",
     "associate": "analysis.association",
     "bicspam": "api.bicspam",
     "convert": "api.convert",

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 import xarray as xr
-from dask.task_spec import Task, TaskRef
 
 from dbicl.engine.runner import Engine, Held
+from dbicl.engine.staging import hold_rows
 from dbicl.model.arrays import Array
 
 T = TypeVar("T")
@@ -73,14 +72,4 @@ def read(
     matrix: xr.DataArray, edges: Array, engine: Engine, function: Callable[..., T], *args: Any
 ) -> Partitions[T]:
     """Hold ``function(values, first_row, *args)`` for each partition. ``values`` may be a read-only view."""
-    spans = list(pairwise(edges.tolist()))
-    if matrix.chunks is None:
-        values = matrix.values
-        calls = [(values[start:stop], start, *args) for start, stop in spans]
-        return Partitions(engine, edges, engine.hold(function, calls))
-    blocks = matrix.data.rechunk((tuple(np.diff(edges).tolist()), -1))
-    graph = dict(blocks.__dask_graph__())
-    keys = [(f"read-{np.random.default_rng().bytes(16).hex()}", index) for index in range(len(spans))]
-    for index, (start, _) in enumerate(spans):
-        graph[keys[index]] = Task(keys[index], function, TaskRef((blocks.name, index, 0)), start, *args)
-    return Partitions(engine, edges, engine.hold_keys(graph, keys))
+    return Partitions(engine, edges, hold_rows(matrix, edges, engine, function, args))

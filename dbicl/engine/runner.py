@@ -1,95 +1,94 @@
-"""Runs plain functions as Dask tasks, on threads or on a cluster, with the same answer either way."""
+"""Runs plain functions as tasks, on threads or on a Dask cluster, with the same answer either way."""
 
-import uuid
+import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, TypeAlias, TypeVar
+from contextlib import ExitStack
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import dask.threaded
-from dask.system import CPU_COUNT
-from dask.task_spec import DataNode, Task, TaskRef
+from dbicl.engine.blas import one_blas_thread
+from dbicl.engine.checkpoint import Checkpoint
+from dbicl.engine.held import FAN_IN, Call, Held
+from dbicl.engine.progress import Progress
+from dbicl.engine.threads import ThreadRunner, Threads
+
+if TYPE_CHECKING:
+    from dbicl.engine.remote import ClusterRunner
+
+__all__ = ["FAN_IN", "Call", "Engine", "Held"]
 
 T = TypeVar("T")
-Call: TypeAlias = Sequence[Any]
-"""The arguments of one task. A :class:`Held` among them arrives as its value."""
-
-FAN_IN = 8
-
-
-@dataclass(frozen=True)
-class Held(Generic[T]):
-    """A task's result, left where it was computed: a future on a cluster, the value itself on threads."""
-
-    content: Any
 
 
 class Engine:
-    """Functions must be module-level, pure, and leave their arguments unchanged. So must ``combine``."""
+    """Functions must be module-level, pure, and leave their arguments unchanged. So must ``combine``.
+
+    ``client`` is a ``distributed.Client``, a cluster, a scheduler's address or :class:`Threads`. None means
+    the active ``Client``, or else threads. Leaving the ``with`` block frees all that is held.
+    """
 
     def __init__(self, client: Any = None, progress: bool | None = None, checkpoint: Any = None) -> None:
-        self.client = client
+        self.progress = Progress(progress)
+        self.checkpoint = None if checkpoint is None else Checkpoint(checkpoint)
+        self.staged: dict[Any, Any] = {}
+        """Raw partitions that were costly to bring to the workers, kept for the next reading."""
+        self._cleanup = ExitStack()
+        self.client = _client_for(client, self._cleanup)
+        self.runner: ThreadRunner | ClusterRunner
+        if self.client is None:
+            self.runner = ThreadRunner(client or Threads(), self.progress)
+        else:
+            from dbicl.engine import remote
+
+            self.runner = remote.ClusterRunner(self.client, self.progress)
+        for close in (self.runner.close, self.staged.clear, self.progress.close):
+            self._cleanup.callback(close)
 
     def __enter__(self) -> "Engine":
+        # Between rounds too: BLAS threads spin after a product, on the cores that the next round needs.
+        self._cleanup.enter_context(one_blas_thread())
         return self
 
     def __exit__(self, *error: object) -> None:
-        self.client = None
+        self._cleanup.close()
 
     @property
     def n_threads(self) -> int:
         """How many tasks can run at once. It may set how work is batched, never what the answer is."""
-        return int(sum(self.client.nthreads().values()) if self.client else CPU_COUNT)
+        return self.runner.n_threads
 
     def stage(self, name: str, step: Callable[..., T], *args: Any) -> T:
-        """Run one named step of a method on the client. Its result is small and holds no :class:`Held`."""
-        return step(*args)
+        """Run one named step of a method on the client, unless the checkpoint has its result.
+
+        That result is small and holds no :class:`Held`, and the step changes nothing that later steps use.
+        """
+        outer = self.progress.enter_stage(name)
+        try:
+            return self.checkpoint.stage(name, partial(step, *args)) if self.checkpoint else step(*args)
+        finally:
+            self.progress.enter_stage(outer)
 
     def hold(self, function: Callable[..., T], calls: Sequence[Call]) -> list[Held[T]]:
         """Run every call and leave the results on the workers."""
-        graph: dict[Any, Any] = {}
-        keys = [self._add(graph, function, call) for call in calls]
-        return self.hold_keys(graph, keys)
-
-    def hold_keys(self, graph: dict[Any, Any], keys: list[Any]) -> list[Held[Any]]:
-        results = self.client.get(graph, keys, sync=False) if self.client else self._compute(graph, keys)
-        return [Held(result) for result in results]
+        return self.runner.hold(function, calls)
 
     def gather(self, function: Callable[..., T], calls: Sequence[Call]) -> list[T]:
         """Run every call and bring the results back, in order."""
-        graph: dict[Any, Any] = {}
-        return self._compute(graph, [self._add(graph, function, call) for call in calls])
+        return self.runner.gather(function, calls)
 
     def reduce(
         self, function: Callable[..., T], groups: Sequence[Sequence[Call]], combine: Callable[[list[T]], T]
     ) -> list[T]:
         """One result for each group of calls, combined in a tree that only the group's length shapes."""
-        graph: dict[Any, Any] = {}
-        roots = []
-        for calls in groups:
-            level = [self._add(graph, function, call) for call in calls]
-            while len(level) > 1:
-                level = [
-                    self._add(graph, _combine, [combine, *map(TaskRef, level[first : first + FAN_IN])])
-                    for first in range(0, len(level), FAN_IN)
-                ]
-            roots.append(level[0])
-        return self._compute(graph, roots)
-
-    def _add(self, graph: dict[Any, Any], function: Callable[..., Any], call: Call) -> Any:
-        key = (f"{function.__name__.strip('_')}-{uuid.uuid4().hex}", len(graph))
-        graph[key] = Task(key, function, *map(self._argument, call))
-        return key
-
-    def _argument(self, value: Any) -> Any:
-        if isinstance(value, Held):
-            return value.content if self.client else DataNode(None, value.content)
-        return value
-
-    def _compute(self, graph: dict[Any, Any], keys: list[Any]) -> list[Any]:
-        if not keys:
-            return []
-        return list((self.client.get if self.client else dask.threaded.get)(graph, keys))
+        if not all(groups):
+            raise ValueError("A reduction needs at least one call in each group.")
+        return self.runner.reduce(function, groups, combine)
 
 
-def _combine(combine: Callable[[list[T]], T], *parts: T) -> T:
-    return combine(list(parts))
+def _client_for(target: Any, cleanup: ExitStack) -> Any:
+    # No client can be active before its library is imported, and importing it takes half a second.
+    if isinstance(target, Threads) or (target is None and "distributed" not in sys.modules):
+        return None
+    from dbicl.engine.workers import active_client, connect
+
+    return active_client() if target is None else connect(target, cleanup)

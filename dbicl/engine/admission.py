@@ -1,0 +1,76 @@
+"""What happens before a search: is there room for it, and is the checkpoint its own?"""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from dbicl import __version__
+from dbicl.engine.capacity import Capacity, Launch
+from dbicl.engine.partitions import borders, read
+from dbicl.engine.plan import Plan, make_plan
+from dbicl.engine.runner import Engine
+from dbicl.engine.threads import ThreadRunner
+from dbicl.model.arrays import Array
+
+
+def plan_run(matrix: xr.DataArray, method: str, partition_rows: int | None, client: Any = None) -> Plan:
+    """The plan for ``--dry-run``. It starts no cluster and reads no values."""
+    if isinstance(client, Launch):
+        return make_plan(matrix, method, partition_rows, client.capacity)
+    with Engine(client, progress=False) as engine:
+        return make_plan(matrix, method, partition_rows, engine.runner.capacity())
+
+
+def admit(
+    engine: Engine, matrix: xr.DataArray, method: str, partition_rows: int | None, *options: Any
+) -> None:
+    """Refuse a run that cannot fit, and tie the checkpoint to this matrix and these options.
+
+    Each of ``options`` is a dataclass or a mapping. Together they hold all else that shapes the result.
+    """
+    runner = engine.runner
+    if not isinstance(runner, ThreadRunner):
+        runner.workers.check_version()
+    plan = make_plan(matrix, method, partition_rows, Capacity(1, engine.n_threads, 0))
+    if not (isinstance(runner, ThreadRunner) and runner.fits(plan.worker_bytes)):
+        replace(plan, capacity=runner.capacity()).check()
+    if engine.checkpoint:
+        run = {"version": __version__, "method": method, "partition_rows": _plain(partition_rows)}
+        for group in options:
+            run |= _plain(group) or {}
+        if engine.checkpoint.bind(run | {"data": fingerprint(engine, matrix, partition_rows)}):
+            engine.progress.say(f"resuming from {engine.checkpoint.folder}")
+
+
+def fingerprint(engine: Engine, matrix: xr.DataArray, partition_rows: int | None) -> str:
+    """A digest of every value, label and annotation. The path, the format and the chunks play no part."""
+    n_rows, n_cols = matrix.shape
+    digests = read(matrix, borders(n_rows, n_cols, partition_rows), engine, _digest).gather(str)
+    labels = sorted((str(name), repr(coord.values.tolist())) for name, coord in matrix.coords.items())
+    return hashlib.sha256(repr((matrix.shape, matrix.dtype.str, digests, labels)).encode()).hexdigest()
+
+
+def _digest(values: Array, first_row: int = 0) -> str:
+    return hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()
+
+
+def _plain(value: Any) -> Any:
+    """As JSON holds it, and the same in every process."""
+    if is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, Mapping):
+        return {str(name): _plain(item) for name, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(repr, value))
+    if isinstance(value, float):
+        # JSON would let the share 1.0 pass for the count 1, and NaN differ from itself.
+        return repr(value)
+    return value if value is None or isinstance(value, int | str) else repr(value)

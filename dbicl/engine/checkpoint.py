@@ -1,0 +1,95 @@
+"""Keeps each finished stage's result on disk, so that a killed run can resume."""
+
+import json
+import os
+import pickle
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from dbicl.model.errors import InputError
+
+T = TypeVar("T")
+
+MANIFEST = "dbicl-checkpoint.json"
+_UNFINISHED = ".dbicl-unfinished-"
+
+
+class Checkpoint:
+    """Stages are filed by name and by how often that name has come up, which no worker count changes."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        if "://" in os.fspath(folder):
+            raise InputError("checkpoint must be a folder on a file system, not a URL.")
+        self.folder = Path(folder).expanduser()
+        self._within: list[str] = []
+        self._seen: Counter[tuple[str, ...]] = Counter()
+        self._bound = False
+        if self.folder.exists() and not (self.folder / MANIFEST).is_file() and not self._is_empty():
+            raise InputError(
+                f"{self.folder}: exists and is not a dbicl checkpoint. Name a new or empty folder."
+            )
+
+    def bind(self, run: Mapping[str, Any]) -> bool:
+        """Claim the folder for the run that ``run`` describes, or check that it is that run's: then True."""
+        manifest = self.folder / MANIFEST
+        wanted = json.loads(json.dumps(run))
+        resumed = manifest.exists()
+        if resumed:
+            self._compare(manifest, wanted)
+        else:
+            # Private, since results are pickles and loading one trusts whoever could write it.
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._write(manifest, json.dumps(wanted, indent=1).encode())
+        self._bound = True
+        return resumed
+
+    def stage(self, name: str, step: Callable[[], T]) -> T:
+        if not self._bound:
+            raise RuntimeError("A checkpoint must be bound to its run before the first stage.")
+        place = (*self._within, re.sub(r"\W+", "_", name))
+        self._seen[place] += 1
+        label = f"{place[-1]}-{self._seen[place]}"
+        path = self.folder / ".".join([*self._within, label, "pickle"])
+        if path.exists():
+            try:
+                return cast(T, pickle.loads(path.read_bytes()))
+            except (pickle.UnpicklingError, EOFError):
+                raise InputError(
+                    f"{path}: is damaged. Delete this file, and its stage will run again."
+                ) from None
+        self._within.append(label)
+        try:
+            result = step()
+        finally:
+            self._within.pop()
+        self._write(path, pickle.dumps(result, protocol=5))
+        return result
+
+    def _is_empty(self) -> bool:
+        # A new volume has a lost+found, and a kill can leave an unfinished file.
+        harmless = (_UNFINISHED, "lost+found")
+        return self.folder.is_dir() and all(path.name.startswith(harmless) for path in self.folder.iterdir())
+
+    def _compare(self, manifest: Path, wanted: dict[str, Any]) -> None:
+        try:
+            found = dict(json.loads(manifest.read_bytes()))
+        except (ValueError, TypeError):
+            raise InputError(f"{manifest}: is damaged. Name a new folder for the checkpoint.") from None
+        for name in {**wanted, **found}:
+            if found.get(name) != wanted.get(name):
+                other = f"other options ({name} was {found.get(name)!r}, and is now {wanted.get(name)!r})"
+                raise InputError(
+                    f"{self.folder}: this checkpoint is from {'other data' if name == 'data' else other}. "
+                    "Repeat that run, or name a new folder."
+                )
+
+    def _write(self, path: Path, content: bytes) -> None:
+        with tempfile.NamedTemporaryFile(dir=self.folder, prefix=_UNFINISHED, delete=False) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(file.name, path)

@@ -1,0 +1,132 @@
+"""The plan of a run: its partitions, the memory that a worker needs, and an estimate of its time."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from dbicl.engine.capacity import Capacity
+from dbicl.engine.partitions import borders
+from dbicl.engine.staging import needs_restaging
+from dbicl.model.errors import InputError
+
+PROCESS_BYTES = 300 * 10**6
+"""Python with its libraries and kernels loaded."""
+
+USABLE_SHARE = 0.8
+"""A Dask worker pauses above this share of its memory limit."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    """A method's use of one core at default options, fitted to ``python -m benchmarks scale.plan``."""
+
+    bytes_per_cell: float
+    seconds_per_cell: float
+    serial_seconds: float
+
+
+COSTS = {
+    "find": Cost(bytes_per_cell=24, seconds_per_cell=1e-7, serial_seconds=0.2),
+    "bicspam": Cost(bytes_per_cell=24, seconds_per_cell=1e-7, serial_seconds=0.2),
+    "unibic": Cost(bytes_per_cell=24, seconds_per_cell=1e-7, serial_seconds=0.2),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    method: str
+    shape: tuple[int, int]
+    n_partitions: int
+    partition_rows: int
+    chunk_bytes: int
+    restaged_bytes: int
+    capacity: Capacity
+
+    @property
+    def rank_bytes(self) -> int:
+        """All partitions as ranks. What the workers' memory cannot take spills to their disks."""
+        return math.prod(self.shape) * np.min_scalar_type(self.shape[1]).itemsize
+
+    @property
+    def worker_bytes(self) -> int:
+        """The least memory limit that serves: it follows from the partition, never from the matrix."""
+        working = self.partition_rows * self.shape[1] * COSTS[self.method].bytes_per_cell
+        # A stored chunk is in memory twice while it is decoded.
+        task = max(working, 2 * self.chunk_bytes)
+        return int((PROCESS_BYTES + min(self.capacity.n_threads, self.n_partitions) * task) / USABLE_SHARE)
+
+    @property
+    def seconds(self) -> float:
+        cost = COSTS[self.method]
+        n_threads = max(1, self.capacity.n_workers) * self.capacity.n_threads
+        return cost.serial_seconds + math.prod(self.shape) * cost.seconds_per_cell / n_threads
+
+    def check(self) -> None:
+        """Refuse a run that cannot fit."""
+        limit = self.capacity.memory_limit
+        if not limit or self.worker_bytes <= limit:
+            return
+        cures = ["Raise the memory limit"]
+        if min(self.capacity.n_threads, self.n_partitions) > 1:
+            cures.append("use fewer threads")
+        if self.partition_rows * self.shape[1] * COSTS[self.method].bytes_per_cell < 2 * self.chunk_bytes:
+            cures.append(f"store the input in chunks smaller than {_size(self.chunk_bytes)}")
+        elif self.partition_rows > 1:
+            cures.append(f"lower partition_rows from {self.partition_rows}")
+        raise InputError(
+            f"This run needs {_size(self.worker_bytes, up=True)} of memory a worker, "
+            f"and has {_size(limit)}. {', or '.join(cures)}."
+        )
+
+    def __str__(self) -> str:
+        n_workers, n_threads = self.capacity.n_workers, self.capacity.n_threads
+        limit = f", of {_size(self.capacity.memory_limit)}" if self.capacity.memory_limit else ""
+        lines = {
+            "method": self.method,
+            "matrix": f"{self.shape[0]:,} × {self.shape[1]:,}",
+            "partitions": f"{self.n_partitions:,} of up to {self.partition_rows:,} rows",
+            "restaging": f"{_size(self.restaged_bytes)}, from columns to rows"
+            if self.restaged_bytes
+            else "none",
+            "workers": f"{n_workers:,}, with {_count(n_threads, 'thread')} each" if n_workers else "none yet",
+            "memory a worker": f"{_size(self.worker_bytes, up=True)} needed{limit}",
+            "held in all": f"{_size(self.rank_bytes + self.restaged_bytes)}; what does not fit spills",
+            "time": f"about {_duration(self.seconds)} at default options, more on rich data",
+        }
+        return "\n".join(f"{name:<17}{text}" for name, text in lines.items())
+
+
+def make_plan(matrix: xr.DataArray, method: str, partition_rows: int | None, capacity: Capacity) -> Plan:
+    """Reads no values."""
+    n_rows, n_cols = matrix.shape
+    edges = borders(n_rows, n_cols, partition_rows)
+    chunk_cells = math.prod(map(max, matrix.chunks)) if matrix.chunks else 0
+    return Plan(
+        method=method,
+        shape=(n_rows, n_cols),
+        n_partitions=len(edges) - 1,
+        partition_rows=int(np.diff(edges).max()),
+        chunk_bytes=chunk_cells * matrix.dtype.itemsize,
+        restaged_bytes=matrix.size * matrix.dtype.itemsize if needs_restaging(matrix, edges) else 0,
+        capacity=capacity,
+    )
+
+
+def _size(n_bytes: int, up: bool = False) -> str:
+    """Rounded ``up`` where the user may copy the figure into an option."""
+    power = min(4, max(1, (len(str(n_bytes)) - 1) // 3))
+    tenths = (math.ceil if up else round)(n_bytes * 10 / 1000**power)
+    return f"{tenths / 10:g} {'kMGT'[power - 1]}B"
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * length:
+            return _count(round(seconds / length), unit)
+    return _count(max(1, round(seconds)), "second")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

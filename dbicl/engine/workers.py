@@ -1,0 +1,134 @@
+"""Finds the cluster to use, and tells the user in one line when its workers cannot do the job."""
+
+import math
+import os
+import pkgutil
+import time
+from contextlib import ExitStack
+from importlib.util import find_spec
+from typing import Any
+
+import dask
+import distributed
+from dask.utils import parse_timedelta
+from distributed.deploy.cluster import Cluster
+from distributed.utils import thread_state
+
+from dbicl import __version__
+from dbicl.engine.capacity import Capacity, Launch
+from dbicl.engine.progress import Progress
+from dbicl.model.errors import InputError
+
+_NOTICE_SECONDS = 3
+_STALE_SECONDS = 1
+
+
+def active_client() -> Any:
+    """None inside a task too: waiting there for other tasks could hold the only thread that can run them."""
+    if getattr(thread_state, "key", None):
+        return None
+    try:
+        client = distributed.Client.current()
+    except ValueError:
+        return None
+    return None if client.asynchronous else client
+
+
+def connect(target: Any, cleanup: ExitStack) -> Any:
+    """A client for a ``Client``, a cluster, a scheduler's address or a scheduler file."""
+    if isinstance(target, Launch):
+        return cleanup.enter_context(target.start())
+    if isinstance(target, distributed.Client):
+        if target.status != "running":
+            raise InputError("client is closed. Connect a new one, or leave it out to run on threads.")
+        return target
+    if not isinstance(target, str | os.PathLike | Cluster):
+        raise InputError(f"client must be a distributed.Client, a cluster or an address, not {target!r}.")
+    where = {"address": target}
+    if isinstance(target, str | os.PathLike) and os.fspath(target).endswith(".json"):
+        if not os.path.isfile(target):
+            raise InputError(f"{target}: no such scheduler file. Start the scheduler first.")
+        where = {"scheduler_file": os.fspath(target)}
+    try:
+        return cleanup.enter_context(distributed.Client(**where, set_as_default=False))
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise InputError(
+            f"Cannot reach a scheduler at {target}: {cause}. Check the address and the TLS settings."
+        ) from None
+
+
+def seen_here(values: Any, paths: list[str]) -> Any:
+    """Guards each read: to a worker that lacks a Zarr store, all its chunks would read as fill values."""
+    for path in paths:
+        if not os.path.exists(path):
+            raise InputError(
+                f"{path}: the worker {distributed.get_worker().address} cannot see this path. "
+                "Put the input on storage that every worker mounts at the same path, or on S3."
+            )
+    return values
+
+
+class Workers:
+    def __init__(self, client: Any, progress: Progress) -> None:
+        self._client = client
+        self._progress = progress
+        self._threads: dict[str, int] = {}
+        self._asked_at = -math.inf
+        self._empty_since: float | None = None
+        self._ever_seen = self._told = False
+
+    def dashboard(self) -> str | None:
+        # Without bokeh the scheduler serves only a page that asks for it.
+        serves = self._client.scheduler_info()["services"].get("dashboard") and find_spec("bokeh")
+        return str(self._client.dashboard_link) if serves else None
+
+    def threads(self) -> dict[str, int]:
+        if time.monotonic() - self._asked_at > _STALE_SECONDS:
+            self._threads, self._asked_at = self._client.nthreads(), time.monotonic()
+            self._ever_seen = self._ever_seen or bool(self._threads)
+        return self._threads
+
+    def n_threads(self) -> int:
+        return max(1, sum(self.threads().values()))
+
+    def capacity(self) -> Capacity:
+        """Of the worker with the least memory a thread, since any task may land on it."""
+        workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
+        if not workers:
+            return getattr(self._client, "capacity", Capacity(0, 1, 0))
+        least = min(workers, key=lambda worker: (worker["memory_limit"] or math.inf) / worker["nthreads"])
+        return Capacity(len(workers), least["nthreads"], least["memory_limit"] or 0)
+
+    def check_version(self) -> None:
+        answers = self._client.run(pkgutil.resolve_name, "dbicl:__version__", on_error="return")
+        for worker, version in answers.items():
+            # Any other error is from a worker that died meanwhile, which is no reason to stop.
+            if version != __version__ and isinstance(version, str | ImportError):
+                has = f"dbicl {version}" if isinstance(version, str) else "no dbicl"
+                raise InputError(
+                    f"The worker {worker} has {has}. Install dbicl {__version__} on every worker."
+                )
+
+    def watch(self) -> None:
+        """Call while waiting for tasks, which Dask would let wait for ever on a cluster with no workers."""
+        if self.threads():
+            self._empty_since, self._told = None, False
+            return
+        now = time.monotonic()
+        self._empty_since = self._empty_since or now
+        waited, address = now - self._empty_since, self._client.scheduler.address
+        if waited > _NOTICE_SECONDS and not self._told:
+            self._told = True
+            self._progress.say(f"waiting for workers: the cluster at {address} has none.")
+        # Requested jobs may queue for hours, and lost workers take minutes to be replaced.
+        default = "inf" if self._workers_requested() else "10 minutes" if self._ever_seen else "30 s"
+        patience = dask.config.get("dbicl.worker-timeout", default)
+        if patience != "inf" and waited > parse_timedelta(patience):
+            raise InputError(
+                f"The cluster at {address} has had no workers for {waited:.0f} s. "
+                "Start some, or set DASK_DBICL__WORKER_TIMEOUT=1h to wait longer."
+            )
+
+    def _workers_requested(self) -> bool:
+        return bool(getattr(self._client.cluster, "plan", None))
