@@ -153,6 +153,7 @@ def _slurm_options(capacity: Capacity, given: dict[str, Any]) -> dict[str, Any]:
         "security": True,
         **given,
         "shared_temp_directory": chosen("shared_temp_directory") or str(keys),
+        "log_directory": chosen("log_directory") or "dbicl-logs",
         "job_script_prologue": [own_kernels, *(chosen("job_script_prologue") or [])],
         # These pages have neither TLS nor a password.
         "scheduler_options": {"dashboard_address": _ANY_LOOPBACK_PORT, **(chosen("scheduler_options") or {})},

@@ -4,7 +4,7 @@ import math
 import os
 import pkgutil
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 from typing import Any
 
@@ -12,7 +12,6 @@ import dask
 import distributed
 from dask.utils import parse_timedelta
 from distributed.deploy.cluster import Cluster
-from distributed.utils import thread_state
 
 from dbicl import __version__
 from dbicl.engine.capacity import Capacity, Launch
@@ -25,7 +24,8 @@ _STALE_SECONDS = 1
 
 def active_client() -> Any:
     """None inside a task too: waiting there for other tasks could hold the only thread that can run them."""
-    if getattr(thread_state, "key", None):
+    with suppress(ValueError):
+        distributed.get_worker()
         return None
     try:
         client = distributed.Client.current()
