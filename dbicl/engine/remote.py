@@ -163,7 +163,8 @@ class ClusterRunner:
         self._progress.start_round(len(counted))
         while futures:
             try:
-                distributed.wait(futures, timeout=_POLL_SECONDS)
+                with self._client.as_current():
+                    distributed.wait(futures, timeout=_POLL_SECONDS)
                 waiting = False
             except TimeoutError:
                 waiting = True
