@@ -27,6 +27,22 @@ REAL_SETS = {
     "GDS181": "GDS181.soft.gz",
     "breast mRNA": "breast_mrna.tsv.gz",
 }
+CLEAN = {
+    "5 of 25 × 25 in 300 × 200": {"shape": (300, 200), "blocks": [(25, 25)] * 5},
+    "8 of about 220 × 9 in 2,000 × 100": {
+        "shape": (2000, 100),
+        "n_biclusters": 8,
+        "rows": (200, 240),
+        "cols": (8, 10),
+    },
+    "4 of 50 × 70 in 2,000 × 500": {"shape": (2000, 500), "blocks": [(50, 70)] * 4},
+    "3 of 12 × 90 in 4,000 × 300": {"shape": (4000, 300), "blocks": [(12, 90)] * 3},
+    "5 from 300 × 25 to 1,500 × 10 in 20,000 × 100": {
+        "shape": (20_000, 100),
+        "blocks": [(300, 25), (600, 20), (900, 16), (1200, 13), (1500, 10)],
+    },
+}
+"""Options of :func:`dbicl.simulate`."""
 FAMILIES = (*(f"type {kind}" for kind in ("I", "II", "III", "IV", "V", "VI")), "overlap", "narrow")
 
 

@@ -41,12 +41,20 @@ def read_blocks(report: str) -> list[Block]:
     return [(positions(rows), positions(cols)) for rows, cols in _BLOCK.findall(report)]
 
 
-def best_options(name: str, truth: Biclusters) -> list[object]:
-    """The options that served each peer best on planted data. They give away the truth's number and size."""
-    options: list[object] = ["-o", len(truth)]
+def option_sets(name: str, truth: Biclusters) -> list[list[object]]:
+    """The options that served a peer best on planted data. They give away the truth's number and size."""
+    count, fewest_rows, widths = len(truth), int(truth.n_rows.min()), truth.n_cols
     if name == "unibic":
-        return [*options, "-q", 0.5, "-r", truth.axes.sizes["sample"]]
-    return options
+        papers = ["-o", count, "-q", 0.5, "-r", truth.axes.sizes["sample"]]
+        return [papers, [*papers, "-f", 0.25, "-k", max(4, widths.min() * 2 // 3)]]
+    sized = ["-o", count, "-z", widths.max(), "-x", fewest_rows * 4 // 5]
+    # -a looks for constant biclusters.
+    return [[*sized, "-c", 1, "-f", 0.5], [*sized, "-a"]]
+
+
+def best_options(name: str, truth: Biclusters) -> list[object]:
+    """The quickest of :func:`option_sets` that finds trends."""
+    return option_sets(name, truth)[0]
 
 
 def run_peer(
