@@ -26,3 +26,5 @@ class Candidate:
     """Each row's log likelihood ratio against the null, once assessed."""
     radius: float = 0.0
     """No candidate that this one has absorbed is further away than this, by Jaccard distance over cells."""
+    col_signs: Array | None = None
+    """int8, -1 for a column whose values enter the order negated. None is +1 throughout."""

@@ -1,0 +1,94 @@
+"""The default search."""
+
+import os
+from collections.abc import Hashable, Iterable
+from functools import partial
+from typing import Any
+
+from dbicl.api.search import run_search
+from dbicl.io.matrix import open_matrix
+from dbicl.methods.find import search
+from dbicl.model.biclusters import Biclusters
+from dbicl.model.features import locate_features
+from dbicl.model.options import SearchOptions
+from dbicl.prepare.options import Preparation
+
+
+def find(
+    data: Any,
+    *,
+    min_rows: int | float | None = None,
+    min_cols: int | None = None,
+    max_biclusters: int = 100,
+    alpha: float = 0.01,
+    containing: Hashable | Iterable[Hashable] | None = None,
+    column_effects: str = "auto",
+    min_count: float | None = None,
+    batch: Any = None,
+    groups: Any = None,
+    seed: int = 0,
+    partition_rows: int | None = None,
+    client: Any = None,
+    progress: bool | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> Biclusters:
+    """Find order-preserving biclusters, narrow and broad, without being told how many or how large.
+
+    Parameters
+    ----------
+    data
+        Features by samples: a path, or anything else that :func:`dbicl.open_matrix` takes.
+    min_rows
+        The fewest rows of a bicluster: an int is a count, a float a share of all rows.
+    min_cols
+        The fewest columns of a bicluster.
+    max_biclusters
+        The most biclusters to return.
+    alpha
+        The accepted chance that a whole run on noise reports anything.
+    containing
+        Feature labels or gene symbols. The search starts from these, and each bicluster holds one or more.
+    column_effects
+        "auto" removes sequencing depth or column offsets where they are large. "keep" never does,
+        "subtract" always removes offsets, and "divide" always divides by size factors.
+    min_count
+        Rows of counts with a lower mean are set aside. By default 5 where counts are corrected, else 0.
+    batch
+        A sample annotation whose effect is removed from each row: its name, a mapping from sample label, or
+        one value for each sample.
+    groups
+        A sample annotation, given as ``batch`` is. Samples that share a value become one condition.
+    seed
+        The same data, options and seed give the same result, wherever the search runs.
+    partition_rows
+        Rows in each partition. By default a partition has about 8 million cells at the most.
+    client
+        A ``distributed.Client``, a scheduler's address or :class:`dbicl.Threads`. By default the active
+        client, or else threads.
+    progress
+        Whether to show a bar. By default only in a terminal or a notebook. False also silences the line that
+        says how the data was prepared.
+    checkpoint
+        A folder in which finished stages are kept, so that a killed run resumes.
+
+    Returns
+    -------
+    Biclusters
+        Best first. Empty where nothing is significant.
+    """
+    options = SearchOptions(min_rows, min_cols, max_biclusters, alpha, seed, partition_rows)
+    preparation = Preparation(column_effects, min_count, batch, groups)
+    matrix = open_matrix(data)
+    wanted = None if containing is None else locate_features("containing", containing, matrix)
+    recorded = {"containing": None if wanted is None else matrix["feature"].values[wanted].tolist()}
+    return run_search(
+        "find",
+        partial(search, options=options, containing=wanted),
+        matrix,
+        options,
+        preparation,
+        recorded,
+        client=client,
+        progress=progress,
+        checkpoint=checkpoint,
+    )

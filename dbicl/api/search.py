@@ -1,0 +1,61 @@
+"""What the three methods share: open the input, prepare it, search, and label the result."""
+
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from dbicl import __version__
+from dbicl.engine.admission import admit
+from dbicl.engine.runner import Engine
+from dbicl.io.matrix import open_matrix
+from dbicl.model.biclusters import Biclusters
+from dbicl.model.candidate import Candidate
+from dbicl.model.matrix import SOURCE, axes_of
+from dbicl.model.options import SearchOptions
+from dbicl.prepare.options import Preparation, sample_classes
+from dbicl.prepare.pipeline import Prepared, prepare
+from dbicl.prepare.record import UNTOUCHED
+
+Search = Callable[[Prepared], tuple[list[Candidate], dict[str, Any]]]
+"""Gives the biclusters, best first, and facts about the search as JSON values."""
+
+
+def run_search(
+    method: str,
+    search: Search,
+    data: Any,
+    options: SearchOptions,
+    preparation: Preparation,
+    method_options: Mapping[str, Any],
+    *,
+    client: Any,
+    progress: bool | None,
+    checkpoint: Any,
+) -> Biclusters:
+    """``method_options`` are recorded in the result, and tell one checkpoint from another."""
+    matrix = open_matrix(data)
+    options.check_shape(*matrix.shape)
+    axes = axes_of(matrix)
+    classes = {name: sample_classes(name, getattr(preparation, name), axes) for name in ("batch", "groups")}
+    asked = vars(preparation) | {
+        name: each if each is None else each.tolist() for name, each in classes.items()
+    }
+    with Engine(client, progress, checkpoint) as engine:
+        admit(engine, matrix, method, options.partition_rows, options, asked, method_options)
+        engine.progress.enter_stage("ranking")
+        prepared = prepare(matrix, axes, preparation, engine, options.partition_rows)
+        options.check_shape(*prepared.shape)
+        candidates, facts = search(prepared)
+    if progress is not False and prepared.record["summary"] != UNTOUCHED:
+        print(f"dbicl: {prepared.record['summary']}.", file=sys.stderr)
+    attrs = {
+        "method": method,
+        "options": {**asdict(options), **method_options},
+        "seed": options.seed,
+        "version": __version__,
+        **{key: matrix.attrs[key] for key in (SOURCE, "reading") if key in matrix.attrs},
+        "preparation": prepared.record,
+        "search": facts,
+    }
+    return Biclusters.from_candidates([prepared.to_samples(each) for each in candidates], axes, attrs)

@@ -1,0 +1,5 @@
+"""The flags of --method bicspam."""
+
+import click
+
+OPTIONS: list[click.Option] = []

@@ -1,0 +1,61 @@
+"""``dbicl run``: search a matrix and store the result."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import click
+
+from dbicl.cli.cluster_options import cluster_options
+from dbicl.cli.input_options import input_options
+from dbicl.cli.search_options import METHODS, OWN_OPTIONS, SHARED_OPTIONS, given_options
+
+
+def _with_search_options(command: Callable[..., None]) -> click.Command:
+    built = click.command("run")(command)
+    own = {option.name: option for method in METHODS for option in OWN_OPTIONS[method]}
+    built.params[4:4] = [*SHARED_OPTIONS, *own.values()]
+    return built
+
+
+@_with_search_options
+@click.argument("source", metavar="INPUT")
+@click.option("-o", "--output", metavar="RESULT.zarr", help="Where to store the result.")
+@click.option("--overwrite", is_flag=True, help="Replace the output, if it is a dbicl store.")
+@click.option("--method", type=click.Choice(METHODS, case_sensitive=False), default="find", show_default=True)
+@input_options
+@cluster_options
+def command(
+    source: str,
+    output: str | None,
+    overwrite: bool,
+    method: str,
+    reading: dict[str, Any],
+    execution: dict[str, Any],
+    dry_run: bool,
+    **flags: Any,
+) -> None:
+    """Search the matrix INPUT for biclusters. Rows are features and columns are samples."""
+    options = given_options(method, flags)
+    if output is None and not dry_run:
+        raise click.UsageError("Say where to store the result, as in -o result.zarr.")
+
+    from dbicl.io.location import redact
+    from dbicl.io.matrix import open_matrix
+    from dbicl.io.result_store import check_result_path
+
+    if output is not None:
+        check_result_path(output, overwrite=overwrite)
+    matrix = open_matrix(source, **reading)
+    if dry_run:
+        from dbicl.engine.plan import plan_run
+
+        plan = plan_run(matrix, method, options.get("partition_rows"), execution["client"])
+        click.echo(plan)
+        plan.check()
+        return
+    result = getattr(import_module(f"dbicl.api.{method}"), method)(matrix, **options, **execution)
+    result.save(output, overwrite=overwrite)
+    n_rows, n_cols = result.matrix_shape
+    found = f"{len(result)} bicluster{'' if len(result) == 1 else 's'}"
+    click.echo(f"{found} in {n_rows:,} × {n_cols:,}, stored in {redact(str(output))}")

@@ -1,0 +1,5 @@
+"""The flags of --method unibic."""
+
+import click
+
+OPTIONS: list[click.Option] = []

@@ -1,0 +1,146 @@
+"""The one null model, and a p-value that holds however a bicluster was found.
+
+Under the null, rows are independent, and a row's values are equally likely to lie in any arrangement over the
+cells that it has, but for effects that hit whole columns. docs/significance.md derives the bound.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import chain
+
+import numpy as np
+
+from dbicl.kernels.evidence import column_pull, tie_surprise, weigh_rows
+from dbicl.model.arrays import Array
+from dbicl.model.candidate import Candidate
+from dbicl.model.ranks import Ranks
+from dbicl.prepare.pipeline import Prepared
+
+LOG_PENALTIES = np.array([7.0, 2.5, 1.2, 0.6, 0.3, 0.15, 0.07, 0.03, 0.01, 0.003, 0.001, 0.0002])
+"""The alternatives tried. In each, every discordant pair makes a row less likely by this, in logs."""
+_CANDIDATES_AT_ONCE = 256
+
+
+def assess(candidates: Sequence[Candidate], prepared: Prepared) -> list[Candidate]:
+    """Fill in ``evidence``, ``log10_p`` and ``tolerance`` from all the rows of the prepared matrix."""
+    batches = [[candidates[index] for index in batch] for batch in _batches(len(candidates), prepared)]
+    weighed = chain.from_iterable(weigh(batch, prepared) for batch in batches)
+    assessed = []
+    for candidate, (ratios, disorder) in zip(candidates, weighed, strict=True):
+        evidence = ratios[:, ratios.sum(axis=0).argmax()].copy()
+        surprise = evidence.sum() - search_cost(candidate, prepared)
+        assessed.append(
+            replace(
+                candidate,
+                evidence=evidence,
+                log10_p=min(0.0, -float(surprise) / math.log(10)),
+                tolerance=float(disorder.max(initial=0.0)),
+            )
+        )
+    return assessed
+
+
+def weigh(candidates: Sequence[Candidate], prepared: Prepared) -> list[tuple[Array, Array]]:
+    """For each candidate, its rows' log likelihood ratios (rows × alternatives) and shares of disorder."""
+    ranks = prepared.ranks
+    cuts = [np.searchsorted(each.rows, ranks.borders) for each in candidates]
+    batches = ranks.batches(len(candidates))
+    # Each task is sent only the rows of its own partition.
+    groups = [
+        [
+            (
+                held,
+                [_rows_between(candidates[index], *cuts[index][part : part + 2]) for index in batch],
+                prepared.pull,
+            )
+            for part, held in enumerate(ranks.held)
+        ]
+        for batch in batches
+    ]
+    weighed = chain.from_iterable(prepared.engine.reduce(_weigh_partition, groups, _join))
+    return [(ratios * prepared.freedom, disorder) for ratios, disorder in weighed]
+
+
+def search_cost(candidate: Candidate, prepared: Prepared) -> float:
+    """Log of the number of biclusters that might have been reported in this one's place."""
+    n_rows, n_cols = len(candidate.rows), len(candidate.cols)
+    n_reversed = int((candidate.signs < 0).sum())
+    rows = log_choose(max(int(prepared.usable.sum()), n_rows), n_rows)
+    signs = log_choose(n_rows, n_reversed) + _log_share(n_reversed + 1)
+    steps = np.diff(steps_of(candidate))
+    orders = (
+        log_choose(prepared.shape[1], n_cols) + math.lgamma(n_cols + 1) + _log_share(n_cols - len(steps) + 1)
+    )
+    if len(steps) < n_cols:
+        orders += log_choose(n_cols - 1, len(steps) - 1) - sum(
+            math.lgamma(size + 1) for size in steps.tolist()
+        )
+    return rows + signs + orders + _log_share(n_rows) + _log_share(n_cols) + math.log(len(LOG_PENALTIES))
+
+
+def log_choose(total: int, chosen: int) -> float:
+    return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
+
+
+def steps_of(candidate: Candidate) -> Array:
+    """``cols[steps[i]:steps[i + 1]]`` share a level."""
+    n_cols = len(candidate.cols)
+    if candidate.levels is None:
+        return np.arange(n_cols + 1)
+    return np.append(np.flatnonzero(np.diff(candidate.levels, prepend=-1)), n_cols)
+
+
+@lru_cache(maxsize=8)
+def log_means(longest: int) -> Array:
+    """Lengths × alternatives: log of the mean of exp(−penalty × inversions) over all orders of that length."""
+    lengths = np.arange(1, longest + 1)[:, None]
+    factors = np.log(np.expm1(-LOG_PENALTIES * lengths) / np.expm1(-LOG_PENALTIES) / lengths)
+    return np.vstack([np.zeros(len(LOG_PENALTIES)), factors.cumsum(axis=0)])
+
+
+def _log_share(size: int) -> float:
+    """Size ``s`` gets 1 / (s (s + 1)) of alpha, and these shares sum to one."""
+    return math.log(max(size, 1) * (size + 1))
+
+
+def _batches(n_candidates: int, prepared: Prepared) -> list[range]:
+    step = _CANDIDATES_AT_ONCE * max(1, 64 // len(prepared.ranks))
+    return [range(start, min(start + step, n_candidates)) for start in range(0, n_candidates, step)]
+
+
+def _rows_between(candidate: Candidate, start: int, stop: int) -> Candidate:
+    return Candidate(
+        candidate.rows[start:stop], candidate.signs[start:stop], candidate.cols, candidate.levels
+    )
+
+
+def _weigh_partition(ranks: Ranks, candidates: list[Candidate], pull: Array) -> list[tuple[Array, Array]]:
+    longest = max(len(candidate.cols) for candidate in candidates)
+    table = log_means(1 << longest.bit_length())
+    return [_weigh_one(ranks, candidate, pull, table) for candidate in candidates]
+
+
+def _weigh_one(ranks: Ranks, candidate: Candidate, pull: Array, table: Array) -> tuple[Array, Array]:
+    rows, cols = candidate.rows.astype(np.int64) - ranks.first_row, candidate.cols.astype(np.int64)
+    steps = steps_of(candidate)
+    if len(steps) == 2:
+        ratios = np.repeat(tie_surprise(ranks.codes, rows, cols)[:, None], len(LOG_PENALTIES), axis=1)
+        disorder = np.zeros(len(rows))
+    else:
+        counted = weigh_rows(ranks.codes, rows, candidate.signs.astype(np.int8), cols, steps, table)
+        ratios = -counted[:, 1:2] * LOG_PENALTIES - counted[:, 2:]
+        disorder = counted[:, 1] / np.maximum(counted[:, 0] + counted[:, 1], 1)
+    explained = np.maximum(column_pull(ranks.codes, ranks.present, ranks.modality, rows, cols, pull), 0)
+    return ratios - explained[:, None], disorder
+
+
+def _join(parts: list[list[tuple[Array, Array]]]) -> list[tuple[Array, Array]]:
+    return [
+        (
+            np.concatenate([ratios for ratios, _ in pieces]),
+            np.concatenate([disorder for _, disorder in pieces]),
+        )
+        for pieces in zip(*parts, strict=True)
+    ]

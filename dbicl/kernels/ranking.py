@@ -1,0 +1,53 @@
+"""From values to ranks."""
+
+from dbicl.kernels.jit import kernel
+from dbicl.model.arrays import Array
+
+
+@kernel
+def encode_sorted(
+    values: Array, order: Array, codes: Array, present: Array, tied_pairs: Array, plateau: Array
+) -> None:
+    """Fill in the fields of ``Ranks``. ``order`` sorts each row of ``values``, with NaN last.
+
+    ``codes`` and ``plateau`` arrive holding the missing code.
+    """
+    for row in range(len(values)):
+        cells, places = values[row], order[row]
+        n_present = len(cells)
+        while n_present and cells[places[n_present - 1]] != cells[places[n_present - 1]]:
+            n_present -= 1
+        start, pairs, widest = 0, 0, 1
+        while start < n_present:
+            value = cells[places[start]]
+            stop = start + 1
+            while stop < n_present and cells[places[stop]] == value:
+                stop += 1
+            code = (start + stop - 1) >> 1
+            codes[row, places[start]] = code
+            if stop - start > 1:
+                for place in range(start + 1, stop):
+                    codes[row, places[place]] = code
+                pairs += (stop - start) * (stop - start - 1) >> 1
+                if stop - start > widest and value != 0:
+                    widest, plateau[row] = stop - start, code
+            start = stop
+        present[row], tied_pairs[row] = n_present, pairs
+
+
+@kernel
+def tally_bands(codes: Array, present: Array, tied_pairs: Array, modality: Array, tally: Array) -> None:
+    """Add one to ``tally[modality, column, band]`` for each cell, where the bands divide a row's ranks evenly.
+
+    A row whose cells are all tied says nothing about its columns, and is left out.
+    """
+    n_bands = tally.shape[2]
+    for row in range(len(codes)):
+        n_present = present[row]
+        if 2 * tied_pairs[row] == n_present * (n_present - 1):
+            continue
+        counts, scale = tally[modality[row]], n_bands / n_present
+        for column in range(codes.shape[1]):
+            code = codes[row, column]
+            if code < n_present:
+                counts[column, int((code + 0.5) * scale)] += 1

@@ -1,0 +1,40 @@
+"""One row partition, as the searches read it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dbicl.model.arrays import Array
+
+
+class Ranks(NamedTuple):
+    codes: Array
+    """Rows × columns, in the narrowest unsigned type that fits. A cell's code is its rank in its row, from 0.
+    Tied cells share the middle of their ranks, rounded down. A missing cell has the type's maximum."""
+    first_row: int
+    present: Array
+    """int32: how many of each row's cells are not missing."""
+    tied_pairs: Array
+    """int64: how many pairs of each row's cells are tied."""
+    plateau: Array
+    """The code of each row's largest group of ties, other than its zeros, or the missing code."""
+    modality: Array
+    """int32: each row's assay, numbered from 0."""
+
+    @property
+    def missing(self) -> int:
+        return int(np.iinfo(self.codes.dtype).max)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.codes)
+
+    def local(self, rows: Array) -> Array:
+        """Of these rising positions in the whole matrix, the places of those in this partition."""
+        start, stop = np.searchsorted(rows, [self.first_row, self.first_row + self.n_rows])
+        return rows[start:stop] - self.first_row
+
+
+def code_type(n_cols: int) -> np.dtype[np.unsignedinteger]:
+    """The narrowest type that has a code for each column and one more for a missing cell."""
+    return np.min_scalar_type(n_cols)

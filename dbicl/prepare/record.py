@@ -1,0 +1,64 @@
+"""Says what was done to a matrix, in one line for people and in full for the result."""
+
+from typing import Any
+
+import numpy as np
+
+from dbicl.model.arrays import Array
+from dbicl.prepare.effects import Correction
+from dbicl.prepare.options import Preparation
+from dbicl.prepare.recipe import Recipe
+
+UNTOUCHED = "values used as given"
+
+
+def record_of(recipe: Recipe, preparation: Preparation, names: list[str], set_aside: Array) -> dict[str, Any]:
+    """``names`` and ``set_aside`` have an entry for each modality."""
+    modalities, steps = [], []
+    for name, correction, n_rows in zip(names, recipe.corrections, set_aside.tolist(), strict=True):
+        modalities.append({"name": name, "rows_set_aside": n_rows, **_facts(correction)})
+        if done := _phrases(correction, n_rows):
+            steps.append(f"{name}: {', '.join(done)}" if len(names) > 1 else ", ".join(done))
+    if recipe.batches is not None:
+        steps.append(f"means of {recipe.batches.max() + 1} batches removed")
+    if recipe.groups is not None:
+        steps.append(f"{len(recipe.groups):,} samples averaged into {recipe.groups.max() + 1} conditions")
+    return {
+        "summary": "; ".join(steps) or UNTOUCHED,
+        "column_effects": preparation.column_effects,
+        "min_count": preparation.min_count,
+        "batch": _classes(preparation.batch, recipe.batches),
+        "groups": _classes(preparation.groups, recipe.groups),
+        "modalities": modalities,
+    }
+
+
+def _facts(correction: Correction) -> dict[str, Any]:
+    facts: dict[str, Any] = {"scale": correction.scale, "counts": correction.counts}
+    if correction.offsets is not None:
+        if correction.scale == "multiplicative":
+            facts["size_factors"] = np.exp(correction.offsets).tolist()
+        else:
+            facts["offsets"] = correction.offsets.tolist()
+    return facts
+
+
+def _phrases(correction: Correction, n_set_aside: int) -> list[str]:
+    phrases = []
+    if correction.offsets is not None:
+        low, high = correction.offsets.min(), correction.offsets.max()
+        if correction.scale == "multiplicative":
+            what = "counts" if correction.counts else "columns"
+            phrases.append(f"{what} divided by size factors ({np.exp(low):.2f} to {np.exp(high):.2f})")
+        else:
+            where = " on the logit scale" if correction.scale == "proportions" else ""
+            phrases.append(f"column offsets subtracted{where} ({low:.2g} to {high:.2g})")
+    if n_set_aside:
+        faint = correction.counts or correction.single_read is not None
+        phrases.append(f"{n_set_aside:,} {'faint' if faint else 'mostly tied'} rows set aside")
+    return phrases
+
+
+def _classes(annotation: Any, classes: Array | None) -> Any:
+    """The annotation's name where it has one, and otherwise each sample's class."""
+    return annotation if classes is None or isinstance(annotation, str) else classes.tolist()
