@@ -8,12 +8,12 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from dbicl import plot as plot
     from dbicl.analysis import scores as scores
-    from dbicl.analysis.association import associate as associate
-    from dbicl.analysis.enrichment import enrich as enrich
     from dbicl.analysis.simulation import simulate as simulate
+    from dbicl.api.associate import associate as associate
     from dbicl.api.bicspam import bicspam as bicspam
     from dbicl.api.bicspam import mine_patterns as mine_patterns
     from dbicl.api.convert import convert as convert
+    from dbicl.api.enrich import enrich as enrich
     from dbicl.api.estimator import OrderPreservingBiclustering as OrderPreservingBiclustering
     from dbicl.api.find import find as find
     from dbicl.api.report import report as report
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from dbicl.engine.clusters import local_cluster as local_cluster
     from dbicl.engine.clusters import slurm_cluster as slurm_cluster
     from dbicl.engine.threads import Threads as Threads
+    from dbicl.io.gene_sets import read_gene_sets as read_gene_sets
     from dbicl.io.matrix import open_matrix as open_matrix
     from dbicl.io.result_store import open_result as open_result
     from dbicl.model.biclusters import Bicluster as Bicluster
@@ -35,15 +36,16 @@ _HOMES = {
     "InputError": "model.errors",
     "OrderPreservingBiclustering": "api.estimator",
     "Threads": "engine.threads",
-    "associate": "analysis.association",
+    "associate": "api.associate",
     "bicspam": "api.bicspam",
     "convert": "api.convert",
-    "enrich": "analysis.enrichment",
+    "enrich": "api.enrich",
     "find": "api.find",
     "local_cluster": "engine.clusters",
     "mine_patterns": "api.bicspam",
     "open_matrix": "io.matrix",
     "open_result": "io.result_store",
+    "read_gene_sets": "io.gene_sets",
     "report": "api.report",
     "simulate": "analysis.simulation",
     "slurm_cluster": "engine.clusters",

@@ -86,7 +86,7 @@ class Planting:
         planted = np.zeros(shape, bool)
         for block in blocks:
             planted[np.ix_(block.rows, block.cols)] = True
-        expressed = planted.any(axis=1)
+        expressed = np.asarray(planted.any(axis=1))
         if self.noise:
             values += noise_rng.normal(0, self.noise, shape)
         if self.uniform_noise:
@@ -145,4 +145,4 @@ def _counts(log_factors: Array, expressed: Array, rng: np.random.Generator) -> A
     deviates = rng.standard_normal(len(log_factors))
     bright, usual = (mean + sd * deviates for mean, sd in (_LOG_MEAN_PLANTED, _LOG_MEAN_BACKGROUND))
     log_means = np.where(expressed, bright, usual)[:, None] + log_factors
-    return rng.poisson(np.exp(np.minimum(log_means, _LARGEST_LOG_MEAN))).astype(float)
+    return np.asarray(rng.poisson(np.exp(np.minimum(log_means, _LARGEST_LOG_MEAN))), float)

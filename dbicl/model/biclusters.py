@@ -11,7 +11,10 @@ import xarray as xr
 
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
-from dbicl.model.matrix import FEATURE, SAMPLE
+from dbicl.model.display import as_html, as_lines, describe_one
+from dbicl.model.errors import InputError
+from dbicl.model.matching import annotations, cut, positions_named
+from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE
 from dbicl.model.ragged import flatten, offsets, selection
 
 
@@ -26,12 +29,16 @@ class Bicluster:
     cols: Array
     levels: Array
     """Each column's step in the pattern. Columns that share a step are tied or are replicates."""
+    col_signs: Array
+    """-1 for a column whose values are negated first. Only BicSPAM's symmetries on columns give any."""
     score: float
     log10_p: float
     """Corrected for the search. NaN where no test was made."""
     tolerance: float
     """The largest share of column pairs that any of its rows has out of order, on the prepared values."""
     axes: xr.Dataset
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    """What was run, as in the result that it came from."""
 
     @property
     def features(self) -> Array:
@@ -45,8 +52,27 @@ class Bicluster:
     def shape(self) -> tuple[int, int]:
         return len(self.rows), len(self.cols)
 
+    @property
+    def modalities(self) -> dict[str, int]:
+        """How many of its rows each modality gives, most first. Empty unless the matrix is multi-omics."""
+        if MODALITY not in annotations(self.axes, FEATURE):
+            return {}
+        counts = pd.Series(self.axes[MODALITY].values[self.rows]).value_counts()
+        return {str(name): int(count) for name, count in counts.items()}
+
+    def submatrix(self, matrix: Any, **reading: Any) -> xr.DataArray:
+        """Its values, with the samples in pattern order and the coordinates ``sign`` and ``level``.
+
+        ``matrix`` is anything that :func:`dbicl.open_matrix` takes, and is matched by label.
+        A lazy matrix gives a lazy result, which reads only the chunks that hold these cells.
+        """
+        from dbicl.io.matrix import open_matrix
+
+        block = cut(open_matrix(matrix, **reading), self.axes, self.rows, self.cols)
+        return block.assign_coords(sign=(FEATURE, self.signs), level=(SAMPLE, self.levels))
+
     def __repr__(self) -> str:
-        return f"<Bicluster {self.id}: {len(self.rows)} × {len(self.cols)}, log10 p {self.log10_p:.1f}>"
+        return describe_one(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +96,12 @@ class Biclusters:
     """The labels and annotations of the whole matrix."""
     attrs: Mapping[str, Any] = field(default_factory=dict)
     """What was run, as JSON values: method, options, seed, version, source, preparation and search."""
+    col_signs: Array = field(default_factory=lambda: np.empty(0, np.int8))
+    """All +1 unless given."""
+
+    def __post_init__(self) -> None:
+        if not len(self.col_signs):
+            object.__setattr__(self, "col_signs", np.ones(len(self.col_indices), np.int8))
 
     @classmethod
     def from_candidates(
@@ -90,6 +122,14 @@ class Biclusters:
             axes=axes,
             attrs=attrs,
         )
+
+    @classmethod
+    def of(cls, one: Bicluster) -> Self:
+        """A result that holds just this bicluster."""
+        names = "rows", "signs", "cols", "levels", "score", "log10_p", "tolerance"
+        candidate = Candidate(**{name: getattr(one, name) for name in names})
+        alone = cls.from_candidates([candidate], one.axes, one.attrs)
+        return replace(alone, ids=np.array([one.id]), col_signs=one.col_signs)
 
     @property
     def matrix_shape(self) -> tuple[int, int]:
@@ -115,7 +155,9 @@ class Biclusters:
     def __getitem__(self, key: slice | Sequence[int] | Array) -> Self: ...
     def __getitem__(self, key: Any) -> Bicluster | Self:
         if not isinstance(key, int | np.integer):
-            return self._take(np.arange(len(self))[key])
+            return self._take(self._positions(key))
+        if not -len(self) <= key < len(self):
+            raise IndexError(f"There is no bicluster at position {key}: the result holds {len(self)}.")
         index = range(len(self))[key]
         rows = slice(*self.row_indptr[index : index + 2])
         cols = slice(*self.col_indptr[index : index + 2])
@@ -125,11 +167,80 @@ class Biclusters:
             signs=self.row_signs[rows],
             cols=self.col_indices[cols],
             levels=self.col_levels[cols],
+            col_signs=self.col_signs[cols],
             score=float(self.score[index]),
             log10_p=float(self.log10_p[index]),
             tolerance=float(self.tolerance[index]),
             axes=self.axes,
+            attrs=self.attrs,
         )
+
+    def _positions(self, key: Any) -> Array:
+        """A mask or an index that came from :meth:`to_frame` speaks of ids, however it has been sorted."""
+        if isinstance(key, pd.Series) and key.dtype == bool and key.index.name == "bicluster":
+            return np.flatnonzero(np.isin(self.ids, key.index[key]))
+        if isinstance(key, pd.Index | pd.Series) and key.name == "bicluster":
+            return self._positions_of(key)
+        positions: Array = np.arange(len(self))[key]
+        return positions
+
+    def _positions_of(self, ids: Any) -> Array:
+        known = {each: position for position, each in enumerate(self.ids.tolist())}
+        for absent in (each for each in ids if each not in known):
+            raise InputError(f"This result has no bicluster {absent}. Its ids are in to_frame().index.")
+        return np.array([known[each] for each in ids], np.int64)
+
+    def by_id(self, bicluster: int) -> Bicluster:
+        """The bicluster that tables, figures and reports call by this number, wherever it now stands."""
+        return self[int(self._positions_of([bicluster])[0])]
+
+    def filter(
+        self,
+        *,
+        min_rows: int = 0,
+        min_cols: int = 0,
+        max_log10_p: float | None = None,
+        features: Any = None,
+        samples: Any = None,
+    ) -> Self:
+        """Those within the limits that hold all of ``features`` (labels or symbols) and ``samples``."""
+        kept = (self.n_rows >= min_rows) & (self.n_cols >= min_cols)
+        if max_log10_p is not None:
+            kept &= self.log10_p <= max_log10_p
+        sides = (
+            (FEATURE, features, self.row_indptr, self.row_indices),
+            (SAMPLE, samples, self.col_indptr, self.col_indices),
+        )
+        for dim, names, indptr, members in sides:
+            if names is not None:
+                for name in [names] if np.isscalar(names) else names:
+                    held = np.isin(members, positions_named(self.axes, dim, name))
+                    kept &= np.diff(offsets(held)[indptr]) > 0
+        return self._take(np.flatnonzero(kept))
+
+    def sort(self, by: str | Sequence[str] = "log10_p", *, descending: bool = False) -> Self:
+        """Sorted by one or more columns of :meth:`to_frame`. Ties keep their order."""
+        frame = self.to_frame().reset_index()
+        names = [by] if isinstance(by, str) else list(by)
+        for name in (name for name in names if name not in frame):
+            raise InputError(f"Cannot sort by {name!r}. The columns are: {', '.join(frame)}.")
+        return self._take(frame.sort_values(names, ascending=not descending, kind="stable").index.to_numpy())
+
+    def modalities(self) -> pd.DataFrame:
+        """Rows by bicluster (down) and modality (across): no columns unless the matrix is multi-omics."""
+        index = pd.Index(self.ids, name="bicluster")
+        if MODALITY not in annotations(self.axes, FEATURE):
+            return pd.DataFrame(index=index)
+        codes, names = pd.factorize(self.axes[MODALITY].values)
+        members = codes[self.row_indices]
+        counts = {name: np.diff(offsets(members == code)[self.row_indptr]) for code, name in enumerate(names)}
+        return pd.DataFrame(counts, index=index)
+
+    def __repr__(self) -> str:
+        return as_lines(self)
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
 
     def _take(self, chosen: Array) -> Self:
         row_indptr, rows = selection(self.row_indptr, chosen)
@@ -143,13 +254,14 @@ class Biclusters:
             col_indptr=col_indptr,
             col_indices=self.col_indices[cols],
             col_levels=self.col_levels[cols],
+            col_signs=self.col_signs[cols],
             score=self.score[chosen],
             log10_p=self.log10_p[chosen],
             tolerance=self.tolerance[chosen],
         )
 
     def to_frame(self) -> pd.DataFrame:
-        """One line for each bicluster."""
+        """One line for each bicluster, with its rows by modality where the matrix has several."""
         reversed_before = offsets(self.row_signs < 0)
         columns = {
             "n_rows": self.n_rows,
@@ -158,6 +270,7 @@ class Biclusters:
             "log10_p": self.log10_p,
             "tolerance": self.tolerance,
             "score": self.score,
+            **{f"rows_{name}": counts.to_numpy() for name, counts in self.modalities().items()},
         }
         return pd.DataFrame(columns, index=pd.Index(self.ids, name="bicluster"))
 

@@ -1,0 +1,94 @@
+"""Whether a bicluster's samples, or their order, go with a sample annotation."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from dbicl.analysis.corrections import corrected
+from dbicl.analysis.hypergeometric import log_tail
+from dbicl.model.arrays import Array
+from dbicl.model.biclusters import Bicluster, Biclusters
+from dbicl.model.matching import is_known
+
+
+class _Test(NamedTuple):
+    test: str
+    level: str
+    direction: str
+    n_level: int
+    n_samples: int
+    effect: float
+    p: float
+
+
+def associations(
+    result: Biclusters, annotations: Mapping[str, Array], categorical: Collection[str]
+) -> pd.DataFrame:
+    """Every test, the strongest first, corrected as one family."""
+    lines = []
+    for name, values in annotations.items():
+        if name in categorical or values.dtype.kind not in "iuf":
+            codes, levels = pd.factorize(np.where(is_known(values), values.astype(object), None))
+            names = [f"{each:g}" if isinstance(each, float) else str(each) for each in levels]
+            lines += [(each.id, name, *test) for each in result for test in _by_level(each, codes, names)]
+        else:
+            lines += [(each.id, name, *test) for each in result for test in _by_number(each, values)]
+    table = pd.DataFrame(lines, columns=["bicluster", "annotation", *_Test._fields])
+    table = table.astype({"bicluster": int, "n_level": int, "n_samples": int, "effect": float, "p": float})
+    return table.assign(**corrected(table["p"].to_numpy())).sort_values("p", kind="stable", ignore_index=True)
+
+
+def _by_level(bicluster: Bicluster, codes: Array, levels: list[str]) -> Iterator[_Test]:
+    """Each level against the rest. A code of -1 is missing."""
+    known = codes[bicluster.cols] >= 0
+    inside, steps = codes[bicluster.cols][known], bicluster.levels[known]
+    totals = np.bincount(codes[codes >= 0], minlength=len(levels))
+    counts = np.bincount(inside, minlength=len(levels))
+    population, drawn = int(totals.sum()), len(inside)
+    if 0 < drawn < population:
+        p = np.exp(log_tail(counts, population, totals, drawn))
+        for code in np.flatnonzero((totals > 1) & (totals < population)):
+            fold = counts[code] / drawn / (totals[code] / population)
+            direction = "enriched" if fold > 1 else "not enriched"
+            yield _Test("membership", levels[code], direction, counts[code], drawn, fold, p[code])
+    if _varies(steps):
+        tested = np.flatnonzero((counts > 1) & (counts < drawn))
+        # With two levels, the second test would be the first one mirrored.
+        for code in tested[:1] if np.count_nonzero(counts) == 2 else tested:
+            effect, value = _rank_sum(steps[inside == code], steps[inside != code])
+            yield _Test(
+                "order", levels[code], _word(effect, "late", "early"), counts[code], drawn, effect, value
+            )
+
+
+def _by_number(bicluster: Bicluster, values: Array) -> Iterator[_Test]:
+    known = ~np.isnan(values[bicluster.cols])
+    inside, steps = values[bicluster.cols][known], bicluster.levels[known]
+    outside = np.delete(values, bicluster.cols)
+    outside = outside[~np.isnan(outside)]
+    count = len(inside)
+    if count and len(outside) and _varies(np.concatenate([inside, outside])):
+        effect, p = _rank_sum(inside, outside)
+        yield _Test("membership", "", _word(effect, "higher", "lower"), count, count, effect, p)
+    if count > 2 and _varies(inside) and _varies(steps):
+        effect, p = stats.kendalltau(steps, inside)
+        yield _Test("order", "", _word(effect, "rises", "falls"), count, count, effect, p)
+
+
+def _rank_sum(first: Array, second: Array) -> tuple[float, float]:
+    """The rank-biserial correlation, and the two-sided p-value of the Mann–Whitney test."""
+    # SciPy would go exact for a few samples against any number, which is slow for many thousands.
+    method = "auto" if len(first) * len(second) <= 2000 else "asymptotic"
+    wins, p = stats.mannwhitneyu(first, second, method=method)
+    return 2 * wins / (len(first) * len(second)) - 1, p
+
+
+def _varies(values: Array) -> bool:
+    return len(values) > 1 and bool((values != values[0]).any())
+
+
+def _word(effect: float, positive: str, negative: str) -> str:
+    return positive if effect > 0 else negative if effect < 0 else "neither"

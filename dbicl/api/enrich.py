@@ -1,0 +1,77 @@
+"""``enrich``: which gene sets each bicluster is rich in."""
+
+import os
+from collections.abc import Collection
+from typing import TypeAlias
+
+import pandas as pd
+
+from dbicl.analysis.enrichment import EnrichmentOptions, enriched_sets
+from dbicl.analysis.gene_mapping import describe_mapping, map_genes
+from dbicl.io.gene_sets import GeneSetsLike, Path, read_gene_sets
+from dbicl.io.reading import notice
+from dbicl.model.biclusters import Bicluster, Biclusters
+from dbicl.model.errors import InputError
+
+ResultLike: TypeAlias = Biclusters | Bicluster | Path
+
+
+def as_result(result: ResultLike) -> Biclusters:
+    if isinstance(result, str | os.PathLike):
+        from dbicl.io.result_store import open_result
+
+        return open_result(result)
+    if isinstance(result, Bicluster):
+        return Biclusters.of(result)
+    if not isinstance(result, Biclusters):
+        raise InputError(
+            f"The first argument must be a search's result or its path, not {type(result).__name__}."
+        )
+    return result
+
+
+def enrich(
+    result: ResultLike,
+    gene_sets: GeneSetsLike,
+    *,
+    ontology: Path | None = None,
+    alpha: float = 0.05,
+    correction: str = "bh",
+    min_size: int = 5,
+    max_size: int | None = None,
+    direction: str = "both",
+    key: str | None = None,
+    background: str | Collection[str] = "matrix",
+    modality: str | None = None,
+) -> pd.DataFrame:
+    """Test every bicluster for every gene set, by the hypergeometric distribution. Needs no network.
+
+    Returns a line for each test that passes, by bicluster and then by p-value. What could not be matched
+    is logged, and kept in the table's ``attrs``.
+
+    Parameters
+    ----------
+    gene_sets, ontology
+        GMT files, GAF files with their OBO file, a dict of lists, or what :func:`dbicl.read_gene_sets` gave.
+    alpha, correction
+        Keep what passes ``alpha`` after ``"bh"`` (Benjamini–Hochberg) or ``"bonferroni"``, within each
+        bicluster. An ``alpha`` of 1 keeps every test.
+    min_size, max_size
+        Test the sets that have this many genes in the background.
+    direction
+        Test ``"both"`` kinds of row together, or only the ``"rising"`` or the ``"falling"`` ones.
+    key
+        The feature annotation that holds the genes' ids, or ``"feature"`` for the labels. By default it is
+        ``symbol`` or the labels, whichever match more.
+    background
+        ``"matrix"`` is all the matrix's genes, ``"annotated"`` those in any set, and a list those in it.
+    modality
+        The one modality to test. By default, those that the sets cover at least half as well as the best.
+    """
+    options = EnrichmentOptions(alpha, correction, min_size, max_size, direction)
+    result = as_result(result)
+    sets = read_gene_sets(gene_sets, ontology=ontology)
+    genes = map_genes(result.axes, sets, key, background, modality)
+    table = enriched_sets(result, sets, genes, options)
+    notice(describe_mapping(genes.facts))
+    return table

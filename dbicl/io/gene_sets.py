@@ -1,0 +1,133 @@
+"""Gene sets from GMT files, from GAF with OBO, or from a mapping."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import fsspec
+
+from dbicl.io.location import Location
+from dbicl.io.ontology import annotated_sets, parse_obo
+from dbicl.model.errors import InputError
+from dbicl.model.gene_sets import GeneSets
+
+Path: TypeAlias = str | os.PathLike[str]
+GeneSetsLike: TypeAlias = GeneSets | Mapping[str, Iterable[Any]] | Path | Sequence[Path]
+
+_WEIGHT = re.compile(r",-?\d*\.?\d+$")
+_NO_DESCRIPTION = {"na", "n/a", "null", "none"}
+
+
+def read_gene_sets(
+    source: GeneSetsLike,
+    *,
+    ontology: Path | None = None,
+    aspect: str | None = None,
+    exclude_evidence: Collection[str] = (),
+    encoding: str = "utf-8",
+) -> GeneSets:
+    """Read gene sets once, to use them in several calls of :func:`dbicl.enrich`.
+
+    Parameters
+    ----------
+    source
+        One or more GMT files, one or more GAF files, or a mapping of names to genes. Files may be compressed.
+    ontology
+        The OBO file that GAF needs. A gene counts for its terms and all their ancestors by is_a and part_of.
+    aspect
+        For GAF: only ``"process"``, ``"function"`` or ``"component"``.
+    exclude_evidence
+        For GAF: evidence codes to ignore, such as ``["IEA", "IEP"]``.
+    """
+    if ontology is None and (aspect or exclude_evidence):
+        raise InputError(
+            "aspect and exclude_evidence apply to a GAF file, which needs ontology (--ontology)."
+        )
+    if isinstance(source, GeneSets | Mapping):
+        if ontology is not None:
+            raise InputError("ontology goes with a GAF file, not with sets that are already in memory.")
+        return source if isinstance(source, GeneSets) else _from_mapping(source)
+    paths = [source] if isinstance(source, str | os.PathLike) else source
+    if (
+        not isinstance(paths, list | tuple)
+        or not paths
+        or not all(isinstance(p, str | os.PathLike) for p in paths)
+    ):
+        raise InputError("Gene sets must be a GMT or GAF file, a list of such files, or a dict of lists.")
+    lines = (line for path in paths for line in _lines(Location.of(path), encoding))
+    if ontology is None:
+        sets = _parse_gmt(lines)
+    else:
+        terms = parse_obo(_lines(Location.of(ontology), encoding), str(Location.of(ontology)))
+        rows = ((place, _fields(line)) for place, line in lines if not line.lstrip('"').startswith("!"))
+        codes = [exclude_evidence] if isinstance(exclude_evidence, str) else exclude_evidence
+        sets = annotated_sets(rows, terms, aspect, {code.upper() for code in codes})
+    if not len(sets.genes):
+        raise InputError(f"{', '.join(str(Location.of(path)) for path in paths)}: holds no usable gene set.")
+    return sets
+
+
+def _from_mapping(source: Mapping[str, Iterable[Any]]) -> GeneSets:
+    for name, genes in source.items():
+        if isinstance(genes, str) or not isinstance(genes, Iterable):
+            raise InputError(f"The gene set {name!r} must be a list of genes, not {type(genes).__name__}.")
+    sets = GeneSets.of({name: [str(gene) for gene in genes] for name, genes in source.items()})
+    if not len(sets.genes):
+        raise InputError("The gene sets are empty. Give at least one set with genes in it.")
+    return sets
+
+
+def _lines(location: Location, encoding: str) -> Iterator[tuple[str, str]]:
+    """Each line that is neither blank nor a comment, after its place."""
+    with (
+        location.explained(),
+        fsspec.open(location.url, "rt", compression="infer", encoding=encoding, expand=False) as stream,
+    ):
+        for number, line in enumerate(stream, 1):
+            text = line.lstrip("\ufeff").rstrip()
+            if "\0" in text:
+                raise UnicodeDecodeError(encoding, b"", 0, 0, "null byte")
+            if text.strip('"\t ') and not text.startswith("#"):
+                yield f"{location}, line {number}", text
+
+
+def _fields(line: str) -> list[str]:
+    # A spreadsheet quotes some fields. No field of these formats holds a tab, so quotes never join two.
+    return [field.strip().strip('"').strip() for field in line.split("\t")]
+
+
+def _parse_gmt(lines: Iterable[tuple[str, str]]) -> GeneSets:
+    sets: dict[str, list[str]] = {}
+    descriptions, places = [], []
+    for place, line in lines:
+        name, *rest = _fields(line)
+        if name.startswith("!") or (len(rest) > 12 and re.fullmatch(r"GO:\d+", rest[3])):
+            raise InputError(
+                f"{place}: this is a GAF file. Give its OBO file too, with ontology (--ontology)."
+            )
+        if not rest or not name:
+            raise InputError(f"{place}: a GMT line is a name, a description and genes, separated by tabs.")
+        # Enrichr writes a weight after each gene.
+        genes = [_WEIGHT.sub("", gene) if "," in gene else gene for gene in rest[1:] if gene]
+        if name in sets:
+            if set(sets[name]) != set(genes):
+                raise InputError(f"{place}: the set {name!r} came before with other genes. Rename one.")
+            continue
+        sets[name] = genes
+        descriptions.append("" if rest[0].lower() in _NO_DESCRIPTION or rest[0] == name else rest[0])
+        places.append(place)
+    found = GeneSets.of(sets, descriptions)
+    _check_descriptions(found, places)
+    return found
+
+
+def _check_descriptions(sets: GeneSets, places: list[str]) -> None:
+    """Without the description column, each set would silently lose its first gene."""
+    genes = set(sets.genes)
+    suspects = [place for place, text in zip(places, sets.descriptions, strict=True) if text in genes]
+    if len(suspects) > len(sets) / 4:
+        raise InputError(
+            f"{suspects[0]}: the second field is a gene, but GMT keeps it for a description. "
+            "Insert one, even an empty one, after each set's name."
+        )

@@ -1,0 +1,111 @@
+"""How a result shows itself, in a terminal and in a notebook."""
+
+import math
+from collections.abc import Sequence
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from dbicl.model.matching import display_names
+from dbicl.model.matrix import SAMPLE
+
+if TYPE_CHECKING:
+    from dbicl.model.biclusters import Bicluster, Biclusters
+
+_SHOWN = 10
+_LONGEST_LABEL = 24
+
+
+def p_text(log10_p: float) -> str:
+    """A p-value from its logarithm, which may be far below the smallest float."""
+    if math.isnan(log10_p):
+        return "–"
+    if log10_p > -3 or math.isinf(log10_p):
+        return f"{10 ** min(log10_p, 0):.2g}"
+    mantissa, _, carry = f"{10 ** (log10_p % 1):.0e}".partition("e")
+    return f"{mantissa}e{math.floor(log10_p) + int(carry)}"
+
+
+def shorten(label: Any, longest: int = _LONGEST_LABEL) -> str:
+    """One printable line of at most ``longest`` characters."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(label))
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def size_text(bicluster: "Bicluster") -> str:
+    n_rows, n_cols = bicluster.shape
+    tested = "" if math.isnan(bicluster.log10_p) else f", p = {p_text(bicluster.log10_p)}"
+    return f"{counted(n_rows, 'feature')} × {counted(n_cols, 'sample')}{tested}"
+
+
+def describe_one(bicluster: "Bicluster") -> str:
+    n_reversed = int((bicluster.signs < 0).sum())
+    lines = [
+        f"Bicluster {bicluster.id}: {size_text(bicluster)}"
+        + (f", {n_reversed:,} reversed" if n_reversed else ""),
+        f"  features: {_features(bicluster, 6)}",
+        f"  order:    {_order(bicluster, 6)}",
+    ]
+    if make_up := bicluster.modalities:
+        lines.append("  modality: " + ", ".join(f"{count:,} {name}" for name, count in make_up.items()))
+    return "\n".join(lines)
+
+
+def as_lines(result: "Biclusters") -> str:
+    table = _table(result).drop(columns="order").to_string(index=False) if len(result) else ""
+    return "\n".join(filter(None, [_heading(result), table, _remainder(result)]))
+
+
+def as_html(result: "Biclusters") -> str:
+    with pd.option_context("display.max_colwidth", None):
+        table = _table(result).to_html(border=0, index=False) if len(result) else ""
+    # The classes keep MathJax from reading a label's dollar signs as a formula.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(_heading(result))}</b></p>'
+        f"{table}<p>{_remainder(result)}</p></div>"
+    )
+
+
+def _heading(result: "Biclusters") -> str:
+    n_rows, n_cols = result.matrix_shape
+    method = f" from {result.attrs['method']}" if "method" in result.attrs else ""
+    return f"{counted(len(result), 'bicluster')}{method}, in a matrix of {n_rows:,} × {n_cols:,}"
+
+
+def _remainder(result: "Biclusters") -> str:
+    return f"… and {len(result) - _SHOWN:,} more; to_frame() lists them all." if len(result) > _SHOWN else ""
+
+
+def _table(result: "Biclusters") -> pd.DataFrame:
+    head = result[:_SHOWN]
+    table = head.to_frame().reset_index().drop(columns="score").rename(columns={"log10_p": "p"})
+    return table.assign(
+        p=[p_text(each) for each in head.log10_p],
+        tolerance=[f"{each:.2f}" for each in head.tolerance],
+        features=[_features(each, 3) for each in head],
+        order=[_order(each, 3) for each in head],
+    )
+
+
+def _features(bicluster: "Bicluster", count: int) -> str:
+    names = [shorten(name) for name in display_names(bicluster.axes, bicluster.rows[:count])]
+    return ", ".join(names + ["…"] * (len(bicluster.rows) > count))
+
+
+def _order(bicluster: "Bicluster", count: int) -> str:
+    """The start and the end of the order, with = between columns of one level."""
+    places: Sequence[int] = range(len(bicluster.cols))
+    if len(places) > count + 1:
+        places = [*places[: count - 1], places[-1]]
+    labels, text = bicluster.axes[SAMPLE].values, ""
+    for before, place in zip([-1, *places], places, strict=False):
+        if before >= 0:
+            sign = " = " if bicluster.levels[before] == bicluster.levels[place] else " < "
+            text += sign if place == before + 1 else f"{sign}…{sign}"
+        text += shorten(labels[bicluster.cols[place]])
+    return text

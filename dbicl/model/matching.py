@@ -1,0 +1,109 @@
+"""Finding a result's features and samples by name, and in a matrix."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from dbicl.model.arrays import Array
+from dbicl.model.errors import InputError
+from dbicl.model.matrix import FEATURE, SAMPLE, SYMBOL
+
+SYMBOL_SEPARATOR = "///"
+"""GEO and Affymetrix join the genes of one probe with it."""
+
+
+def annotations(labelled: xr.Dataset | xr.DataArray, dim: str) -> dict[str, Array]:
+    """The coordinates along ``dim``, other than its labels."""
+    along = ((name, coord) for name, coord in labelled.coords.items() if coord.dims == (dim,))
+    return {str(name): coord.values for name, coord in along if name != dim}
+
+
+def sample_annotations(
+    labelled: xr.Dataset | xr.DataArray, names: str | Sequence[str] | None
+) -> dict[str, Array]:
+    """The named ones, or else all that could tell groups of samples apart."""
+    found = annotations(labelled, SAMPLE)
+    if names is None:
+        return {name: values for name, values in found.items() if _is_informative(values)}
+    names = [names] if isinstance(names, str) else names
+    for name in (each for each in names if each not in found):
+        cure = (
+            f"They have: {', '.join(found)}." if found else "Join a sample sheet with samples= (--samples)."
+        )
+        raise InputError(f"The samples have no annotation {name!r}. {cure}")
+    return {name: found[name] for name in names}
+
+
+def is_known(values: Array) -> Array:
+    return np.asarray(~pd.isna(values) & (values != ""))
+
+
+def _is_informative(values: Array) -> bool:
+    counts = pd.Series(values[is_known(values)]).value_counts()
+    return len(counts) > 1 and (
+        values.dtype.kind in "iuf" or bool(counts[counts > 1].sum() * 2 >= counts.sum())
+    )
+
+
+def display_names(labelled: xr.Dataset | xr.DataArray, rows: Array | slice = slice(None)) -> list[str]:
+    """Each feature's symbol, or its label where it has none."""
+    labels = labelled[FEATURE].values[rows]
+    symbols = annotations(labelled, FEATURE).get(SYMBOL)
+    if symbols is None:
+        return [str(label) for label in labels]
+    return [str(symbol or label) for symbol, label in zip(symbols[rows], labels, strict=True)]
+
+
+def positions_named(axes: xr.Dataset, dim: str, name: Any) -> Array:
+    """Every position that has this label or symbol."""
+    found = axes.get_index(dim).astype(str) == str(name)
+    for position, symbol in enumerate(annotations(axes, dim).get(SYMBOL, ())):
+        if str(name) in str(symbol) and str(name) in map(str.strip, str(symbol).split(SYMBOL_SEPARATOR)):
+            found[position] = True
+    if not found.any():
+        raise InputError(f"The matrix has no {dim} named {name!r}. Check its spelling and case.")
+    return np.flatnonzero(found)
+
+
+def cut(matrix: xr.DataArray, axes: xr.Dataset, rows: Array, cols: Array) -> xr.DataArray:
+    """The cells of ``matrix`` that the positions ``rows`` and ``cols`` of ``axes`` stand for."""
+    block = matrix
+    for dim, positions in (FEATURE, rows), (SAMPLE, cols):
+        block = block.isel({dim: _locate(axes.get_index(dim), matrix.get_index(dim), positions, dim)})
+    # The result may know annotations that this copy of the matrix lacks, such as a sample sheet's.
+    known = axes.isel({FEATURE: rows, SAMPLE: cols}).coords
+    lacking = [name for name in known if name not in block.coords]
+    lacking += [dim for dim in (FEATURE, SAMPLE) if is_unlabelled(matrix.get_index(dim))]
+    return block.assign_coords({name: (known[name].dims, known[name].values) for name in lacking})
+
+
+def is_unlabelled(labels: pd.Index) -> bool:
+    return labels.dtype.kind in "iu" and bool(labels.equals(pd.RangeIndex(len(labels))))
+
+
+def _locate(ours: pd.Index, theirs: pd.Index, positions: Array, dim: str) -> Array:
+    wanted = ours[positions]
+    if len(ours) == len(theirs) and wanted.equals(theirs[positions]):
+        return positions
+    if any(
+        is_unlabelled(one) and (other.dtype.kind not in "iu" or is_unlabelled(other))
+        for one, other in ((ours, theirs), (theirs, ours))
+    ):
+        if len(ours) == len(theirs):
+            return positions
+        raise InputError(
+            f"The matrix has {len(theirs):,} {dim}s, but the result came from one with {len(ours):,}, "
+            "and there are no labels to match by. Pass the matrix that was searched."
+        )
+    wanted, theirs = wanted.astype(str), theirs.astype(str)
+    single = np.flatnonzero(~theirs.duplicated(keep=False))
+    found = theirs[single].get_indexer(wanted)
+    if (found < 0).any():
+        label = wanted[found < 0][0]
+        cause = "repeats" if label in theirs else "lacks"
+        raise InputError(f"The matrix {cause} the {dim} {label!r}. Pass the matrix that was searched.")
+    located: Array = single[found]
+    return located
