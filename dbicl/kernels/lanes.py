@@ -1,0 +1,113 @@
+"""A vector of 32-bit words that kernels keep in registers, one lane for each row.
+
+LLVM maps it to whatever vector unit the machine has. Without the JIT it is a plain uint32 array.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, overload, register_model, type_callable
+
+from dbicl.model.arrays import Array
+
+LANES = 32
+
+
+def spread(word: Any) -> Array:
+    """The same word in every lane."""
+    return np.full(LANES, word, np.uint32)
+
+
+def load(table: Array, line: Any) -> Array:
+    """``table`` is uint32, C order, and ``LANES`` wide."""
+    return np.array(table[line])
+
+
+def store(table: Array, line: Any, lanes: Array) -> None:
+    table[line] = lanes
+
+
+def bit_at(places: Array) -> Array:
+    """One bit in each lane, and none where the place is past the word."""
+    return np.where(places < 32, np.uint32(1) << (places % 32), np.uint32(0))
+
+
+def count_bits(lanes: Array) -> Array:
+    return np.bitwise_count(lanes).astype(np.uint32)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="lanes")
+
+
+_LANES = _LanesType()
+_VECTOR = ir.VectorType(ir.IntType(32), LANES)
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _constant(word: int) -> Any:
+    return ir.Constant(_VECTOR, [word] * LANES)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    table = context.make_array(signature.args[0])(context, builder, args[0])
+    line = context.cast(builder, args[1], signature.args[1], types.intp)
+    return builder.gep(builder.bitcast(table.data, _VECTOR.as_pointer()), [line])
+
+
+def _spread(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    word = context.cast(builder, args[0], signature.args[0], types.uint32)
+    first = builder.insert_element(_constant(0), word, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _constant(0))
+
+
+def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.load(_address(context, builder, signature, args), align=4)
+
+
+def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    builder.store(args[2], _address(context, builder, signature, args), align=4)
+    return context.get_dummy_value()
+
+
+def _bit_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    inside = builder.icmp_unsigned("<", args[0], _constant(32))
+    return builder.select(inside, builder.shl(_constant(1), args[0]), _constant(0))
+
+
+def _count_bits(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    kind = ir.FunctionType(_VECTOR, [_VECTOR])
+    return builder.call(builder.module.declare_intrinsic(f"llvm.ctpop.v{LANES}i32", fnty=kind), args)
+
+
+def _define(function: Callable[..., Any], typer: Callable[..., Any], emit: Callable[..., Any]) -> None:
+    type_callable(function)(lambda context: typer)
+    lower_builtin(function, types.VarArg(types.Any))(emit)
+
+
+def _define_operator(function: Callable[..., Any], instruction: str) -> None:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*args)
+
+    native = intrinsic(lambda typing_context, left, right: (_LANES(_LANES, _LANES), emit))
+    overload(function)(
+        lambda left, right: (lambda left, right: native(left, right)) if left == right == _LANES else None
+    )
+
+
+_define(spread, lambda word: _LANES, _spread)
+_define(load, lambda table, line: _LANES, _load)
+_define(store, lambda table, line, lanes: types.none, _store)
+_define(bit_at, lambda places: _LANES, _bit_at)
+_define(count_bits, lambda lanes: _LANES, _count_bits)
+_define_operator(operator.add, "add")
+_define_operator(operator.sub, "sub")
+_define_operator(operator.and_, "and_")
+_define_operator(operator.or_, "or_")
+_define_operator(operator.xor, "xor")
+_define_operator(operator.rshift, "lshr")

@@ -1,0 +1,251 @@
+"""Longest common subsequences of rows' column orders.
+
+Rows are rank codes: ties share a code, and ``missing`` marks a column that the row drops. A common
+subsequence is a list of columns along which both rows rise strictly, so a tie is never order. Direction 1
+has the second row falling.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from dbicl.kernels.jit import helper, kernel
+from dbicl.kernels.lanes import LANES, bit_at, count_bits, load, spread, store
+from dbicl.model.arrays import Array
+
+Side: TypeAlias = tuple[Array, Array, int]
+"""A partition's codes, a list of its rows, and the position of its first row in the matrix."""
+
+WORD_BITS = 31  # The top bit of a word catches the carry.
+WORDS_PER_LANE = 12  # With more words than this for each lane in use, patience sorting is the faster.
+NO_CODE = 2**32 - 1
+LENGTH_SHIFT = 40
+"""A match is one int64: the length above this bit, then the partner row, then one bit for the direction."""
+
+# A step is a column, shifted to make room for two marks on the borders of its run of ties.
+OPENS_RUN, CLOSES_RUN, STEP_SHIFT = 1, 2, 2
+
+
+@helper
+def index_row(codes: Array, missing: int, starts: Array, steps: Array) -> int:
+    """Write a row of the index matrix, its columns by rising code, as ``steps``. Returns their number.
+
+    Codes are below ``len(starts) - 1``; ``starts`` is scratch.
+    """
+    for code in range(len(starts)):
+        starts[code] = 0
+    for col in range(len(codes)):
+        if codes[col] != missing:
+            starts[codes[col] + 1] += 1
+    for code in range(1, len(starts)):
+        starts[code] += starts[code - 1]
+    for col in range(len(codes)):
+        if codes[col] != missing:
+            steps[starts[codes[col]]] = col << STEP_SHIFT
+            starts[codes[col]] += 1
+    done = 0
+    for code in range(len(starts)):
+        if starts[code] > done:
+            steps[done] |= OPENS_RUN
+            done = starts[code]
+            steps[done - 1] |= CLOSES_RUN
+    return done
+
+
+@helper
+def count_codes(codes: Array, missing: int, rows: Array) -> int:
+    """One more than the highest code in these rows."""
+    most = 0
+    for row in rows:
+        for col in range(codes.shape[1]):
+            most = max(most, 0 if codes[row, col] == missing else codes[row, col] + 1)
+    return most
+
+
+@helper
+def _fill_tile(codes: Array, missing: int, rows: Array, tile: Array) -> None:
+    """``tile`` is columns × lanes. Lanes past the last row drop every column."""
+    for lane in range(LANES):
+        for col in range(codes.shape[1]):
+            code = codes[rows[lane], col] if lane < len(rows) else missing
+            tile[col, lane] = NO_CODE if code == missing else code
+
+
+@helper
+def _compare_with_tile(
+    steps: Array, n_steps: int, tile: Array, n_words: int, carries: Array, lengths: Array
+) -> None:
+    """One row against a row in each lane, in both directions, into ``lengths`` (2 × lanes).
+
+    This is the bit-vector recurrence V ← (V + (V & M)) | (V & ~M). Bit c stands for code c of the lane's
+    row, M holds the bits of one run of tied columns, and the zeros of V count the subsequence. Each word
+    goes through all the steps in registers and leaves its carries for the next word. ``carries`` is all
+    zero before and after.
+    """
+    nothing, full, top = spread(0), spread(2**WORD_BITS - 1), spread(WORD_BITS)
+    rising_length, falling_length = nothing, nothing
+    for word in range(n_words):
+        first_code, kept = spread(word * WORD_BITS), spread(1 if word + 1 < n_words else 0)
+        rising, falling, rising_run, falling_run = full, full, nothing, nothing
+        for place in range(n_steps):
+            step = steps[np.uint64(place)]
+            rising_run = rising_run | bit_at(load(tile, step >> STEP_SHIFT) - first_code)
+            if step & CLOSES_RUN:
+                matched = rising & rising_run
+                total = rising + load(carries, 2 * place) + matched
+                store(carries, 2 * place, (total >> top) & kept)
+                rising, rising_run = (total | (rising ^ matched)) & full, nothing
+            step = steps[np.uint64(n_steps - 1 - place)]
+            falling_run = falling_run | bit_at(load(tile, step >> STEP_SHIFT) - first_code)
+            if step & OPENS_RUN:
+                matched = falling & falling_run
+                total = falling + load(carries, 2 * place + 1) + matched
+                store(carries, 2 * place + 1, (total >> top) & kept)
+                falling, falling_run = (total | (falling ^ matched)) & full, nothing
+        rising_length = rising_length + count_bits(rising ^ full)
+        falling_length = falling_length + count_bits(falling ^ full)
+    store(lengths, 0, rising_length)
+    store(lengths, 1, falling_length)
+
+
+@helper
+def _sort_patiently(
+    steps: Array, n_steps: int, codes: Array, missing: int, direction: int, tails: Array, piles: Array
+) -> int:
+    """The length for one pair, in O(m log m). ``piles`` gets the length that ends at each step, less one."""
+    length, run_start = 0, 0
+    flip = -direction  # All ones for a falling row: code ^ flip then reverses the order.
+    for place in range(n_steps):
+        code = np.int64(codes[steps[place] >> STEP_SHIFT])
+        pile, span = 0, length + 1
+        while span > 1:
+            half = span >> 1
+            pile += half & ((tails[np.uint64(pile + half - 1)] - (code ^ flip)) >> 63)
+            span -= half
+        piles[place] = -1 if code == missing else pile
+        # Tied columns all see the piles as they were before the run, so none can follow another.
+        if steps[place] & CLOSES_RUN:
+            for tied in range(run_start, place + 1):
+                pile, code = piles[tied], np.int64(codes[steps[tied] >> STEP_SHIFT]) ^ flip
+                if pile == length:
+                    tails[pile] = code
+                    length += 1
+                elif pile >= 0:
+                    tails[pile] = min(tails[pile], code)
+            run_start = place + 1
+    return length
+
+
+@helper
+def _aligned_lines(n_lines: int) -> Array:
+    """Zeros, lines × lanes, starting on a cache line: a vector that straddles two loads at half speed."""
+    words = np.zeros((n_lines + 1) * LANES, np.uint32)
+    skip = np.int64(-np.int64(words.ctypes.data) % 64 // 4)
+    return words[skip : skip + n_lines * LANES].reshape((n_lines, LANES))
+
+
+@helper
+def _match_group(
+    side: Side,
+    other_side: Side,
+    one_group: bool,
+    missing: int,
+    share: int,
+    n_shares: int,
+    best: Array,
+    other_best: Array,
+) -> None:
+    (codes, rows, first_row), (other_codes, other_rows, other_first_row) = side, other_side
+    n_cols = codes.shape[1]
+    starts = np.empty(count_codes(codes, missing, rows) + 1, np.int64)
+    steps, n_steps = np.empty((len(rows), n_cols), np.uint32), np.empty(len(rows), np.int64)
+    most_steps = 0
+    for index in range(len(rows)):
+        n_steps[index] = index_row(codes[rows[index]], missing, starts, steps[index])
+        most_steps = max(most_steps, n_steps[index])
+    n_words = -(-count_codes(other_codes, missing, other_rows) // WORD_BITS)
+    n_lines = n_cols if n_words <= WORDS_PER_LANE * min(LANES, len(other_rows)) else 0
+    tile, lengths = _aligned_lines(n_lines), _aligned_lines(2)
+    carries = _aligned_lines(2 * min(n_lines, most_steps))
+    tails, piles = np.empty(n_cols, np.int64), np.empty(n_cols, np.int64)
+    # Tiles are cut from the end, so that the short one has the fewest rows to meet.
+    for stop in range(len(other_rows) - share * LANES, 0, -n_shares * LANES):
+        start = max(0, stop - LANES)
+        partners, partners_best = other_rows[start:stop], other_best[start:stop]
+        if n_lines:
+            _fill_tile(other_codes, missing, partners, tile)
+        for index in range(stop - 1 if one_group else len(rows)):
+            first_lane = max(0, index + 1 - start) if one_group else 0
+            if n_lines:
+                _compare_with_tile(steps[index], n_steps[index], tile, n_words, carries, lengths)
+            else:
+                for lane in range(first_lane, len(partners)):
+                    for direction in range(2):
+                        partner = other_codes[partners[lane]]
+                        lengths[direction, lane] = _sort_patiently(
+                            steps[index], n_steps[index], partner, missing, direction, tails, piles
+                        )
+            row, row_best = first_row + rows[index], best[index]
+            for lane in range(len(partners)):
+                rising, falling = np.int64(lengths[0, lane]), np.int64(lengths[1, lane])
+                match = max(rising, falling) << LENGTH_SHIFT | (falling > rising)
+                counts = -np.int64(lane >= first_lane)
+                row_best = max(row_best, (match | (other_first_row + partners[lane]) << 1) & counts)
+                partners_best[lane] = max(partners_best[lane], (match | row << 1) & counts)
+            best[index] = row_best
+
+
+@kernel
+def best_matches(
+    side: Side, other_side: Side, spans: Array, one_side: bool, missing: int, share: int, n_shares: int
+) -> tuple[Array, Array]:
+    """The best match (see ``LENGTH_SHIFT``), or 0, of each listed row of either side.
+
+    Each line of ``spans`` is a start and a stop in one side's list of rows, then in the other's. All pairs
+    between the two stretches are compared in both directions. With ``one_side`` the two sides are the
+    same, and each pair is compared once. Only every ``n_shares``-th tile of partners is compared, so that
+    tasks can split the work and take the maximum.
+    """
+    (codes, rows, first_row), (other_codes, other_rows, other_first_row) = side, other_side
+    best, other_best = np.zeros(len(rows), np.int64), np.zeros(len(other_rows), np.int64)
+    for span in spans:
+        here, there = slice(span[0], span[1]), slice(span[2], span[3])
+        group, other_group = (codes, rows[here], first_row), (other_codes, other_rows[there], other_first_row)
+        _match_group(group, other_group, one_side, missing, share, n_shares, best[here], other_best[there])
+    return best, other_best
+
+
+@helper
+def trace_back(
+    steps: Array, n_steps: int, piles: Array, length: int, codes: Array, flip: int, cols: Array
+) -> None:
+    """Write the columns of one longest subsequence, from the piles that patience sorting left."""
+    above, run_is_used = np.int64(2**62), False
+    for place in range(n_steps - 1, -1, -1):
+        col = steps[place] >> STEP_SHIFT
+        if length and piles[place] == length - 1 and not run_is_used and np.int64(codes[col]) ^ flip < above:
+            length -= 1
+            cols[length], above, run_is_used = col, np.int64(codes[col]) ^ flip, True
+        if steps[place] & OPENS_RUN:
+            run_is_used = False
+
+
+@kernel
+def common_orders(codes: Array, pairs: Array, missing: int) -> tuple[Array, Array, Array]:
+    """For each pair of rows (pairs × 2), a longest common subsequence in the better direction.
+
+    Returns the lengths, the directions, and the columns (pairs × columns, padded) as the first row rises.
+    """
+    n_cols = codes.shape[1]
+    lengths, directions = np.zeros(len(pairs), np.int64), np.zeros(len(pairs), np.int64)
+    cols = np.empty((len(pairs), n_cols), np.int64)
+    starts = np.empty(count_codes(codes, missing, pairs.ravel()) + 1, np.int64)
+    steps, tails, piles = np.empty(n_cols, np.uint32), np.empty(n_cols, np.int64), np.empty(n_cols, np.int64)
+    for pair in range(len(pairs)):
+        n_steps, partner = index_row(codes[pairs[pair, 0]], missing, starts, steps), codes[pairs[pair, 1]]
+        for direction in range(2):
+            length = _sort_patiently(steps, n_steps, partner, missing, direction, tails, piles)
+            if length > lengths[pair]:
+                lengths[pair], directions[pair] = length, direction
+                trace_back(steps, n_steps, piles, length, partner, -direction, cols[pair])
+    return lengths, directions, cols
