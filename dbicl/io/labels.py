@@ -1,6 +1,7 @@
 """An axis of the matrix, held as a DataFrame: the index is the labels, the columns are annotations."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,21 @@ import pandas as pd
 import xarray as xr
 
 from dbicl.model.arrays import Array
-from dbicl.model.matrix import FEATURE, SAMPLE, SOURCE
+from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE, SOURCE, SYMBOL
 
 NUMBER_KINDS = "biuf"
+MISSING = ("", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "null", "none")
+"""What means a missing number, in upper or lower case."""
+UNSETTLED = pd.StringDtype("pyarrow")
+"""The type of an annotation from a text file until all its cells have been seen."""
+_PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?"
+_SPELLINGS = {
+    SYMBOL: (
+        *("symbol", "genesymbol", "genesymbols", "hugosymbol", "hgncsymbol", "mgisymbol", "prgenesymbol"),
+        *("genename", "externalgenename", "featurename"),
+    ),
+    MODALITY: ("modality",),
+}
 
 
 def as_text(values: Any) -> Array:
@@ -63,14 +76,96 @@ def axis_of(labelled: xr.DataArray | xr.Dataset, dim: Any) -> pd.DataFrame:
     return axis(index, [(name, each.values) for name, each in along if name not in own])
 
 
+def with_standard_names(features: pd.DataFrame) -> pd.DataFrame:
+    """Give gene symbols and modalities the names that the rest of dbicl looks for."""
+    names = {re.sub(r"[\W_]", "", name.lower()): name for name in reversed(features.columns)}
+    for standard, spellings in _SPELLINGS.items():
+        found = [names[each] for each in spellings if each in names]
+        if found and standard not in features:
+            features = features.rename(columns={found[0]: standard})
+    return features
+
+
 def coordinates(features: pd.DataFrame, samples: pd.DataFrame) -> xr.Coordinates:
     """Both axes as coordinates. An annotation whose name is taken gets its axis as a prefix."""
     found: dict[str, Any] = {FEATURE: (FEATURE, features.index), SAMPLE: (SAMPLE, samples.index)}
-    for dim, frame in (FEATURE, features), (SAMPLE, samples):
+    for dim, frame, reserved in (FEATURE, features, ()), (SAMPLE, samples, _SPELLINGS):
         for name in frame:
-            found[unused(f"{dim}_{name}", found) if name in found else name] = dim, plain(frame[name])
+            free = unused(f"{dim}_{name}", found) if name in found or name in reserved else name
+            found[free] = _variable((dim,), plain(frame[name]))
     return xr.Coordinates(found)
 
 
 def labelled(values: Any, features: pd.DataFrame, samples: pd.DataFrame, source: str) -> xr.DataArray:
-    return xr.DataArray(values, coordinates(features, samples), (FEATURE, SAMPLE), attrs={SOURCE: source})
+    variable = _variable((FEATURE, SAMPLE), values)
+    matrix = xr.Dataset({None: variable}, coordinates(features, samples))[None]
+    matrix.attrs[SOURCE] = source
+    return matrix
+
+
+def _variable(dims: tuple[str, ...], values: Any) -> xr.Variable:
+    # xarray's usual path imports dask.array to check a type, which costs a third of a second.
+    return xr.Variable(dims, values, fastpath=True)
+
+
+def settled(frame: pd.DataFrame) -> pd.DataFrame:
+    """Make numbers of the annotations that were read as text and hold nothing but numbers."""
+    unsettled = [name for name, dtype in frame.dtypes.items() if dtype == UNSETTLED]
+    return frame.assign(**{name: _numbers_or_text(frame[name]) for name in unsettled}) if unsettled else frame
+
+
+def _numbers_or_text(cells: pd.Series) -> Array:
+    present = ~cells.str.lower().isin(MISSING)
+    # A leading zero, or more digits than a float holds, makes an identifier.
+    if not present.any() or not cells[present].str.fullmatch(_PLAIN_NUMBER).all():
+        return as_text(cells)
+    whole = present.all() and cells.str.fullmatch(r"-?\d+").all()
+    return np.asarray(as_text(cells.where(present, "nan")), np.int64 if whole else float)
+
+
+def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Axes end to end. An annotation that one of them lacks is missing there."""
+    if len(frames) == 1:
+        return frames[0]
+    if not frames:
+        return axis(0)
+    if all(frame.dtypes.equals(frames[0].dtypes) for frame in frames):
+        return pd.concat(frames)
+    frames = [settled(frame) for frame in frames]
+    types = AxisTypes()
+    for frame in frames:
+        types.add(frame)
+    return pd.concat([types.conform(frame) for frame in frames])
+
+
+class AxisTypes:
+    """The type that holds the labels, and each annotation, of every part of an axis."""
+
+    def __init__(self) -> None:
+        self.labels: np.dtype[Any] | None = None
+        self.annotations: dict[str, np.dtype[Any]] = {}
+
+    def add(self, frame: pd.DataFrame) -> None:
+        own = {name: _plain_type(dtype) for name, dtype in frame.dtypes.items()}
+        labels, absent = _plain_type(frame.index.dtype), np.dtype(float)
+        if self.labels is not None:
+            names = self.annotations | own
+            own = {
+                name: np.result_type(self.annotations.get(name, absent), own.get(name, absent))
+                for name in names
+            }
+            labels = np.result_type(self.labels, labels)
+        self.labels, self.annotations = labels, own
+
+    def conform(self, frame: pd.DataFrame) -> pd.DataFrame:
+        absent = np.full(len(frame), np.nan)
+        columns = {name: _cast(frame.get(name, absent), dtype) for name, dtype in self.annotations.items()}
+        return pd.DataFrame(columns, index=pd.Index(_cast(frame.index, self.labels)))
+
+
+def _plain_type(dtype: Any) -> np.dtype[Any]:
+    return np.dtype(dtype if dtype.kind in NUMBER_KINDS else object)
+
+
+def _cast(values: Any, dtype: np.dtype[Any] | None) -> Array:
+    return as_text(values) if dtype == np.dtype(object) else np.asarray(values, dtype)

@@ -11,7 +11,7 @@ from dbicl.model.options import check_choice, check_count
 
 FORMATS = ("table", "xlsx", "parquet", "arff", "mtx", "hdf5", "netcdf", "zarr")
 MOST_FEATURES = 200_000_000
-MOST_SAMPLES = 20_000_000
+MOST_SAMPLES = 10_000_000
 BLOCK_CELLS = 2**22
 """How many values a streaming step holds at a time."""
 
@@ -39,6 +39,7 @@ class Reading:
     first_sample: str | int | None = None
     annotations: Sequence[str | int] = ()
     storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
+    progress: bool | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -67,6 +68,12 @@ class Reading:
         except LookupError:
             raise InputError(f"{self.encoding!r} is not an encoding. Try utf-8, cp1252 or utf-16.") from None
 
+    def refuse(self, place: object, *names: str) -> None:
+        """An option that would be ignored is a mistake that the user should hear of."""
+        for name in self.recorded().keys() & set(names):
+            flag = "annotation" if name == "annotations" else name.replace("_", "-")
+            raise InputError(f"{place}: --{flag} does not apply to this kind of input. Leave it out.")
+
     def recorded(self) -> dict[str, Any]:
         """The options that changed how the values were read. Credentials are not among them."""
         given = {each.name: each.default for each in fields(self) if each.repr and each.name != "samples"}
@@ -81,3 +88,19 @@ def check_size(place: object, n_features: int, n_samples: int) -> None:
             raise InputError(
                 f"{place}: {count:,} {what} are more than the limit of {most:,}. Split the matrix."
             )
+
+
+def some_of(names: Sequence[Any], most: int = 3) -> str:
+    """The first few names, quoted, for a message."""
+    shown = ", ".join(quoted(name) for name in names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
+def quoted(text: object) -> str:
+    """Short, on one line, and harmless to a terminal."""
+    full = printable(str(text))
+    return f'"{full[:57]}..."' if len(full) > 60 else f'"{full}"'
+
+
+def printable(text: str) -> str:
+    return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)

@@ -11,7 +11,16 @@ import zarr
 
 from dbicl.io.labels import axis_of, coordinates
 from dbicl.io.location import Location, is_private, redact
-from dbicl.io.store import MARK, check_chunks, check_mark, check_output, mark_of, new_store, zarr_store
+from dbicl.io.store import (
+    MARK,
+    check_chunks,
+    check_mark,
+    check_output,
+    mark_of,
+    new_store,
+    stored_mark,
+    zarr_store,
+)
 from dbicl.io.store_arrays import AnnotationNames, read_axis, read_vector, write_axis, write_vector
 from dbicl.model.biclusters import Biclusters
 from dbicl.model.errors import InputError
@@ -29,6 +38,7 @@ _ARRAYS = {
     "col_indptr": ("col_indptr", "boundary", np.int64),
     "col_indices": ("col_indices", "col_member", np.int64),
     "col_levels": ("col_levels", "col_member", np.int32),
+    "col_signs": ("col_signs", "col_member", np.int8),
 }
 _RESERVED_ATTRIBUTES = (MARK, "coordinates")
 
@@ -55,6 +65,13 @@ def save_result(
         for dim in FEATURE, SAMPLE:
             write_axis(group, dim, axis_of(result.axes, dim), names)
         group.attrs.update({**_record(as_json(result.attrs)), "coordinates": " ".join(names.given)})
+
+
+def is_result(path: str | os.PathLike[str]) -> bool:
+    """Whether this is a result store, be it whole or not."""
+    location = Location.of(path)
+    with location.explained():
+        return stored_mark(location).get("kind") == "result"
 
 
 def open_result(
@@ -101,7 +118,8 @@ def _is_consistent(result: Biclusters) -> bool:
         if (np.diff(indptr) < 0).any() or ((indices < 0) | (indices >= size)).any():
             return False
     same_length = len(result) == len(result.score) == len(result.log10_p) == len(result.tolerance)
-    return same_length and bool((np.abs(result.row_signs) == 1).all())
+    signs = np.concatenate([result.row_signs, result.col_signs])
+    return same_length and len(result.col_signs) == len(result.col_indices) and bool((abs(signs) == 1).all())
 
 
 def as_json(value: Any) -> Any:

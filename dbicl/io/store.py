@@ -1,4 +1,4 @@
-"""What dbicl's Zarr stores share: a mark that names the kind and version, and a write that is all or nothing."""
+"""What dbicl's Zarr stores share: a mark of kind and version, and a write that is all or nothing."""
 
 import json
 import os
@@ -33,6 +33,15 @@ def mark_of(attributes: Mapping[str, Any]) -> Mapping[str, Any]:
     """Empty where the store is not one of ours."""
     mark = attributes.get(MARK)
     return mark if isinstance(mark, dict) and {"kind", "version"} <= mark.keys() else {}
+
+
+def stored_mark(location: Location) -> Mapping[str, Any]:
+    """The mark of whatever lies there, which need not be a store."""
+    try:
+        with (location / _ROOT).open() as stream:
+            return mark_of(json.load(stream)["attributes"])
+    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        return {}
 
 
 def check_mark(mark: Mapping[str, Any], kind: str, location: Location) -> None:
@@ -76,10 +85,7 @@ def check_output(location: Location, kind: str, overwrite: bool) -> bool:
         entries = set(location.listing()) - _LITTER if system.isdir(path) else {location.name + "/"}
         if not entries:
             return False
-        try:
-            mark = mark_of(json.loads(system.cat_file(f"{path}/{_ROOT}"))["attributes"])
-        except (OSError, ValueError, KeyError, TypeError):
-            mark = {}
+        mark = stored_mark(location)
     if mark.get("kind") != kind:
         raise InputError(f"{location} exists and is not a dbicl {kind}, so it is kept. Choose another name.")
     if not overwrite:

@@ -13,9 +13,16 @@ from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.display import as_html, as_lines, describe_one
 from dbicl.model.errors import InputError
-from dbicl.model.matching import annotations, cut, positions_named
+from dbicl.model.features import locate_features
+from dbicl.model.matching import annotations, locate_sample
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE
 from dbicl.model.ragged import flatten, offsets, selection
+
+
+def _mask(indptr: Array, indices: Array, size: int) -> Array:
+    marks = np.zeros((len(indptr) - 1, size), bool)
+    marks[np.repeat(np.arange(len(marks)), np.diff(indptr)), indices] = True
+    return marks
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,16 +67,16 @@ class Bicluster:
         counts = pd.Series(self.axes[MODALITY].values[self.rows]).value_counts()
         return {str(name): int(count) for name, count in counts.items()}
 
-    def submatrix(self, matrix: Any, **reading: Any) -> xr.DataArray:
+    def submatrix(self, matrix: Any, *, prepared: bool = False) -> xr.DataArray:
         """Its values, with the samples in pattern order and the coordinates ``sign`` and ``level``.
 
         ``matrix`` is anything that :func:`dbicl.open_matrix` takes, and is matched by label.
         A lazy matrix gives a lazy result, which reads only the chunks that hold these cells.
+        ``prepared`` gives the values as the search saw them, without depth, column offsets or batch effects.
         """
-        from dbicl.io.matrix import open_matrix
+        from dbicl.api.submatrix import submatrix
 
-        block = cut(open_matrix(matrix, **reading), self.axes, self.rows, self.cols)
-        return block.assign_coords(sign=(FEATURE, self.signs), level=(SAMPLE, self.levels))
+        return submatrix(self, matrix, prepared)
 
     def __repr__(self) -> str:
         return describe_one(self)
@@ -108,6 +115,7 @@ class Biclusters:
         cls, candidates: Sequence[Candidate], axes: xr.Dataset, attrs: Mapping[str, Any]
     ) -> Self:
         levels = [np.arange(len(each.cols)) if each.levels is None else each.levels for each in candidates]
+        col_signs = [np.ones(len(each.cols)) if each.col_signs is None else each.col_signs for each in candidates]
         return cls(
             ids=np.arange(len(candidates)),
             row_indptr=offsets([len(each.rows) for each in candidates]),
@@ -116,6 +124,7 @@ class Biclusters:
             col_indptr=offsets([len(each.cols) for each in candidates]),
             col_indices=flatten([each.cols for each in candidates], np.int64),
             col_levels=flatten(levels, np.int32),
+            col_signs=flatten(col_signs, np.int8),
             score=np.array([each.score for each in candidates], float),
             log10_p=np.array([each.log10_p for each in candidates], float),
             tolerance=np.array([each.tolerance for each in candidates], float),
@@ -126,10 +135,10 @@ class Biclusters:
     @classmethod
     def of(cls, one: Bicluster) -> Self:
         """A result that holds just this bicluster."""
-        names = "rows", "signs", "cols", "levels", "score", "log10_p", "tolerance"
+        names = "rows", "signs", "cols", "levels", "col_signs", "score", "log10_p", "tolerance"
         candidate = Candidate(**{name: getattr(one, name) for name in names})
         alone = cls.from_candidates([candidate], one.axes, one.attrs)
-        return replace(alone, ids=np.array([one.id]), col_signs=one.col_signs)
+        return replace(alone, ids=np.array([one.id]))
 
     @property
     def matrix_shape(self) -> tuple[int, int]:
@@ -207,15 +216,12 @@ class Biclusters:
         kept = (self.n_rows >= min_rows) & (self.n_cols >= min_cols)
         if max_log10_p is not None:
             kept &= self.log10_p <= max_log10_p
-        sides = (
-            (FEATURE, features, self.row_indptr, self.row_indices),
-            (SAMPLE, samples, self.col_indptr, self.col_indices),
-        )
-        for dim, names, indptr, members in sides:
-            if names is not None:
-                for name in [names] if np.isscalar(names) else names:
-                    held = np.isin(members, positions_named(self.axes, dim, name))
-                    kept &= np.diff(offsets(held)[indptr]) > 0
+        held = [
+            *((self.row_indptr, np.isin(self.row_indices, locate_features("features", name, self.axes))) for name in _listed(features)),
+            *((self.col_indptr, np.isin(self.col_indices, locate_sample(name, self.axes))) for name in _listed(samples)),
+        ]
+        for indptr, members in held:
+            kept &= np.diff(offsets(members)[indptr]) > 0
         return self._take(np.flatnonzero(kept))
 
     def sort(self, by: str | Sequence[str] = "log10_p", *, descending: bool = False) -> Self:
@@ -280,8 +286,61 @@ class Biclusters:
 
         save_result(self, path, overwrite=overwrite)
 
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        format: str | None = None,
+        table: str | None = None,
+        symbols: bool = False,
+        overwrite: bool = False,
+    ) -> list[str]:
+        """Write tsv, csv, parquet, gmt, json, blocks, biclust or h5ad, and return the files' names.
+
+        The path's ending chooses the ``format``. ``table`` is "members" (the default) or "summary".
+        """
+        from dbicl.io.exports import export
+
+        return export(self, path, format=format, table=table, symbols=symbols, overwrite=overwrite)
+
+    def members(self) -> pd.DataFrame:
+        """One line for each feature and each sample of each bicluster."""
+        from dbicl.io.memberships import members
+
+        return members(self)
+
+    def to_varm(self, adata: Any = None, *, modality: str | None = None) -> pd.DataFrame:
+        """Features by biclusters, for ``adata.varm``: a member's sign, else 0. Matched by label."""
+        from dbicl.io.memberships import for_varm
+
+        return for_varm(self, adata, modality)
+
+    def to_obsm(self, adata: Any = None) -> pd.DataFrame:
+        """Samples by biclusters, for ``adata.obsm``: a member's step in the pattern from 1, else 0."""
+        from dbicl.io.memberships import for_obsm
+
+        return for_obsm(self, adata)
+
+    @property
+    def rows_(self) -> Array:
+        """Biclusters by features, True for the members, as in scikit-learn."""
+        return _mask(self.row_indptr, self.row_indices, self.matrix_shape[0])
+
+    @property
+    def columns_(self) -> Array:
+        return _mask(self.col_indptr, self.col_indices, self.matrix_shape[1])
+
+    @property
+    def biclusters_(self) -> tuple[Array, Array]:
+        """What ``sklearn.metrics.consensus_score`` takes."""
+        return self.rows_, self.columns_
+
     def project(self, data: Any, **options: Any) -> pd.DataFrame:
         """Test these biclusters on another matrix, matched by label, with a p-value for each."""
         from dbicl.api.project import project
 
         return project(self, data, **options)
+
+
+def _listed(names: Any) -> list[Any]:
+    return [] if names is None else [names] if np.isscalar(names) else list(names)

@@ -1,0 +1,72 @@
+"""Which format a file or a folder is in."""
+
+import re
+
+from dbicl.io.location import Location
+from dbicl.io.reading import some_of
+from dbicl.model.errors import InputError
+
+MATRIX_MARKET_NAME = re.compile(r"(?P<prefix>.*?)(matrix)?\.mtx(\.\w+)?", re.IGNORECASE)
+_COMPRESSED = re.compile(r"\.(gz|bz2|xz|lzma|zst|lz4|zip)$", re.IGNORECASE)
+_SUFFIXES = {
+    **dict.fromkeys(("h5ad", "h5mu", "gctx", "h5", "hdf5"), "hdf5"),
+    **dict.fromkeys(("nc", "nc4", "cdf"), "netcdf"),
+    **dict.fromkeys(("xlsx", "xlsm"), "xlsx"),
+    **dict.fromkeys(("parquet", "pq"), "parquet"),
+    "arff": "arff",
+    "mtx": "mtx",
+    "zarr": "zarr",
+}
+_SIGNATURES = {b"\x89HDF": "hdf5", b"PAR1": "parquet", b"CDF\x01": "netcdf", b"CDF\x02": "netcdf"}
+_UNREAD = {
+    "rds": "R data",
+    "rda": "R data",
+    "rdata": "R data",
+    "ods": "an OpenDocument sheet",
+    "tar": "an archive",
+    "tgz": "an archive",
+}
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_ZARR_ROOTS = ("zarr.json", ".zgroup", ".zarray")
+
+
+def stem_of(location: Location) -> str:
+    """The name without its endings: "mrna" for data/mrna.tsv.gz."""
+    name = _COMPRESSED.sub("", location.name)
+    return re.sub(r"(\.soft)?\.[A-Za-z]\w{1,6}$", "", name) or name
+
+
+def find_format(location: Location, given: str | None = None) -> tuple[str, Location]:
+    """The format, and the file to read, which for a 10x folder lies inside it."""
+    name = _COMPRESSED.sub("", location.name)
+    suffix = name.rpartition(".")[2].lower()
+    kind = given or _SUFFIXES.get(suffix)
+    with location.explained():
+        system, path = location.resolve()
+        is_web = location.url.startswith(("http:", "https:"))  # A web server cannot say what is a folder.
+        if kind == "zarr" and (is_web or name != location.name):
+            return kind, location
+        if not is_web and system.isdir(path):
+            return _find_in_folder(location)
+        if location.is_local and not system.isfile(path) and system.exists(path):
+            raise InputError(f"{location} is not a regular file. Save it as one first.")
+        with location.open() as stream:
+            signature = stream.read(4)
+    if kind is None and (suffix in _UNREAD or signature == _OLD_EXCEL):
+        found = _UNREAD.get(suffix, "an Excel 97 workbook")
+        raise InputError(f"{location} is {found}, which dbicl does not read. Save the matrix as TSV or xlsx.")
+    if kind not in (None, "table", "arff", "mtx") and name != location.name:
+        raise InputError(f"{location}: this format cannot be read while compressed. Unpack it first.")
+    return kind or _SIGNATURES.get(signature, "table"), location
+
+
+def _find_in_folder(location: Location) -> tuple[str, Location]:
+    names = location.listing()
+    if any(name in names for name in _ZARR_ROOTS):
+        return "zarr", location
+    matrices = [name for name in names if MATRIX_MARKET_NAME.fullmatch(name) and not name.startswith("._")]
+    if len({_COMPRESSED.sub("", name) for name in matrices}) == 1:
+        return "mtx", location / matrices[0]
+    if matrices:
+        raise InputError(f"{location} holds the matrices {some_of(matrices)}. Name one of them.")
+    raise InputError(f"{location} is a folder, but neither a Zarr store nor a 10x matrix. Name a file in it.")

@@ -1,0 +1,86 @@
+"""The matrix store: row chunks of values, with labels and annotations, written as the rows arrive."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import pandas as pd
+import zarr
+
+from dbicl.io.labels import UNSETTLED, AxisTypes, as_text, plain, settled
+from dbicl.io.location import Location
+from dbicl.io.rows import Rows, band_height, regrouped
+from dbicl.io.spill import spilling
+from dbicl.io.store import new_store
+from dbicl.io.store_arrays import VECTOR_CHUNK, AnnotationNames, create, write_axis
+from dbicl.model.matrix import FEATURE, SAMPLE
+
+VALUES = "matrix"
+CHUNK_CELLS = 2**20
+
+
+def write_matrix(
+    rows: Rows, location: Location, overwrite: bool, record: Mapping[str, Any]
+) -> tuple[int, int]:
+    """Memory holds a few blocks of values and the samples' labels, however many rows there are."""
+    with new_store(location, "matrix", overwrite) as group, spilling() as spill:
+        types, n_rows = AxisTypes(), 0
+        for features in _write_values(group, rows):
+            spill.add(0, features)
+            types.add(settled(features))
+            n_rows += len(features)
+        names = AnnotationNames({VALUES})
+        _write_features(group, spill.pieces(0), types, n_rows, names)
+        write_axis(group, SAMPLE, rows.samples, names)
+        group.attrs.update({**record, "coordinates": " ".join(names.given)})
+    return n_rows, len(rows.samples)
+
+
+def _write_values(group: zarr.Group, rows: Rows) -> Iterator[pd.DataFrame]:
+    """Compress and write each block while the next is read, and pass its labels on."""
+    n_cols = len(rows.samples)
+    height = band_height(n_cols, CHUNK_CELLS)
+    array, n_rows = None, 0
+    writing: Future[None] | None = None
+    with ThreadPoolExecutor(1) as writer:
+        for values, features in regrouped(rows.blocks, height):
+            if writing:
+                writing.result()
+            if array is None:
+                codec = zarr.codecs.BloscCodec(cname="lz4", clevel=5, shuffle="shuffle")
+                chunks = min(height, len(values)), n_cols
+                array = create(
+                    group, VALUES, (FEATURE, SAMPLE), values.shape, rows.dtype, chunks, compressors=codec
+                )
+            start, n_rows = n_rows, n_rows + len(values)
+            if n_rows > array.shape[0]:
+                array.resize((2 * n_rows, n_cols))  # Each resizing lists every chunk, so it must be rare.
+            writing = writer.submit(array.__setitem__, slice(start, n_rows), values)
+            yield features
+        if writing:
+            writing.result()
+    if array is not None and n_rows < array.shape[0]:
+        array.resize((n_rows, n_cols))
+
+
+def _write_features(
+    group: zarr.Group, frames: Iterable[pd.DataFrame], types: AxisTypes, n_rows: int, names: AnnotationNames
+) -> None:
+    labels = create(group, FEATURE, (FEATURE,), (n_rows,), types.labels)
+    arrays = {
+        name: create(group, names.add(name), (FEATURE,), (n_rows,), dtype, attributes={"long_name": name})
+        for name, dtype in types.annotations.items()
+    }
+    start, waiting = 0, []
+    for frame in frames:
+        texts = [
+            name for name in frame if frame[name].dtype == UNSETTLED and types.annotations[name].hasobject
+        ]
+        waiting.append(types.conform(settled(frame.assign(**{name: as_text(frame[name]) for name in texts}))))
+        stop = start + sum(map(len, waiting))
+        if stop - start >= VECTOR_CHUNK or stop == n_rows:
+            batch = pd.concat(waiting)
+            labels[start:stop] = plain(batch.index)
+            for name, array in arrays.items():
+                array[start:stop] = plain(batch[name])
+            start, waiting = stop, []

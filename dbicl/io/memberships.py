@@ -1,0 +1,84 @@
+"""A result as tables and matrices of who belongs to what."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dbicl.io.labels import as_text
+from dbicl.io.reading import some_of
+from dbicl.model.arrays import Array
+from dbicl.model.biclusters import Biclusters
+from dbicl.model.errors import InputError
+from dbicl.model.matching import annotations
+from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE, SYMBOL
+
+
+def names_of(result: Biclusters) -> list[str]:
+    return [f"BC{number:03d}" for number in result.ids.tolist()]
+
+
+def feature_annotation(result: Biclusters, name: str) -> Array | None:
+    return result.axes[name].values if name in annotations(result.axes, FEATURE) else None
+
+
+def members(result: Biclusters) -> pd.DataFrame:
+    """One line for each feature and each sample of each bicluster, the samples in pattern order."""
+    rows, cols = result.row_indices, result.col_indices
+
+    def both(of_rows: Any, of_cols: Any, dtype: str) -> Any:
+        halves = [
+            [None] * len(own) if part is None else part for part, own in ((of_rows, rows), (of_cols, cols))
+        ]
+        return pd.concat([pd.Series(half, dtype=dtype) for half in halves], ignore_index=True)
+
+    labels = as_text(result.axes[FEATURE].values[rows]), as_text(result.axes[SAMPLE].values[cols])
+    columns = {
+        "bicluster": both(
+            np.repeat(result.ids, result.n_rows), np.repeat(result.ids, result.n_cols), "int64"
+        ),
+        "axis": both([FEATURE] * len(rows), [SAMPLE] * len(cols), "string"),
+        "label": both(*labels, "string"),
+        "position": both(rows, cols, "int64"),
+        "sign": both(result.row_signs, result.col_signs, "int8"),
+        "level": both(None, result.col_levels, "Int32"),
+    }
+    for name in SYMBOL, MODALITY:
+        if (values := feature_annotation(result, name)) is not None:
+            columns[name] = both(as_text(values[rows]), None, "string")
+    owners = np.repeat(np.tile(np.arange(len(result)), 2), np.concatenate([result.n_rows, result.n_cols]))
+    return pd.DataFrame(columns).iloc[np.argsort(owners, kind="stable")].reset_index(drop=True)
+
+
+def for_varm(result: Biclusters, data: Any, modality: str | None) -> pd.DataFrame:
+    signs = np.zeros((result.matrix_shape[0], len(result)), np.int8)
+    signs[result.row_indices, np.repeat(np.arange(len(result)), result.n_rows)] = result.row_signs
+    frame = pd.DataFrame(signs, as_text(result.axes[FEATURE].values), names_of(result))
+    if modality is not None:
+        modalities = feature_annotation(result, MODALITY)
+        if modalities is None or modality not in modalities:
+            known = some_of(result.modalities().columns, 10)
+            raise InputError(f'The result has no modality "{modality}". It has: {known or "none"}.')
+        frame = frame[modalities == modality]
+    return frame if data is None else _aligned(frame, data.var_names, "var_names")
+
+
+def for_obsm(result: Biclusters, data: Any) -> pd.DataFrame:
+    steps = np.zeros((result.matrix_shape[1], len(result)), np.int32)
+    steps[result.col_indices, np.repeat(np.arange(len(result)), result.n_cols)] = result.col_levels + 1
+    frame = pd.DataFrame(steps, as_text(result.axes[SAMPLE].values), names_of(result))
+    return frame if data is None else _aligned(frame, data.obs_names, "obs_names")
+
+
+def _aligned(frame: pd.DataFrame, names: pd.Index, what: str) -> pd.DataFrame:
+    if frame.index.equals(names):
+        return frame.set_axis(names)
+    if not frame.index.is_unique:
+        repeated = some_of(frame.index[frame.index.duplicated()].unique())
+        raise InputError(
+            f"The labels {repeated} repeat, so {what} cannot be matched. "
+            "Pass the data that was searched, or a modality."
+        )
+    if not names.isin(frame.index).any():
+        raise InputError(f"None of the {what} ({some_of(names)}) is in the result ({some_of(frame.index)}).")
+    return frame.reindex(names, fill_value=0)

@@ -1,0 +1,1 @@
+"""Tables: text files, workbooks and data frames, whose header and columns must be told apart."""

@@ -1,0 +1,87 @@
+"""Weka's ARFF. Real files have repeated names, strings and sparse rows, which SciPy's reader refuses."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dbicl.io.labels import axis
+from dbicl.io.location import Location
+from dbicl.io.reading import Reading, check_size
+from dbicl.io.rows import Block, Rows, tracked, turned
+from dbicl.io.table.columns import Roles
+from dbicl.io.table.layout import Layout
+from dbicl.io.table.lines import Lines, Record
+from dbicl.io.table.names import names_identifiers
+from dbicl.io.table.numbers import Notation
+from dbicl.model.errors import InputError
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
+_CELL = re.compile(rf"\s*((?:\d+\s+)?(?:{_QUOTED})|[^,]*?)\s*,")
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"\\(.)", r"\1", text[1:-1]) if text[:1] in ("'", '"') else text
+
+
+def _cells(text: str) -> list[str]:
+    if "'" in text or '"' in text:
+        return _CELL.findall(text + ",")
+    return text.split(",") if "," in text else text.split("\t")
+
+
+def arff_rows(location: Location, reading: Reading) -> Rows:
+    """Instances are samples. Numeric attributes are features, and the others annotate the samples."""
+    place, lines = str(location), Lines(location, reading)
+    names, kinds = [], []
+    while not (line := lines.read()).strip().lower().startswith("@data"):
+        if not line:
+            raise InputError(f"{place} has no @data line, so it is not a whole ARFF file.")
+        if declared := _ATTRIBUTE.match(line.strip()):
+            names.append(_unquoted(declared[1]))
+            kinds.append(declared[2].strip())
+    numeric = [bool(re.match(r"(numeric|real|integer)\b", kind, re.IGNORECASE)) for kind in kinds]
+    label = next(
+        (
+            each
+            for each, name in enumerate(names)
+            if names_identifiers(name) and (name.lower() == "id" or kinds[each].lower() == "string")
+        ),
+        None,
+    )
+    values = [
+        each for each, name in enumerate(names) if numeric[each] and each != label and name.lower() != "class"
+    ]
+    if not values:
+        raise InputError(f"{place} declares no numeric attribute.")
+    check_size(place, len(values), 0)
+    roles = Roles(label, np.array(values), sorted(set(range(len(names))) - {*values, label}))
+    features = axis([names[each] for each in values])
+    layout = Layout(place, names, roles, Notation(na_values=("?", *reading.na_values)), features)
+    zeros = [_unquoted(_cells(kind.strip("{}"))[0].strip()) if kind[0] == "{" else "0" for kind in kinds]
+    batches = layout.read(_records(lines, zeros, layout.text_columns), 0)
+    blocks = tracked((Block(*batch, lines.done) for batch in batches), place, reading.progress)
+    return turned(Rows(place, features, np.dtype(float), blocks, None, reading.progress))
+
+
+def _records(lines: Lines, zeros: Sequence[str], text_columns: Sequence[int]) -> Iterator[Record]:
+    while line := lines.read():
+        line = line.strip()
+        if not line or line.startswith("%"):
+            continue
+        if line.startswith("{"):
+            cells = list(zeros)
+            for entry in filter(str.strip, _cells(line[1 : line.find("}")])):
+                column, _, value = entry.strip().partition(" ")
+                if not column.isdecimal() or int(column) >= len(cells):
+                    raise InputError(
+                        f"{lines.location}, line {lines.number}: no attribute has the number {column}."
+                    )
+                cells[int(column)] = value
+        else:
+            cells = _cells(line)
+        for column in text_columns:
+            if column < len(cells):
+                cells[column] = "" if cells[column].strip() == "?" else _unquoted(cells[column].strip())
+        yield Record(lines.number, cells)

@@ -1,0 +1,101 @@
+"""Cells of text as numbers, in the ways that people and spreadsheets write them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbicl.io.labels import MISSING
+from dbicl.model.arrays import Array
+
+_VALID = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_SPACED = "^[-+]?\\d{1,3}([ \u00a0\u202f\u2009'\u2019]\\d{3})+([.,]\\d*)?$"
+_EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+"""1,234 and 1.234: a fraction or a thousand, by where the file is from."""
+
+
+def _grouped(decimal: str) -> str:
+    thousands = "," if decimal == "." else "."
+    return rf"^[-+]?[1-9]\d{{0,2}}([{thousands}]\d{{3}})+([{decimal}]\d*)?$"
+
+
+@dataclass(frozen=True)
+class Notation:
+    decimal: str = "."
+    grouped: bool = False
+    """Whether the other mark separates thousands."""
+    na_values: Sequence[str] = ()
+
+    @property
+    def missing(self) -> list[str]:
+        """The usual spellings. :meth:`parse` takes them in any case."""
+        spelled = (spelling for each in MISSING for spelling in (each, each.upper(), each.title()))
+        return list({*spelled, "NaN", *self.na_values})
+
+    def parse(self, cells: Any) -> tuple[Array, Array]:
+        """The numbers in an Arrow array of text, and which cells are neither a number nor missing."""
+        absent = pc.is_in(cells, pa.array(self.missing))
+        if self.decimal == ".":
+            try:
+                return _floats(cells, absent), np.zeros(len(cells), bool)
+            except pa.ArrowInvalid:
+                pass
+        cells = pc.utf8_trim_whitespace(cells)
+        absent = pc.is_in(pc.utf8_lower(cells), pa.array([each.lower() for each in self.missing]))
+        cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
+        groupings = [
+            (_SPACED, r"[^-+\d.,]"),
+            *[(_grouped(self.decimal), "," if self.decimal == "." else r"\.")] * self.grouped,
+        ]
+        for pattern, mark in groupings:
+            matches = pc.match_substring_regex(cells, pattern)
+            if pc.any(matches).as_py():
+                cells = pc.if_else(matches, pc.replace_substring_regex(cells, mark, ""), cells)
+        if self.decimal == ",":
+            cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
+        bad = pc.invert(pc.or_(absent, pc.match_substring_regex(cells, _VALID)))
+        return _floats(cells, pc.or_(absent, bad)), bad.to_numpy(zero_copy_only=False)
+
+    def parse_any(self, cells: Sequence[str]) -> tuple[Array, Array]:
+        """As :meth:`parse`, with either decimal mark: for telling numbers from words."""
+        array = pa.array(cells, pa.string())
+        values, bad = Notation(".", True, self.na_values).parse(array)
+        if not bad.any():
+            return values, bad
+        values, bad = values.copy(), bad.copy()
+        again = np.flatnonzero(bad)
+        values[again], bad[again] = Notation(",", True, self.na_values).parse(array.take(again))
+        return values, bad
+
+
+def _floats(cells: Any, absent: Any) -> Array:
+    return np.asarray(pc.if_else(absent, None, cells).cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def find_notation(cells: Sequence[str], delimiter: str, na_values: Sequence[str]) -> Notation | int:
+    """The notation that the cells prove, or else the place of one that can be read in two ways."""
+    if delimiter != ";" and "," not in "".join(cells):
+        return Notation(".", False, na_values)
+    votes, grouped, doubtful, has_whole = {".": 0, ",": 0}, False, [], False
+    for place, cell in enumerate(map(str.strip, cells)):
+        if re.fullmatch(_EITHER, cell):
+            doubtful.append(place)
+        elif proven := [mark for mark in votes if re.match(_grouped(mark), cell)]:
+            votes[proven[0]] += 1
+            grouped = True
+        elif fraction := re.fullmatch(r"[^a-zA-Z.,]*([.,])\d+([eE][-+]?\d+)?", cell):
+            votes[fraction[1]] += 1
+        else:
+            has_whole |= cell.lstrip("-+").isdigit() and cell != "0"
+    marks = {cells[place].strip()[-4] for place in doubtful}
+    if any(votes.values()):
+        decimal = max(votes, key=votes.__getitem__)
+        # Beside 0.5 a quoted 1,234 is a thousand. Beside 0,5 a lone 1.234 may be a slip, and is refused.
+        return Notation(decimal, grouped or (decimal == "." and "," in marks), na_values)
+    if delimiter == ";" and len(marks) == 1 and not has_whole:
+        return Notation(marks.pop(), False, na_values)
+    return doubtful[0] if doubtful else Notation(".", False, na_values)

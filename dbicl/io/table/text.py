@@ -1,0 +1,119 @@
+"""Delimited text, streamed: Arrow parses each block, and a block that it rejects is read cell by cell."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from dbicl.io.location import Location
+from dbicl.io.reading import Reading
+from dbicl.io.rows import Block, Rows, tracked
+from dbicl.io.table.dialects import GCT_VERSION, GEO_START, Table, gct_table, geo_table
+from dbicl.io.table.header import find_header
+from dbicl.io.table.layout import Layout, find_layout
+from dbicl.io.table.lines import Lines, Record, find_delimiter
+from dbicl.model.arrays import Array
+from dbicl.model.errors import InputError
+
+BLOCK_CHARACTERS = 2**23
+MOST_ARROW_COLUMNS = 4000
+"""Arrow's cost for each column outweighs its speed in wider tables."""
+
+
+def text_rows(location: Location, reading: Reading) -> Rows:
+    lines = Lines(location, reading)
+    first = next((line for line in lines.peek(1, 1) if line.strip(" \t,;\n")), "")
+    if GCT_VERSION.fullmatch(first) or GEO_START.match(first):
+        reading.refuse(location, "header_line", "id_column", "first_sample", "annotations")
+        table = (geo_table if GEO_START.match(first) else gct_table)(lines, reading)
+    else:
+        delimiter = reading.delimiter or find_delimiter(lines)
+        header = find_header(str(location), lines.head(delimiter), reading)
+        table = Table(find_layout(str(location), header, reading, delimiter), delimiter)
+        lines.skip_to(header.body[0].line)
+        if any(record.line > header.body[0].line for record in header.extra):
+            raise InputError(f"{location}, line {header.body[0].line}: values stand among the header's rows.")
+    blocks = tracked(_blocks(lines, table), str(location), reading.progress)
+    return Rows(str(location), table.layout.samples, np.dtype(float), blocks, None, reading.progress)
+
+
+def _blocks(lines: Lines, table: Table) -> Iterator[Block]:
+    layout, n_rows, is_closed = table.layout, 0, table.last_line is None
+    while True:
+        before = lines.number
+        text = lines.read_many(BLOCK_CHARACTERS)
+        if not text:
+            break
+        is_closed = is_closed or f"{table.last_line}" in text
+        quick = _read_quickly(text, lines.number - before, table, n_rows)
+        for values, features in (
+            [quick] if quick else layout.read(_again(lines, text, table.delimiter), n_rows)
+        ):
+            n_rows += len(values)
+            yield Block(values, features, lines.done)
+    if table.n_rows not in (None, n_rows):
+        raise InputError(
+            f"{layout.place} has {n_rows:,} rows but declares {table.n_rows:,}. Is it cut short?"
+        )
+    if not is_closed:
+        raise InputError(f"{layout.place} ends before its line {table.last_line}. Download it again.")
+
+
+def _again(lines: Lines, text: str, delimiter: str) -> Iterator[Record]:
+    """The records that begin in the text. A quoted cell may carry the last of them beyond it."""
+    last = lines.number
+    lines.put_back([line + "\n" for line in text[:-1].split("\n")])
+    records = lines.records(delimiter)
+    while lines.number < last:
+        yield next(records)
+
+
+def _read_quickly(text: str, n_lines: int, table: Table, first_row: int) -> tuple[Array, pd.DataFrame] | None:
+    """None unless every line is a plain row of the table."""
+    layout: Layout = table.layout
+    width, delimiter = len(layout.names), table.delimiter
+    if width > MOST_ARROW_COLUMNS:
+        return None
+    trimmed = text.rstrip("\n") if text.endswith("\n\n") else text
+    n_lines -= max(0, len(text) - len(trimmed) - 1)
+    first_line = text[: text.index("\n")]
+    if text[text.rfind("\n", 0, len(trimmed) - 1) + 1 :].count('"') % 2:
+        return None
+    n_trailing = 0 if '"' in first_line else max(0, first_line.count(delimiter) + 1 - width)
+    names = [str(column) for column in range(width + n_trailing)]
+    samples = [names[column] for column in layout.roles.samples.tolist()]
+    types = dict.fromkeys(names, pa.null()) | dict.fromkeys(samples, pa.float64())
+    types |= {names[column]: pa.string() for column in layout.text_columns}
+    raw = trimmed.encode()
+    try:
+        parsed = pyarrow.csv.read_csv(
+            pa.BufferReader(raw),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(raw) + 1),
+            pyarrow.csv.ParseOptions(delimiter=delimiter),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=types,
+                null_values=layout.notation.missing,
+                decimal_point=layout.notation.decimal,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if parsed.num_rows != n_lines:
+        return None
+    batch = parsed.combine_chunks().to_batches()[0]
+    values = np.asarray(batch.select(samples).to_tensor(null_to_nan=True, row_major=True))
+    texts = {column: batch.column(column) for column in layout.text_columns}
+    # A row without values may be a row of separators or a comment; a quote after a space is still a quote.
+    if any(_is_no_row(texts, row) for row in np.flatnonzero(np.isnan(values).all(axis=1)).tolist()):
+        return None
+    if any(pc.any(pc.starts_with(cells, ' "')).as_py() for cells in texts.values()):
+        return None
+    return values, layout.features(texts, len(values), first_row)
+
+
+def _is_no_row(texts: dict[int, pa.Array], row: int) -> bool:
+    return 0 not in texts or texts[0][row].as_py().strip()[:1] in ("", "#", "!")

@@ -1,0 +1,53 @@
+"""Tables for other tools: TSV, CSV and Parquet."""
+
+import os
+import re
+from typing import IO, Any
+
+import pandas as pd
+
+from dbicl.io.labels import NUMBER_KINDS
+from dbicl.io.location import Location
+from dbicl.io.output_file import new_file
+from dbicl.model.errors import InputError
+
+TABLE_FORMATS = ("tsv", "csv", "parquet")
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=@\uff1d\uff20\uff0b\uff0d]|\s*[-+](?!(\d+\.?\d*)?$)")
+
+
+def inert(cell: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def format_of(path: str | os.PathLike[str]) -> str:
+    suffix = os.path.splitext(Location.of(path).name)[1][1:].lower()
+    return {"txt": "tsv", "tab": "tsv", "pq": "parquet"}.get(suffix, suffix)
+
+
+def dump_table(frame: pd.DataFrame, stream: IO[bytes], kind: str) -> None:
+    """A named index is written as the first column; one without a name is not written."""
+    if any(name is not None for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    if kind == "parquet":
+        frame.to_parquet(stream, index=False)
+        return
+    safe = frame.set_axis([inert(name) for name in frame.columns], axis=1)
+    for column, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in NUMBER_KINDS:
+            safe.isetitem(column, frame.iloc[:, column].astype(object).map(_one_cell))
+    safe.to_csv(stream, sep="," if kind == "csv" else "\t", index=False, lineterminator="\n")
+
+
+def _one_cell(cell: Any) -> Any:
+    # The csv module does not quote a lone carriage return, which would start a new row.
+    return inert(cell.replace("\r", " ")) if isinstance(cell, str) else cell
+
+
+def write_table(frame: pd.DataFrame, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    """The name's ending chooses the format."""
+    kind = format_of(path)
+    if kind not in TABLE_FORMATS:
+        raise InputError(f"{Location.of(path)}: a table's name must end in .tsv, .csv or .parquet.")
+    with new_file(path, overwrite) as stream:
+        dump_table(frame, stream, kind)
