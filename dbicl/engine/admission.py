@@ -19,10 +19,9 @@ from dbicl.model.arrays import Array
 
 def plan_run(matrix: xr.DataArray, method: str, partition_rows: int | None, client: Any = None) -> Plan:
     """The plan for ``--dry-run``. It starts no cluster and reads no values."""
-    if isinstance(client, Launch):
-        return make_plan(matrix, method, partition_rows, client.capacity)
     with Engine(client, progress=False) as engine:
-        return make_plan(matrix, method, partition_rows, engine.runner.capacity())
+        capacity = client.capacity if isinstance(client, Launch) else engine.runner.capacity()
+    return make_plan(matrix, method, partition_rows, capacity)
 
 
 def admit(
@@ -32,18 +31,25 @@ def admit(
 
     Each of ``options`` is a dataclass or a mapping. Together they hold all else that shapes the result.
     """
-    runner = engine.runner
-    if not isinstance(runner, ThreadRunner):
-        runner.workers.check_version()
-    plan = make_plan(matrix, method, partition_rows, Capacity(1, engine.n_threads, 0))
-    if not (isinstance(runner, ThreadRunner) and runner.fits(plan.worker_bytes)):
-        replace(plan, capacity=runner.capacity()).check()
+    run = {"version": __version__, "method": method, "partition_rows": _plain(partition_rows)}
     if engine.checkpoint:
-        run = {"version": __version__, "method": method, "partition_rows": _plain(partition_rows)}
         for group in options:
             run |= _plain(group) or {}
-        if engine.checkpoint.bind(run | {"data": fingerprint(engine, matrix, partition_rows)}):
-            engine.progress.say(f"resuming from {engine.checkpoint.folder}")
+        engine.checkpoint.check(run)
+    if isinstance(engine.target, Launch):
+        make_plan(matrix, method, partition_rows, engine.target.capacity).check()
+    runner = engine.runner
+    if isinstance(runner, ThreadRunner):
+        plan = make_plan(matrix, method, partition_rows, Capacity(1, runner.n_threads, 0))
+        if not runner.fits(plan.worker_bytes):
+            replace(plan, capacity=runner.capacity()).check()
+    else:
+        runner.workers.check_version()
+        make_plan(matrix, method, partition_rows, runner.capacity()).check()
+    if engine.checkpoint and engine.checkpoint.bind(
+        run | {"data": fingerprint(engine, matrix, partition_rows)}
+    ):
+        engine.progress.say(f"resuming from {engine.checkpoint.folder}")
 
 
 def fingerprint(engine: Engine, matrix: xr.DataArray, partition_rows: int | None) -> str:

@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import re
+import reprlib
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -33,17 +34,33 @@ class Checkpoint:
                 f"{self.folder}: exists and is not a dbicl checkpoint. Name a new or empty folder."
             )
 
-    def bind(self, run: Mapping[str, Any]) -> bool:
-        """Claim the folder for the run that ``run`` describes, or check that it is that run's: then True."""
+    def check(self, run: Mapping[str, Any]) -> bool:
+        """True if the folder holds a run. It must then agree with ``run``, whose values are JSON values."""
         manifest = self.folder / MANIFEST
-        wanted = json.loads(json.dumps(run))
-        resumed = manifest.exists()
-        if resumed:
-            self._compare(manifest, wanted)
-        else:
+        if not manifest.exists():
+            return False
+        try:
+            found = dict(json.loads(manifest.read_bytes()))
+        except (ValueError, TypeError):
+            raise InputError(f"{manifest}: is damaged. Name a new folder for the checkpoint.") from None
+        for name, wanted in run.items():
+            if found.get(name) != wanted:
+                was, now = (reprlib.repr(value) for value in (found.get(name), wanted))
+                other = (
+                    "other data" if name == "data" else f"other options ({name} was {was}, and is now {now})"
+                )
+                raise InputError(
+                    f"{self.folder}: this checkpoint is from {other}. Repeat that run, or name a new folder."
+                )
+        return True
+
+    def bind(self, run: Mapping[str, Any]) -> bool:
+        """Claim the folder for the run that ``run`` describes. True if it was already that run's."""
+        resumed = self.check(run)
+        if not resumed:
             # Private, since results are pickles and loading one trusts whoever could write it.
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._write(manifest, json.dumps(wanted, indent=1).encode())
+            self._write(self.folder / MANIFEST, json.dumps(run, indent=1).encode())
         self._bound = True
         return resumed
 
@@ -73,19 +90,6 @@ class Checkpoint:
         # A new volume has a lost+found, and a kill can leave an unfinished file.
         harmless = (_UNFINISHED, "lost+found")
         return self.folder.is_dir() and all(path.name.startswith(harmless) for path in self.folder.iterdir())
-
-    def _compare(self, manifest: Path, wanted: dict[str, Any]) -> None:
-        try:
-            found = dict(json.loads(manifest.read_bytes()))
-        except (ValueError, TypeError):
-            raise InputError(f"{manifest}: is damaged. Name a new folder for the checkpoint.") from None
-        for name in {**wanted, **found}:
-            if found.get(name) != wanted.get(name):
-                other = f"other options ({name} was {found.get(name)!r}, and is now {wanted.get(name)!r})"
-                raise InputError(
-                    f"{self.folder}: this checkpoint is from {'other data' if name == 'data' else other}. "
-                    "Repeat that run, or name a new folder."
-                )
 
     def _write(self, path: Path, content: bytes) -> None:
         with tempfile.NamedTemporaryFile(dir=self.folder, prefix=_UNFINISHED, delete=False) as file:

@@ -24,6 +24,17 @@ class Held(Generic[T]):
     content: Any
 
 
+@dataclass(frozen=True)
+class RowBlocks:
+    """A Dask array with one block for each partition."""
+
+    array: Any
+    paths: Sequence[str]
+    """The local files that it reads."""
+    restaged: bool
+    """Whether all its stored chunks are cut up before the first block is whole."""
+
+
 def size_of(value: Any) -> int:
     """Bytes taken, looking inside dataclasses, which Dask's own measure would count as empty."""
     if isinstance(value, np.ndarray):

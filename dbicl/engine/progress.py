@@ -24,7 +24,7 @@ class Progress:
         at_terminal = sys.stderr is not None and sys.stderr.isatty()
         self.shown = at_terminal or in_notebook() if shown is None else shown
         self.dashboard: str | None = None
-        self._stage = "read"
+        self.stage = "read"
         self._round = self._done = self._total = 0
         self._started = time.monotonic()
         self._lock = threading.Lock()
@@ -32,7 +32,7 @@ class Progress:
 
     def enter_stage(self, name: str) -> str:
         """Returns the stage that was left."""
-        left, self._stage, self._round = self._stage, name, 0
+        left, self.stage, self._round = self.stage, name, 0
         return left
 
     def start_round(self, n_tasks: int) -> None:
@@ -46,7 +46,7 @@ class Progress:
             self._done += n_tasks
             if time.monotonic() - self._started < QUIET_SECONDS:
                 return
-            label = self._stage if self._round < 2 else f"{self._stage}, round {self._round}"
+            label = self.stage if self._round < 2 else f"{self.stage}, round {self._round}"
             if self._bar is None:
                 self._bar = self._open(label)
             self._bar.set_description_str(label, refresh=False)

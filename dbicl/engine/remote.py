@@ -16,9 +16,9 @@ from dask.task_spec import Task, TaskRef
 from dbicl.engine.blas import one_blas_thread
 from dbicl.engine.capacity import Capacity
 from dbicl.engine.graphs import block_graph, task_name
-from dbicl.engine.held import FAN_IN, Call, Held, size_of
+from dbicl.engine.held import FAN_IN, Call, Held, RowBlocks, size_of
 from dbicl.engine.progress import Progress
-from dbicl.engine.workers import Workers
+from dbicl.engine.workers import Workers, require_paths
 from dbicl.model.errors import InputError
 
 LARGE_ARGUMENT = 2**16
@@ -45,6 +45,10 @@ def _apply(function: Callable[..., Any], *call: Any) -> _Sized:
 
 def _combine(combine: Callable[[list[Any]], Any], *parts: Any) -> Any:
     return combine(list(parts))
+
+
+def _after(check: None, result: Any) -> Any:
+    return result
 
 
 class _KernelByName:
@@ -140,11 +144,15 @@ class ClusterRunner:
         return [result.value for result in self._fetch(futures)]
 
     def hold_blocks(
-        self, blocks: Any, function: Callable[..., Any], calls: Sequence[Call], spill: bool
+        self, blocks: RowBlocks, function: Callable[..., Any], calls: Sequence[Call]
     ) -> list[Held[Any]]:
         shared = _Graph(calls)
         arguments = [shared.arguments(call) for call in calls]
-        graph, keys = block_graph(blocks, function, partial(_apply, function), arguments)
+        graph, keys = block_graph(blocks.array, function, partial(_apply, function), arguments)
+        for key, task in graph.items():
+            # In the tasks themselves, since workers may join at any time.
+            if blocks.paths and isinstance(task, Task):
+                graph[key] = Task(key, _after, Task(None, require_paths, blocks.paths), task)
         futures = self._submit(graph | shared.tasks, keys)
         self._wait(futures, keys)
         return [Held(future) for future in futures]

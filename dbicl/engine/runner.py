@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dbicl.engine.blas import one_blas_thread
@@ -32,17 +32,10 @@ class Engine:
         self.checkpoint = None if checkpoint is None else Checkpoint(checkpoint)
         self.staged: dict[Any, Any] = {}
         """Raw partitions that were costly to bring to the workers, kept for the next reading."""
+        self.target = client
         self._cleanup = ExitStack()
-        self.client = _client_for(client, self._cleanup)
-        self.runner: ThreadRunner | ClusterRunner
-        if self.client is None:
-            self.runner = ThreadRunner(client or Threads(), self.progress)
-        else:
-            from dbicl.engine import remote
-
-            self.runner = remote.ClusterRunner(self.client, self.progress)
-        for close in (self.runner.close, self.staged.clear, self.progress.close):
-            self._cleanup.callback(close)
+        self._cleanup.callback(self.progress.close)
+        self._cleanup.callback(self.staged.clear)
 
     def __enter__(self) -> "Engine":
         # Between rounds too: BLAS threads spin after a product, on the cores that the next round needs.
@@ -51,6 +44,28 @@ class Engine:
 
     def __exit__(self, *error: object) -> None:
         self._cleanup.close()
+
+    @cached_property
+    def client(self) -> Any:
+        """None on threads. Found on first use, so that a run which is refused starts no cluster."""
+        # No client can be active before its library is imported, and importing it takes half a second.
+        if isinstance(self.target, Threads) or (self.target is None and "distributed" not in sys.modules):
+            return None
+        from dbicl.engine.workers import active_client, connect
+
+        return active_client() if self.target is None else connect(self.target, self._cleanup)
+
+    @cached_property
+    def runner(self) -> "ThreadRunner | ClusterRunner":
+        runner: ThreadRunner | ClusterRunner
+        if self.client is None:
+            runner = ThreadRunner(self.target or Threads(), self.progress)
+        else:
+            from dbicl.engine import remote
+
+            runner = remote.ClusterRunner(self.client, self.progress)
+        self._cleanup.callback(runner.close)
+        return runner
 
     @property
     def n_threads(self) -> int:
@@ -83,12 +98,3 @@ class Engine:
         if not all(groups):
             raise ValueError("A reduction needs at least one call in each group.")
         return self.runner.reduce(function, groups, combine)
-
-
-def _client_for(target: Any, cleanup: ExitStack) -> Any:
-    # No client can be active before its library is imported, and importing it takes half a second.
-    if isinstance(target, Threads) or (target is None and "distributed" not in sys.modules):
-        return None
-    from dbicl.engine.workers import active_client, connect
-
-    return active_client() if target is None else connect(target, cleanup)

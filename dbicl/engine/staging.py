@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from dbicl.engine.held import Held
+from dbicl.engine.held import Held, RowBlocks
 from dbicl.engine.runner import Engine
 from dbicl.model.arrays import Array
 
@@ -31,7 +31,7 @@ def hold_rows(
     """Hold ``function(values, first_row, *args)`` for each partition."""
     calls = [(start, *args) for start in edges[:-1].tolist()]
     if matrix.chunks is not None and not needs_restaging(matrix, edges):
-        return engine.runner.hold_blocks(_row_blocks(matrix, edges, engine), function, calls, spill=False)
+        return engine.runner.hold_blocks(_row_blocks(matrix, edges), function, calls)
     raw = _raw_partitions(matrix, edges, engine)
     return engine.hold(function, [(part, *call) for part, call in zip(raw, calls, strict=True)])
 
@@ -49,7 +49,7 @@ def _raw_partitions(matrix: xr.DataArray, edges: Array, engine: Engine) -> list[
         held = [engine.hold(as_stored, [(view,)])[0] for view in views]
     else:
         calls = [()] * (len(edges) - 1)
-        held = engine.runner.hold_blocks(_row_blocks(matrix, edges, engine), as_stored, calls, spill=True)
+        held = engine.runner.hold_blocks(_row_blocks(matrix, edges), as_stored, calls)
     # The data is kept too, so that no other array can take its id.
     engine.staged[key] = (data, held)
     return held
@@ -59,16 +59,12 @@ def as_stored(values: Array) -> Array:
     return np.ascontiguousarray(values)
 
 
-def _row_blocks(matrix: xr.DataArray, edges: Array, engine: Engine) -> Any:
-    data = matrix.data
-    if engine.client is not None and (paths := local_paths(matrix)):
-        from dbicl.engine.workers import seen_here
-
-        data = data.map_blocks(seen_here, paths, meta=data._meta)
-    heights = tuple(np.diff(edges).tolist())
+def _row_blocks(matrix: xr.DataArray, edges: Array) -> RowBlocks:
+    data, heights = matrix.data, tuple(np.diff(edges).tolist())
     largest = max(max(heights) * data.shape[1], int(np.prod(data.chunksize))) * data.dtype.itemsize
     # Plain tasks spill, and are rebuilt one by one after a loss, where the peer-to-peer method starts over.
-    return data.rechunk((heights, -1), block_size_limit=largest, method="tasks")
+    blocks = data.rechunk((heights, -1), block_size_limit=largest, method="tasks")
+    return RowBlocks(blocks, local_paths(matrix), needs_restaging(matrix, edges))
 
 
 def local_paths(matrix: xr.DataArray) -> list[str]:

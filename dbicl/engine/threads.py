@@ -10,7 +10,7 @@ from typing import Any
 
 from dbicl.engine.blas import one_blas_thread
 from dbicl.engine.capacity import Capacity, parse_memory
-from dbicl.engine.held import FAN_IN, Call, Held
+from dbicl.engine.held import FAN_IN, Call, Held, RowBlocks
 from dbicl.engine.progress import Progress
 from dbicl.engine.spill import SpillingCache, Store, load
 from dbicl.model.options import check_count
@@ -95,7 +95,7 @@ class ThreadRunner:
         return [tree.result for tree in trees]
 
     def hold_blocks(
-        self, blocks: Any, function: Callable[..., Any], calls: Sequence[Call], spill: bool
+        self, blocks: RowBlocks, function: Callable[..., Any], calls: Sequence[Call]
     ) -> list[Held[Any]]:
         import dask.threaded
 
@@ -106,9 +106,9 @@ class ThreadRunner:
             self._progress.advance()
             return held
 
-        graph, keys = block_graph(blocks, function, task, calls)
+        graph, keys = block_graph(blocks.array, function, task, calls)
         self._progress.start_round(len(keys))
-        between = SpillingCache(self._store) if spill else None
+        between = SpillingCache(self._store) if blocks.restaged else None
         with one_blas_thread():
             return list(dask.threaded.get(graph, keys, cache=between, pool=_helpers(self.n_threads)))
 
@@ -117,17 +117,18 @@ class ThreadRunner:
 
     def _run(self, task: Callable[[int], None], n_tasks: int) -> None:
         """The calling thread works too, so a round never waits for a helper to wake."""
-        waiting = list(reversed(range(n_tasks)))
+        # Only this list refers to the task, so a helper that was never needed keeps no result alive.
+        waiting = [(task, index) for index in reversed(range(n_tasks))]
         failures: dict[int, Exception] = {}
 
         def work() -> None:
             while True:
                 try:
-                    index = waiting.pop()
+                    run, index = waiting.pop()
                 except IndexError:
                     return
                 try:
-                    task(index)
+                    run(index)
                 except Exception as error:
                     failures[index] = error
                     waiting.clear()

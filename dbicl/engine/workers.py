@@ -4,6 +4,7 @@ import math
 import os
 import pkgutil
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 from typing import Any
@@ -58,15 +59,14 @@ def connect(target: Any, cleanup: ExitStack) -> Any:
         ) from None
 
 
-def seen_here(values: Any, paths: list[str]) -> Any:
-    """Guards each read: to a worker that lacks a Zarr store, all its chunks would read as fill values."""
+def require_paths(paths: Sequence[str]) -> None:
+    """Runs before each read: to a worker that lacks a Zarr store, its chunks may read as fill values."""
     for path in paths:
         if not os.path.exists(path):
             raise InputError(
                 f"{path}: the worker {distributed.get_worker().address} cannot see this path. "
-                "Put the input on storage that every worker mounts at the same path, or on S3."
+                "Put the input where every worker has it at the same path, or on S3, as dbicl convert can."
             )
-    return values
 
 
 class Workers:

@@ -1,0 +1,40 @@
+import subprocess
+import sys
+
+import pytest
+
+from dbicl import InputError
+from dbicl.engine.clusters import local_cluster, slurm_cluster
+
+SCRIPT = """
+import psutil, dbicl
+from dbicl.engine.runner import Engine
+print("started")
+with dbicl.local_cluster(1, memory_limit="1GB") as client:
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    sockets = [each for process in processes for each in process.net_connections() if each.status == "LISTEN"]
+    engine = Engine()
+    print({each.laddr.ip for each in sockets}, engine.client is client, engine.runner.capacity().memory_limit)
+    (worker,) = client.run(lambda: psutil.Process().pid).values()
+print(psutil.pid_exists(worker))
+"""
+
+
+def test_a_local_cluster_needs_no_main_guard_stays_on_loopback_and_stops(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    ran = subprocess.run(
+        [sys.executable, tmp_path / "script.py"], capture_output=True, text=True, timeout=300
+    )
+    assert ran.stdout == "started\n{'127.0.0.1'} True 1000000000\nFalse\n", ran.stderr
+
+
+def test_impossible_clusters_are_refused_before_they_start(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(InputError, match="n_workers"):
+        local_cluster(0)
+    with pytest.raises(InputError, match="memory_limit"):
+        local_cluster(1, memory_limit="2")
+    with pytest.raises(InputError, match="max_workers must be a whole number of at least 3"):
+        slurm_cluster(2, min_workers=3)
+    with pytest.raises(InputError, match=r'sbatch is not on PATH|"slurm" extra'):
+        slurm_cluster(2)
