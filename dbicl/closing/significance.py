@@ -15,6 +15,7 @@ import numpy as np
 from dbicl.kernels.evidence import column_pull, tie_surprise, weigh_rows
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
+from dbicl.model.ragged import join_pieces
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 
@@ -59,7 +60,7 @@ def weigh(candidates: Sequence[Candidate], prepared: Prepared) -> list[tuple[Arr
         ]
         for batch in batches
     ]
-    weighed = chain.from_iterable(prepared.engine.reduce(_weigh_partition, groups, _join))
+    weighed = chain.from_iterable(prepared.engine.reduce(_weigh_partition, groups, join_pieces))
     return [(ratios * prepared.freedom, disorder) for ratios, disorder in weighed]
 
 
@@ -116,7 +117,7 @@ def _rows_between(candidate: Candidate, start: int, stop: int) -> Candidate:
     )
 
 
-def _weigh_partition(ranks: Ranks, candidates: list[Candidate], pull: Array) -> list[tuple[Array, Array]]:
+def _weigh_partition(ranks: Ranks, candidates: list[Candidate], pull: Array) -> list[tuple[Array, ...]]:
     longest = max(len(candidate.cols) for candidate in candidates)
     table = log_means(1 << longest.bit_length())
     return [_weigh_one(ranks, candidate, pull, table) for candidate in candidates]
@@ -134,13 +135,3 @@ def _weigh_one(ranks: Ranks, candidate: Candidate, pull: Array, table: Array) ->
         disorder = counted[:, 1] / np.maximum(counted[:, 0] + counted[:, 1], 1)
     explained = np.maximum(column_pull(ranks.codes, ranks.present, ranks.modality, rows, cols, pull), 0)
     return ratios - explained[:, None], disorder
-
-
-def _join(parts: list[list[tuple[Array, Array]]]) -> list[tuple[Array, Array]]:
-    return [
-        (
-            np.concatenate([ratios for ratios, _ in pieces]),
-            np.concatenate([disorder for _, disorder in pieces]),
-        )
-        for pieces in zip(*parts, strict=True)
-    ]

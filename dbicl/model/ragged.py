@@ -52,3 +52,8 @@ class Ragged(NamedTuple):
     def take(self, chosen: Array) -> "Ragged":
         indptr, places = selection(self.indptr, chosen)
         return Ragged(indptr, self.values[places])
+
+
+def join_pieces(parts: list[list[tuple[Array, ...]]]) -> list[tuple[Array, ...]]:
+    """Each part has a tuple of arrays for each item. Join them across the parts, item by item."""
+    return [tuple(map(np.concatenate, zip(*pieces, strict=True))) for pieces in zip(*parts, strict=True)]

@@ -1,0 +1,153 @@
+"""Grades every row by how closely it follows each of many orders."""
+
+import numpy as np
+
+from dbicl.kernels.jit import helper, kernel
+from dbicl.model.arrays import Array
+
+TILE_ROWS = 1024
+FALLING = 128
+"""Added to the grade of a row that runs against the order."""
+BLANK = 127
+"""The grade of a row that has no two different cells along the order."""
+
+
+@helper
+def _add_greater(first: Array, second: Array, counts: Array) -> None:
+    for row in range(len(counts)):
+        counts[row] += first[row] > second[row]
+
+
+@helper
+def _count_plain(tile: Array, order: Array, recent: Array, falling: Array) -> None:
+    """Discordant pairs, for rows without ties or missing cells."""
+    for place in range(1, len(order)):
+        for earlier in range(place):
+            _add_greater(tile[order[earlier]], tile[order[place]], recent)
+        for row in range(len(recent)):
+            falling[row] += recent[row]
+            recent[row] = 0
+
+
+@helper
+def _count_tied(
+    high: Array, low: Array, order: Array, recent: Array, counts: Array, arrangements: Array
+) -> None:
+    """``counts`` gets discordant pairs, concordant pairs and cells present.
+
+    A missing cell is greatest in ``high`` and least in ``low``, so it is never greater and never less.
+    ``arrangements[0] / arrangements[1]`` becomes the number of distinct ways to arrange a row's cells.
+    """
+    down, up = recent[0], recent[1]
+    falling, rising, seen = counts[0], counts[1], counts[2]
+    for place in range(len(order)):
+        own_high, own_low = high[order[place]], low[order[place]]
+        for earlier in range(place):
+            _add_greater(low[order[earlier]], own_high, down)
+            _add_greater(own_low, high[order[earlier]], up)
+        for row in range(len(down)):
+            present = own_high[row] == own_low[row]
+            seen[row] += present
+            arrangements[0, row] *= np.int32(seen[row] if present else 1)
+            arrangements[1, row] *= np.int32(seen[row] - down[row] - up[row] if present else 1)
+        for row in range(len(down)):
+            falling[row] += down[row]
+            rising[row] += up[row]
+            down[row] = up[row] = 0
+
+
+@helper
+def _like_length(arrangements: float, borders: Array) -> int:
+    """The length of an order without ties that has about as many arrangements."""
+    length = 0
+    for bit in range(6, -1, -1):
+        if borders[length + (1 << bit)] <= arrangements:
+            length += 1 << bit
+    return length
+
+
+@kernel
+def grade_rows(
+    codes: Array,
+    plain: Array,
+    modality: Array,
+    columns: Array,
+    indptr: Array,
+    places: Array,
+    missing: int,
+    scales: tuple[Array, Array, Array, Array],
+    histograms: Array,
+) -> Array:
+    """Orders × rows of grades, which are also counted in ``histograms[order, modality, grade]``.
+
+    Order ``i`` is ``columns[places[indptr[i]:indptr[i + 1]]]``. ``plain`` rows have no ties or missing cells.
+    Any other row gets the grade of a plain row that is as unlikely. ``scales`` is a ``GradeTables``.
+    """
+    grade_of_count, strength_of_count, grade_of_strength, borders = scales
+    grades = np.empty((len(indptr) - 1, len(codes)), np.uint8)
+    for start in range(0, len(codes), TILE_ROWS):
+        n_rows = min(TILE_ROWS, len(codes) - start)
+        height = (n_rows + 127) // 128 * 128
+        high, low = (
+            np.zeros((len(columns), height), codes.dtype),
+            np.zeros((len(columns), height), codes.dtype),
+        )
+        all_plain = True
+        for row in range(n_rows):
+            all_plain &= plain[start + row]
+            for place in range(len(columns)):
+                high[place, row] = codes[start + row, columns[place]]
+        for place in range(0 if all_plain else len(columns)):
+            for row in range(height):
+                low[place, row] = 0 if high[place, row] == missing else high[place, row]
+        recent, counts = np.zeros((2, height), np.uint8), np.empty((3, height), np.uint16)
+        arrangements = np.empty((2, height))
+        for index in range(len(grades)):
+            order = places[indptr[index] : indptr[index + 1]]
+            length, n_pairs = len(order), len(order) * (len(order) - 1) // 2
+            counts.fill(0)
+            if all_plain:
+                _count_plain(high, order, recent[0], counts[0])
+            else:
+                arrangements.fill(1.0)
+                _count_tied(high, low, order, recent, counts, arrangements)
+            for row in range(n_rows):
+                down = np.int64(counts[0, row])
+                up = n_pairs - down if all_plain else np.int64(counts[1, row])
+                if down + up == n_pairs:
+                    grade = grade_of_count[length, min(down, up)]
+                elif down + up == 0:
+                    grade = BLANK
+                else:
+                    like = _like_length(arrangements[0, row] / arrangements[1, row], borders)
+                    count = int(min(down, up) * (like * (like - 1) // 2) / (down + up) + 0.5)
+                    grade = grade_of_strength[length, strength_of_count[like, count]]
+                grade += FALLING * (down > up)
+                grades[index, start + row] = grade
+                histograms[index, modality[start + row], grade] += 1
+    return grades
+
+
+@kernel
+def pick_rows(
+    grades: Array, modality: Array, cuts: Array, first_row: int, shares: Array
+) -> tuple[Array, Array]:
+    """For each order, the rows whose grade is at most ``cuts[order, modality, direction]``, as a ragged array.
+
+    Only about ``shares[order]`` of them are taken, by a hash of their place in the whole matrix.
+    """
+    n_orders, n_rows = grades.shape
+    indptr, rows = np.zeros(n_orders + 1, np.int64), np.empty(grades.size, np.int32)
+    draws = np.empty(n_rows)
+    for row in range(n_rows):
+        draws[row] = (first_row + row) * 0.6180339887498949 % 1.0
+    n_picked = 0
+    for index in range(n_orders):
+        loosest = cuts[index].max()
+        for row in range(n_rows):
+            grade = grades[index, row] % FALLING
+            if grade <= loosest and draws[row] < shares[index]:
+                rows[n_picked] = row
+                n_picked += grade <= cuts[index, modality[row], grades[index, row] // FALLING]
+        indptr[index + 1] = n_picked
+    return indptr, rows[:n_picked].copy()

@@ -1,0 +1,39 @@
+"""Rows that are constant over a set of columns."""
+
+import numpy as np
+
+from dbicl.kernels.jit import kernel
+from dbicl.model.arrays import Array
+
+
+@kernel
+def match_plateaus(
+    codes: Array, rows: Array, indptr: Array, cols: Array, share: float
+) -> tuple[Array, Array]:
+    """Which of ``rows`` have one value in ``share`` of their cells of each set of columns, and in three or more.
+
+    Also sets × (equal to that value, present) × columns, summed over those rows. ``share`` is above one half.
+    """
+    n_sets, n_cols = len(indptr) - 1, codes.shape[1]
+    matches, tally = np.zeros((n_sets, len(rows)), np.bool_), np.zeros((n_sets, 2, n_cols), np.int32)
+    for place in range(len(rows)):
+        cells = codes[rows[place]]
+        for index in range(n_sets):
+            columns = cols[indptr[index] : indptr[index + 1]]
+            # Boyer and Moore's vote finds the majority, if there is one.
+            leader, lead, n_present = 0, 0, 0
+            for column in columns:
+                code = np.int64(cells[column])
+                if code < n_cols:
+                    leader = leader if lead else code
+                    lead += 1 if code == leader else -1
+                    n_present += 1
+            n_equal = 0
+            for column in columns:
+                n_equal += cells[column] == leader
+            if n_equal >= max(3, share * n_present):
+                matches[index, place] = True
+                for column in range(n_cols):
+                    tally[index, 0, column] += cells[column] == leader
+                    tally[index, 1, column] += cells[column] < n_cols
+    return matches, tally

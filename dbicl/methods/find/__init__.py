@@ -1,0 +1,63 @@
+"""The default search: seeds of several kinds, one refinement, one significance and one selection."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dbicl.closing.absorb import absorb_in_tree
+from dbicl.closing.select import select, significant
+from dbicl.closing.significance import assess
+from dbicl.methods.find.neighbours import neighbour_seeds, seeds_around
+from dbicl.methods.find.plateaus import constant_blocks
+from dbicl.methods.find.refine import Draft, refine
+from dbicl.methods.find.triples import pattern_seeds
+from dbicl.methods.lcs_seeds import best_seeds, count_groups
+from dbicl.model.arrays import Array
+from dbicl.model.candidate import Candidate
+from dbicl.model.options import SearchOptions
+from dbicl.prepare.pipeline import Prepared
+
+DEFAULT_ROWS = 5
+DEFAULT_COLS = 4
+
+
+def search(
+    prepared: Prepared, options: SearchOptions, containing: Array | None
+) -> tuple[list[Candidate], dict[str, Any]]:
+    (n_rows, n_cols), stage = prepared.shape, prepared.engine.stage
+    options = replace(
+        options,
+        min_rows=options.fewest_rows(n_rows, min(DEFAULT_ROWS, n_rows)),
+        min_cols=options.min_cols or min(DEFAULT_COLS, n_cols),
+    )
+    n_seeds = max(100, options.max_biclusters)
+    n_groups = count_groups(n_rows, pair_budget=_pair_budget(n_rows, n_cols))
+    drafts = [
+        *stage("pattern seeds", pattern_seeds, prepared, n_seeds, options.seed),
+        *stage("LCS seeds", _lcs_seeds, prepared, n_seeds // 2, n_groups, options.seed),
+        *stage("neighbour seeds", neighbour_seeds, prepared, 4 * n_seeds, options.seed),
+    ]
+    if containing is not None:
+        drafts += stage("seeds around features", seeds_around, prepared, containing)
+    candidates = refine(drafts, prepared, options.fewest_rows(n_rows))
+    candidates += stage("constant blocks", constant_blocks, prepared, n_seeds)
+    if containing is not None:
+        candidates = [each for each in candidates if np.isin(containing, each.rows).any()]
+    chosen = stage("selecting", _close, candidates, prepared, options)
+    return chosen, {"covered_rows": n_groups + 1, "seeds": len(drafts), "candidates": len(candidates)}
+
+
+def _pair_budget(n_rows: int, n_cols: int) -> int:
+    """About as much time as a few sorts of each row take. A pair costs n_cols² bit operations."""
+    return int(min(max(3e8, 3000.0 * n_rows * n_cols), 2e10) / max(n_cols, 50) ** 2)
+
+
+def _lcs_seeds(prepared: Prepared, n_seeds: int, n_groups: int, seed: int) -> list[Draft]:
+    return [Draft(each.cols.astype(np.int64)) for each in best_seeds(prepared.ranks, n_seeds, n_groups, seed)]
+
+
+def _close(candidates: list[Candidate], prepared: Prepared, options: SearchOptions) -> list[Candidate]:
+    assessed = significant(assess(candidates, prepared), prepared, options)
+    merged = absorb_in_tree([replace(each, score=-each.log10_p) for each in assessed], prepared.engine)
+    return select(merged, prepared, options)

@@ -1,0 +1,94 @@
+"""The column step: given some of each bicluster's rows, which columns they order alike, and how.
+
+A column belongs if it takes much the same position in every row. Its scatter is the variance of that position,
+as a share of what a random column would have.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dbicl.kernels.columns import position_moments
+from dbicl.model.arrays import Array
+from dbicl.model.ragged import Ragged, offsets
+
+MOST_SCATTER = 0.4
+MOST_PIN_DISTANCE = 0.2
+FEWEST_FIRST_COLS = 8
+
+
+class Sample(NamedTuple):
+    """Rows of several biclusters, in any order."""
+
+    codes: Array
+    falling: Array
+    owners: Array
+    """The bicluster of each row."""
+
+
+def fit_columns(orders: Ragged, pins: Array | None, strict: bool, *samples: Sample) -> list[Array]:
+    """A new order for each bicluster. An empty order starts from all columns.
+
+    ``pins`` has for each bicluster the codes of a row that must keep following it. ``strict`` is for rows that
+    have settled, among which a column must fit about as well as the others do.
+    """
+    codes, falling, owners = (np.concatenate(field) for field in zip(*samples, strict=True))
+    n_orders, n_cols = orders.n_pieces, codes.shape[1]
+    members = offsets(np.bincount(owners, minlength=n_orders)), np.argsort(owners, kind="stable")
+    current = np.zeros((n_orders, n_cols), bool)
+    current[np.repeat(np.arange(n_orders), orders.lengths), orders.values] = True
+    fresh = (orders.lengths == 0)[:, None]
+    current |= fresh
+
+    count, position, scatter = _positions(position_moments(codes, falling, *members, current), current)
+    if pins is not None:
+        each = np.arange(n_orders + 1)
+        pinned = position_moments(pins, np.zeros(n_orders, bool), each, each[:-1], current)
+        scatter[np.abs(pinned[:, 1] - pinned[:, 0] * position) > MOST_PIN_DISTANCE] = np.inf
+    level = np.where(fresh, 0, _quantile(scatter, current, 0.5, 0.0))
+    outside = np.minimum(_quantile(scatter, ~current, 0.5, 1.0), 1.0)
+    unlikely = _unlikely_share(count, n_cols) * outside
+    if strict:
+        unlikely = np.minimum(unlikely, 4 * level + 0.12 * outside)
+    bound = np.minimum(np.maximum(unlikely, 2.5 * level + 1e-9), MOST_SCATTER)
+    fallback = _quantile(scatter, current, FEWEST_FIRST_COLS / n_cols, 0.0)
+    chosen = scatter <= np.where(fresh, np.maximum(bound, fallback), bound)
+
+    # Columns that each fit one gap of the order need not fit each other: the whole background of a block that
+    # lies above it does so. Set among themselves, such columns scatter.
+    _, position, scatter = _positions(position_moments(codes, falling, *members, chosen), chosen)
+    crowded = 0.4 * _quantile(scatter, chosen, 0.9, 0.0)
+    chosen &= fresh | (scatter <= np.maximum(bound, crowded))
+    ranked = np.argsort(np.where(chosen, position, np.inf), axis=1, kind="stable")
+    return [order[:length].copy() for order, length in zip(ranked, chosen.sum(axis=1).tolist(), strict=True)]
+
+
+def _positions(moments: Array, chosen: Array) -> tuple[Array, Array, Array]:
+    """Count, mean and scatter. A column that most of the rows lack has infinite scatter."""
+    count, total, squares = moments[:, 0], moments[:, 1], moments[:, 2]
+    mean = total / np.maximum(count, 1)
+    variance = np.maximum(squares - total * mean, 0) / np.maximum(count - 1, 1)
+    length = np.maximum(chosen.sum(axis=1, keepdims=True), 2)
+    random = np.where(chosen, 1 - 1 / length**2, 1 + 2 / length) / 12
+    known = count >= np.maximum(2, count.max(axis=1, keepdims=True) / 2)
+    return count, mean, np.where(known, variance / random, np.inf)
+
+
+def _quantile(values: Array, among: Array, share: float, otherwise: float) -> Array:
+    """For each line, of its finite values where ``among``, as a column."""
+    ordered = np.sort(np.where(among, values, np.inf), axis=1)
+    count = np.isfinite(ordered).sum(axis=1, keepdims=True)
+    picked = np.take_along_axis(ordered, (min(share, 1) * np.maximum(count - 1, 0)).astype(np.int64), axis=1)
+    return np.where(count > 0, picked, otherwise)
+
+
+def _unlikely_share(count: Array, n_cols: int) -> Array:
+    """So low a scatter, over this many rows, that hardly one of the random columns would have it.
+
+    A variance of uniform values is close to a chi-square of 2.5 times the degrees of freedom, taken here by
+    Wilson and Hilferty's cube.
+    """
+    spread = 2 / (9 * 1.5 * np.maximum(count - 1, 1))
+    deviate = math.sqrt(2 * math.log(4 * n_cols))
+    return np.asarray(np.maximum(1 - spread - deviate * np.sqrt(spread), 0) ** 3)

@@ -1,0 +1,85 @@
+"""Row-constant biclusters. Ties are no evidence of order, so these have a search of their own."""
+
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from dbicl.engine.partitions import add
+from dbicl.kernels.plateaus import match_plateaus
+from dbicl.model.arrays import Array
+from dbicl.model.candidate import Candidate
+from dbicl.model.ragged import Ragged, join_pieces
+from dbicl.model.ranks import Ranks
+from dbicl.prepare.pipeline import Prepared
+
+NARROWEST = 4
+_ROWS_TRIED = 2048
+
+
+def constant_blocks(prepared: Prepared, n_seeds: int) -> list[Candidate]:
+    """Start from the columns that single rows tie on, and keep those on which their like rows tie too."""
+    ranks = prepared.ranks
+    sets = ranks.reduce(_plateaus, partial(_unlike, n_seeds=n_seeds), n_seeds)
+    if not sets:
+        return []
+    for share in (0.6, 0.9):
+        tally = ranks.reduce(_tally, add, Ragged.of(sets), share)
+        equal, present = tally[:, 0], tally[:, 1]
+        agreed = (equal >= 0.8 * present) & (equal >= np.maximum(2, equal.max(axis=1, keepdims=True) / 2))
+        sets = [np.flatnonzero(line) for line in np.unique(agreed, axis=0) if line.sum() >= NARROWEST]
+        if not sets:
+            return []
+    members = ranks.reduce(_members, join_pieces, Ragged.of(sets))
+    return [
+        Candidate(rows, np.ones(len(rows), np.int8), cols, np.zeros(len(cols), np.int64))
+        for (rows,), cols in zip(members, sets, strict=True)
+        if len(rows) > 1
+    ]
+
+
+def _rows_with_plateaus(ranks: Ranks) -> Array:
+    """Rows that are otherwise varied: ties say little in a row that is full of them."""
+    pairs = ranks.present * (ranks.present - np.int64(1)) // 2
+    return np.flatnonzero(
+        (ranks.plateau != ranks.missing) & (ranks.tied_pairs >= 3) & (ranks.tied_pairs < pairs)
+    )
+
+
+def _plateaus(ranks: Ranks, n_seeds: int) -> list[Array]:
+    rows = _rows_with_plateaus(ranks)
+    rows = rows[np.argsort(-ranks.tied_pairs[rows], kind="stable")]
+    rows = rows[:: 1 + len(rows) // (8 * _ROWS_TRIED)]
+    tied = ranks.codes[rows] == ranks.plateau[rows, None]
+    sizes = tied.sum(axis=1)
+    # A plateau stands out if it holds a good part of its row's ties, and is not the row's floor.
+    above_floor = 2 * ranks.plateau[rows].astype(np.int64) > sizes
+    stands_out = (sizes >= NARROWEST) & (sizes * (sizes - 1) >= 0.6 * ranks.tied_pairs[rows])
+    ranked = np.flatnonzero(stands_out)[np.argsort(~above_floor[stands_out], kind="stable")][:_ROWS_TRIED]
+    return _unlike([[np.flatnonzero(line) for line in tied[ranked]]], n_seeds)
+
+
+def _unlike(lists: list[list[Array]], n_seeds: int) -> list[Array]:
+    """The widest sets, without those that lie mostly within one already taken."""
+    sets = sorted(chain.from_iterable(lists), key=len, reverse=True)
+    taken = np.zeros((max((each[-1] for each in sets), default=0) + 1, n_seeds), bool)
+    kept: list[Array] = []
+    widths = np.zeros(n_seeds)
+    for columns in sets:
+        if (taken[columns].sum(axis=0) <= 0.7 * np.maximum(widths, len(columns))).all():
+            taken[columns, len(kept)], widths[len(kept)] = True, len(columns)
+            kept.append(columns)
+            if len(kept) == n_seeds:
+                break
+    return kept
+
+
+def _tally(ranks: Ranks, sets: Ragged, share: float) -> Array:
+    return match_plateaus(ranks.codes, _rows_with_plateaus(ranks), *sets, share)[1]
+
+
+def _members(ranks: Ranks, sets: Ragged) -> list[tuple[Array, ...]]:
+    rows = _rows_with_plateaus(ranks)
+    return [
+        (rows[matches] + ranks.first_row,) for matches in match_plateaus(ranks.codes, rows, *sets, 1.0)[0]
+    ]
