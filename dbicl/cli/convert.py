@@ -28,12 +28,12 @@ def command(
     from dbicl.io.location import Location
 
     n_features, n_samples = convert(
-        _assays(inputs), output, overwrite=overwrite, progress=progress, **reading
+        named_assays(inputs), output, overwrite=overwrite, progress=progress, **reading
     )
     click.echo(f"Wrote {n_features:,} features × {n_samples:,} samples to {Location.of(output)}")
 
 
-def _assays(inputs: tuple[str, ...]) -> Any:
+def named_assays(inputs: tuple[str, ...]) -> Any:
     named = [None if os.path.exists(each) else re.fullmatch(r"([\w .+-]+)=(.+)", each) for each in inputs]
     if not any(named):
         return inputs if len(inputs) > 1 else inputs[0]
