@@ -1,0 +1,79 @@
+"""Which rows are mined together: well-mixed groups for guarantee 1, and a sample for guarantee 2."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from dbicl.engine.partitions import Partitions
+from dbicl.engine.runner import Held
+from dbicl.methods.mining.database import Levels, stack_levels
+from dbicl.model.arrays import Array
+
+TEAM = 8
+"""Rows are dealt among this many groups at a time, which keeps the number of tasks linear."""
+
+
+@dataclass(frozen=True)
+class Grouping:
+    safe_support: int = 256
+    """With a local threshold of this many rows, chance moves a local support by about 6%."""
+    least_support: int = 16
+    """Below this nearly everything is locally frequent, so local patterns would rule nothing out."""
+    most_cells: int = 2**24
+
+    def n_groups(self, borders: Array, n_cols: int, min_rows: int) -> int:
+        """0 where no group that a worker can hold is worth mining alone."""
+        n_partitions, n_cells = len(borders) - 1, int(borders[-1]) * n_cols
+        needed = min(n_partitions, -(-n_cells // self.most_cells))
+        n_groups = max(needed, min(n_partitions, min_rows // self.safe_support))
+        return n_groups if n_groups == 1 or min_rows // n_groups >= self.least_support else 0
+
+
+def deal(levels: Partitions[Levels], n_groups: int) -> list[Held[Levels]]:
+    """Every row goes to one group. Each group draws at random on partitions from all over the matrix."""
+    engine, n_teams = levels.engine, -(-n_groups // TEAM)
+    if len(levels) == 1:
+        return list(levels.held)
+    calls: list[list[Held[Levels]]] = []
+    for team in range(n_teams):
+        members, n_hands = list(levels.held[team::n_teams]), len(range(team, n_groups, n_teams))
+        if n_hands > 1:
+            shares = [(part, hand, n_hands) for part in members for hand in range(n_hands)]
+            members = engine.hold(_hand, shares)
+        calls += [members[hand::n_hands] for hand in range(n_hands)]
+    return engine.hold(stack_levels, calls)
+
+
+def _hand(levels: Levels, hand: int, n_hands: int) -> Levels:
+    turns = np.random.default_rng(levels.first_row).permutation(len(levels.low)) + levels.first_row
+    return levels.take(turns % n_hands == hand)
+
+
+def sample_size(share: float, epsilon: float, risk: float) -> int:
+    """Rows to draw so that a pattern in ``share`` of all rows is in ``share - epsilon`` of them, but for ``risk``.
+
+    This is the Chernoff–Hoeffding bound, which also holds for draws without replacement.
+    """
+    if share >= 1:
+        return math.ceil(1 / epsilon)
+    lowered = share - epsilon
+    divergence = lowered * math.log(lowered / share) + (1 - lowered) * math.log((1 - lowered) / (1 - share))
+    return max(1, math.ceil(math.log(1 / risk) / max(divergence, 2 * epsilon**2, 1e-18)))
+
+
+def draw_rows(n_rows: int, size: int, seed: int) -> Array:
+    """Rising positions, which do not depend on the partitions."""
+    return np.sort(np.random.default_rng([seed, 2]).choice(n_rows, size, replace=False))
+
+
+def take_rows(levels: Partitions[Levels], rows: Array) -> Partitions[Levels]:
+    """The given rows alone, still on their workers."""
+    cuts = np.searchsorted(rows, levels.borders)
+    kept = np.flatnonzero(np.diff(cuts))
+    calls = [(levels.held[part], rows[cuts[part] : cuts[part + 1]] - levels.borders[part]) for part in kept]
+    return Partitions(levels.engine, np.unique(cuts), levels.engine.hold(_taken, calls))
+
+
+def _taken(levels: Levels, rows: Array) -> Levels:
+    return levels.take(rows)

@@ -1,0 +1,114 @@
+"""Mining within groups of rows. Each group's search is split by prefix, in short, resumable tasks."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dbicl.engine.runner import Engine, Held
+from dbicl.kernels.mining_search import Found, Stack, search
+from dbicl.kernels.mining_steps import Rules
+from dbicl.methods.mining.budget import Meter
+from dbicl.methods.mining.database import STEPS_A_TASK, Index, new_path
+from dbicl.methods.mining.patterns import Patterns, joined, padded, stacked
+from dbicl.model.arrays import Array
+from dbicl.model.errors import InputError
+
+PATTERNS_A_TASK = 2**13
+FIRST_LANES = 8
+"""Tasks in the first round, in which most searches end."""
+
+MOST_STACK_CELLS = 2**25
+"""Columns times the length of a pattern. It binds from 5,793 columns."""
+
+
+class Outcome(NamedTuple):
+    patterns: Patterns
+    waiting: Array
+    """The prefixes still to be searched, the most urgent first."""
+    steps: int
+
+
+class Searcher:
+    """The memory for searches of one index, on one thread."""
+
+    def __init__(self, index: Index, late: Array | None, rules: Rules, most_patterns: int) -> None:
+        self.cells, self.bitsets, self.rules = index.cells, index.bitsets, rules
+        if late is not None and late.size:
+            self.bitsets = self.bitsets._replace(late=late, most_late=late.max(axis=1))
+        n_cols = index.cells.low.shape[1]
+        longest, n_tokens = min(n_cols, MOST_STACK_CELLS // n_cols), n_cols * (1 + rules.joins)
+        self.path = new_path(index.cells, rules, longest)
+        self.stack = Stack(
+            lengths=np.empty(longest * n_tokens + 1, np.int32),
+            tokens=np.empty(longest * n_tokens + 1, np.int32),
+            supports=np.empty(longest * n_tokens + 1, np.int32),
+            bits=np.empty((longest + 1, self.bitsets.pairs.shape[2]), np.uint64),
+            candidates=np.empty((longest + 1, n_cols), np.int32),
+            n_candidates=np.empty(longest + 1, np.int64),
+            counts=np.empty(n_tokens, np.int32),
+            may_follow=np.empty(n_cols, bool),
+            misses=np.empty((1 + rules.joins, longest + 1, n_cols), np.int32),
+        )
+        sizes = most_patterns, most_patterns, 32 * most_patterns + longest
+        self.found = Found(*(np.empty(size, np.int32) for size in sizes))
+
+    def run(self, starts: Array, most_steps: int) -> Outcome:
+        path, stack, found = self.path, self.stack, self.found
+        n_begun, top, n_found, steps = search(
+            self.cells, self.bitsets, self.rules, starts, most_steps, path, stack, found
+        )
+        lengths = found.lengths[:n_found]
+        patterns = Patterns(padded(lengths, found.tokens[: lengths.sum()]), found.supports[:n_found].copy())
+        if top == 0:
+            return Outcome(patterns, starts[n_begun:], steps)
+        lengths = stack.lengths[:top][::-1]
+        if lengths[0] > len(path.tokens):
+            raise InputError(
+                f"A pattern has more than {len(path.tokens):,} columns, the most that can be mined among "
+                f"{len(path.position):,}. Raise min_rows, or use dbicl.find."
+            )
+        stacked_up = np.where(np.arange(lengths[0]) < lengths[:, None], path.tokens[: lengths[0]], -1)
+        stacked_up[np.arange(top), lengths - 1] = stack.tokens[:top][::-1]
+        return Outcome(patterns, stacked([stacked_up, starts[n_begun:]]), steps)
+
+
+def search_prefixes(index: Index, late: Array | None, starts: Array) -> Outcome:
+    return Searcher(index, late, index.rules, PATTERNS_A_TASK).run(starts, STEPS_A_TASK)
+
+
+def single_columns(n_cols: int) -> Array:
+    return np.arange(n_cols, dtype=np.int32)[:, None]
+
+
+def mine_groups(
+    engine: Engine,
+    groups: Sequence[tuple[Held[Index], Held[Array] | None]],
+    n_cols: int,
+    n_lanes: int,
+    meters: Sequence[Meter],
+) -> list[Patterns]:
+    """Every pattern of each group. What a task leaves unfinished is dealt out again in the next round."""
+    waiting = [single_columns(n_cols) for _ in groups]
+    found: list[list[Patterns]] = [[] for _ in groups]
+    lanes = min(FIRST_LANES, n_lanes)
+    while any(map(len, waiting)):
+        shares = [
+            (number, np.ascontiguousarray(starts[lane::lanes]))
+            for number, starts in enumerate(waiting)
+            for lane in range(min(lanes, len(starts)))
+        ]
+        outcomes = engine.gather(search_prefixes, [(*groups[number], starts) for number, starts in shares])
+        left: list[list[Array]] = [[] for _ in groups]
+        for (number, _), outcome in zip(shares, outcomes, strict=True):
+            found[number].append(outcome.patterns)
+            left[number].append(outcome.waiting)
+            meters[number].add_steps(outcome.steps)
+            meters[number].add_patterns(outcome.patterns, sum(each.nbytes for each in left[number]))
+        waiting, lanes = [_longest_first(stacked(tables)) for tables in left], n_lanes
+    return [joined(parts) for parts in found]
+
+
+def _longest_first(prefixes: Array) -> Array:
+    """Going deep keeps the list short, and shows an explosion early."""
+    return prefixes[np.argsort((prefixes < 0).sum(axis=1), kind="stable")]

@@ -1,0 +1,119 @@
+"""The reduction of guarantee 1: search inside the local patterns, on counts summed over all rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dbicl.engine.partitions import add
+from dbicl.engine.runner import Engine, Held
+from dbicl.kernels.mining_counts import Tallies, judge_prefixes, tally_prefixes
+from dbicl.kernels.mining_search import STEPS_A_ROW
+from dbicl.kernels.mining_steps import ALL, MAXIMAL, Cells, Rules
+from dbicl.methods.mining.budget import Meter
+from dbicl.methods.mining.database import STEPS_A_TASK, Levels, new_path, to_cells
+from dbicl.methods.mining.local import single_columns
+from dbicl.methods.mining.patterns import Patterns, joined, steps_of
+from dbicl.model.arrays import Array
+
+COUNTS_A_TASK = 2**19
+MOST_BATCHES = 16
+
+
+def guide_cells(tokens: Array, n_cols: int, rules: Rules) -> Cells:
+    """Each local pattern as a row, so that "lies within a local pattern" is "has support here"."""
+    dtype = np.min_scalar_type(tokens.shape[1] + 1)
+    steps = np.full((len(tokens), n_cols), np.iinfo(dtype).max, dtype)
+    pattern, place = np.nonzero(tokens >= 0)
+    steps[pattern, tokens[pattern, place] % n_cols] = steps_of(tokens, n_cols)[pattern, place]
+    return to_cells(Levels(steps, steps), rules)
+
+
+def _n_tables(rules: Rules) -> int:
+    return 1 + rules.intervals if rules.kind != ALL else 0
+
+
+def tally(cells: Cells, rules: Rules, prefixes: Array, caps: Array) -> tuple[Array, ...]:
+    (n_prefixes, length), n_cols = prefixes.shape, cells.low.shape[1]
+    out = Tallies(
+        np.empty(n_prefixes, np.int64),
+        np.empty((n_prefixes, n_cols * (1 + rules.joins)), np.int32),
+        np.empty((n_prefixes, _n_tables(rules), 1 + rules.joins, length + 1, n_cols), np.int32),
+    )
+    tally_prefixes(cells, rules, prefixes, caps, new_path(cells, rules, length), out)
+    return tuple(out)
+
+
+def _judge(rules: Rules, prefixes: Array, sums: Tallies) -> Patterns:
+    """The prefixes to report. It zeroes the counts of the extensions that need no visit."""
+    n_cols = sums.misses.shape[-1]
+    no_rows = np.empty((0, n_cols), np.int16)
+    path = new_path(Cells(no_rows, no_rows, no_rows), rules, prefixes.shape[1])
+    reported = np.empty(len(prefixes), bool)
+    judge_prefixes(rules, prefixes, sums, path, np.empty(n_cols, bool), reported)
+    return Patterns(prefixes, sums.supports).take(reported)
+
+
+def mine_by_sums(
+    engine: Engine,
+    parts: Sequence[Held[Cells]],
+    shape: tuple[int, int],
+    rules: Rules,
+    guide: Held[Cells] | None,
+    meter: Meter,
+) -> Patterns:
+    """The patterns of all ``parts`` together. With a ``guide``, only those within one of its patterns."""
+    n_rows, n_cols = shape
+    # Each entry is prefixes of one length with their supports. The longest go first, which bounds the list.
+    waiting = [Patterns(single_columns(n_cols), np.full(n_cols, n_rows))]
+    found = []
+    while waiting:
+        prefixes, supports = waiting.pop()
+        n_counts = n_cols * (2 + _n_tables(rules) * (1 + rules.joins) * (prefixes.shape[1] + 1))
+        steps = supports * (n_cols // 3 + 3 * STEPS_A_ROW) + 4 * n_counts * len(parts)
+        loads = np.cumsum(np.maximum(steps / len(parts) / STEPS_A_TASK, n_counts / COUNTS_A_TASK))
+        n_taken = max(1, int(np.searchsorted(loads, MOST_BATCHES)))
+        if n_taken < len(prefixes):
+            waiting.append(Patterns(prefixes[n_taken:], supports[n_taken:]))
+        meter.add_steps(int(steps[:n_taken].sum()))
+        n_batches = min(n_taken, max(int(loads[n_taken - 1]) + 1, engine.n_threads // len(parts)))
+        batches = [
+            Patterns(prefixes, supports).take(batch)
+            for batch in np.array_split(np.arange(n_taken), n_batches)
+        ]
+        reported, children = _visit(engine, parts, rules, guide, batches)
+        found.append(reported)
+        if len(children.tokens):
+            waiting.append(children)
+        meter.add_patterns(reported)
+    return joined(found)
+
+
+def _visit(
+    engine: Engine,
+    parts: Sequence[Held[Cells]],
+    rules: Rules,
+    guide: Held[Cells] | None,
+    batches: list[Patterns],
+) -> tuple[Patterns, Patterns]:
+    """One round: the prefixes to report, and their extensions to visit."""
+    groups: list[list[Any]] = []
+    for prefixes, supports in batches:
+        caps = np.ones(len(prefixes), np.int64)
+        if rules.kind == MAXIMAL and prefixes.shape[1] >= rules.min_cols:
+            caps += supports - rules.min_rows
+        groups.append([(part, rules, prefixes, caps) for part in parts])
+    if guide is not None:
+        counts_only = rules._replace(kind=ALL)
+        groups += [[(guide, counts_only, *group[0][2:])] for group in groups]
+    totals = [Tallies(*total) for total in engine.reduce(tally, groups, add)]
+    reported, children = [], []
+    for number, (prefixes, _) in enumerate(batches):
+        sums = Tallies(*(np.require(each, requirements="CW") for each in totals[number]))
+        reported.append(_judge(rules, prefixes, sums))
+        wanted = sums.counts >= rules.min_rows
+        if guide is not None:
+            wanted &= totals[len(batches) + number].counts > 0
+        parents, tokens = np.nonzero(wanted)
+        children.append(Patterns(np.column_stack([prefixes[parents], tokens]), sums.counts[parents, tokens]))
+    return joined(reported), joined(children)
