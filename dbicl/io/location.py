@@ -17,14 +17,20 @@ _PRIVATE_NAMES = re.compile(r"storage_options|password|secret|credential|token",
 
 def redact(text: str) -> str:
     """Drop the user, password, query and fragment of every URL in the text."""
-    return _URL.sub(lambda url: "::".join(map(_redact_link, url[0].split("::"))), text)
+    return _URL.sub(lambda url: "::".join(map(_redact_link, re.split(r"::(?=\w+://)", url[0]))), text)
 
 
 def _redact_link(link: str) -> str:
-    scheme, mark, rest = link.rpartition("://") if "?" not in link else link.partition("://")
-    # A password may hold any character, "/" and "?" among them, and a query may hold "@".
-    rest = re.sub(r"^[^/?#]*@|^[^/:?#@]*:(?!\d+(?:[/?#]|$)).*@", "", rest)
-    return scheme + mark + re.split(r"[?#]", rest)[0]
+    scheme, mark, rest = link.partition("://")
+    authority = re.split(r"[/?#]", rest)[0]
+    # A password may hold "/", "?" and "@", while a path or a query may hold "@" as well.
+    if ":" not in authority:
+        end = authority.rfind("@")
+    elif re.fullmatch(r"(.*@)?(\[.*\]|[^:@]*)(:\d+)?", authority):
+        end = re.split(r"[?#]", rest)[0].rfind("@")
+    else:
+        end = rest.rfind("@")
+    return scheme + mark + re.split(r"[?#]", rest[end + 1 :])[0]
 
 
 def is_private(name: str) -> bool:

@@ -52,7 +52,7 @@ def open_matrix(data: Any, **reading: Any) -> xr.DataArray:
     matrix = labelled(values(), features, rows.samples, source_of(data))
     recorded, files = options.recorded(), paths[0] if len(paths) == 1 else list(paths)
     if isinstance(data, xr.DataArray):
-        recorded, files = data.attrs.get(READING, {}) | recorded, data.encoding.get(SOURCE)
+        recorded, files = data.attrs.get(READING, {}) | recorded, data.encoding.get(SOURCE, [])
     if recorded:
         matrix.attrs[READING] = recorded
     if files:

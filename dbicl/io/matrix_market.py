@@ -76,7 +76,7 @@ def _spill_entries(lines: Lines, header: str, n_entries: int, height: int, spill
     seen = 0
     while text := lines.read_many(8 * BLOCK_CELLS):
         first = lines.number - text.count("\n")
-        if "\n\n" in text or "\n \n" in text or text[0] == "\n":
+        if any(blank in text for blank in ("\n\n", " \n", "\t\n")) or text[0] == "\n":
             text = re.sub(r"(?m)^\s*\n", "", text)
         count = text.count("\n")
         seen += count

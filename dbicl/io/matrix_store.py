@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 import zarr
+from zarr.codecs import BloscCodec
 
 from dbicl.io.labels import UNSETTLED, AxisTypes, as_text, plain, settled
 from dbicl.io.location import Location
@@ -47,7 +48,7 @@ def _write_values(group: zarr.Group, rows: Rows) -> Iterator[pd.DataFrame]:
             if writing:
                 writing.result()
             if array is None:
-                codec = zarr.codecs.BloscCodec(cname="lz4", clevel=5, shuffle="shuffle")
+                codec = BloscCodec(cname="lz4", clevel=5, shuffle="shuffle")
                 chunks = min(height, len(values)), n_cols
                 array = create(
                     group, VALUES, (FEATURE, SAMPLE), values.shape, rows.dtype, chunks, compressors=codec
@@ -66,7 +67,7 @@ def _write_values(group: zarr.Group, rows: Rows) -> Iterator[pd.DataFrame]:
 def _write_features(
     group: zarr.Group, frames: Iterable[pd.DataFrame], types: AxisTypes, n_rows: int, names: AnnotationNames
 ) -> None:
-    labels = create(group, FEATURE, (FEATURE,), (n_rows,), types.labels)
+    labels = create(group, FEATURE, (FEATURE,), (n_rows,), types.labels or object)
     arrays = {
         name: create(group, names.add(name), (FEATURE,), (n_rows,), dtype, attributes={"long_name": name})
         for name, dtype in types.annotations.items()

@@ -53,7 +53,11 @@ def zarr_rows(location: Location, reading: Reading) -> Rows:
             return _unlabelled(array, reading)
         unnamed = [each for each in arrays if not _has_dimension_names(arrays[each])]
         with zarr_store(location) as store, warnings.catch_warnings(action="ignore"):
-            options = {"mask_and_scale": False, "drop_variables": unnamed, "decode_timedelta": False}
+            options: dict[str, Any] = {
+                "mask_and_scale": False,
+                "drop_variables": unnamed,
+                "decode_timedelta": False,
+            }
             variable = matrix_in(location, xr.open_zarr(store, chunks=None, **options), name)
             return _labelled(_decoded(array, variable.attrs), variable, location, reading)
 

@@ -13,6 +13,9 @@ from dbicl.io.reading import BLOCK_CELLS, check_size
 from dbicl.io.spill import Spill, spilling
 from dbicl.model.arrays import Array
 
+GUESSED_HEIGHT = 2**14
+"""A stream that is to be turned is taken to have as many rows as a large cohort has samples."""
+
 
 class Block(NamedTuple):
     values: Array
@@ -45,8 +48,8 @@ class Rows:
     unturned: "Rows | None" = None
 
 
-def band_height(n_cols: int, cells: int = BLOCK_CELLS) -> int:
-    return max(1, cells // max(1, n_cols))
+def band_height(n_cols: int, cells: int | None = None) -> int:
+    return max(1, (cells or BLOCK_CELLS) // max(1, n_cols))
 
 
 def tracked(blocks: Iterable[Block], place: str, progress: bool | None) -> Iterator[Block]:
@@ -104,8 +107,7 @@ def turned(rows: Rows) -> Rows:
 
     def steps() -> Iterator[Any]:
         with spilling() as spill:
-            # Without a known height, bands are cut for an input as tall as a large cohort.
-            height = band_height(len(whole.features) if whole else 2**14, 4 * BLOCK_CELLS)
+            height = band_height(len(whole.features) if whole else GUESSED_HEIGHT, 4 * BLOCK_CELLS)
             samples = _spill_tiles(rows, spill, height)
             yield samples
             yield from tracked(_bands(rows, spill, height, len(samples)), rows.place, rows.progress)

@@ -103,6 +103,9 @@ def _read(location: Location, labels: pd.Index, reading: Reading) -> pd.DataFram
     )
     columns = [[cell.strip() for cell in cells] for cells in zip(*body, strict=True)]
     key = _key_column(place, columns, labels)
+    # Notes, units and other studies' samples must not decide whether a column holds numbers.
+    used = np.flatnonzero(pd.Index(columns[key]).isin(labels)).tolist()
+    columns = [[cells[row] for row in used] for cells in columns]
     texts: dict[str, list[str]] = {}
     for column, (name, cells) in enumerate(zip(names, columns, strict=True)):
         if column != key and (name or any(cells)):

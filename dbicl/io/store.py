@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import uuid
 import warnings
@@ -70,7 +71,9 @@ def check_chunks(group: zarr.Group, location: Location) -> None:
         return  # A web server cannot be asked for a list of its files.
     for name in mark_of(group.attrs).get("arrays", ()):
         array = group.get(name)
-        if not isinstance(array, zarr.Array) or (array.size and array.nchunks_initialized < array.nchunks):
+        if isinstance(array, zarr.Array) and not (array.size and array.fill_value):
+            continue  # A copy made by another tool leaves out the chunks that are all False.
+        if not isinstance(array, zarr.Array) or array.nchunks_initialized < array.nchunks:
             raise InputError(f'{location} is incomplete: part of "{name}" is lost. Copy or write it again.')
 
 
@@ -91,9 +94,18 @@ def check_output(location: Location, kind: str, overwrite: bool) -> bool:
     if not overwrite:
         raise InputError(f"{location} exists. Pass --overwrite to replace it, or choose another name.")
     _check_version(mark, location)
-    if mark.get("complete") and (others := entries - {_ROOT, *mark.get("arrays", ())}):
+    if others := _foreign_files(location, mark):
         raise InputError(f'{location} holds "{min(others)}", which dbicl did not write. Move that out first.')
     return True
+
+
+def _foreign_files(location: Location, mark: Mapping[str, Any]) -> list[str]:
+    arrays = "|".join(map(re.escape, mark.get("arrays", ()))) if mark.get("complete") else r"\w+"
+    ours = re.compile(rf"(({arrays})/)?zarr\.json|({arrays})/c(/\d+)+|.*\.partial")
+    with location.explained("written"):
+        system, path = location.resolve()
+        names = [each.removeprefix(path).lstrip("/") for each in system.find(path)]
+    return [name for name in names if not ours.fullmatch(name) and os.path.basename(name) not in _LITTER]
 
 
 def _check_parent(location: Location) -> None:
@@ -113,7 +125,12 @@ def new_store(location: Location, kind: str, overwrite: bool) -> Iterator[zarr.G
     aside = location.beside(f".{location.name[:100]}.{uuid.uuid4().hex[:8]}.partial")
     # An object store cannot rename. There the mark alone tells a finished store from an interrupted one.
     draft = aside if location.is_local or replaces else location
-    mark = {"kind": kind, "version": VERSIONS[kind], "written_by": __version__, "complete": False}
+    mark: dict[str, Any] = {
+        "kind": kind,
+        "version": VERSIONS[kind],
+        "written_by": __version__,
+        "complete": False,
+    }
     with location.explained("written"):
         system, draft_path = draft.resolve()
         try:

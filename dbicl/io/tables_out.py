@@ -36,7 +36,7 @@ def dump_table(frame: pd.DataFrame, stream: IO[bytes], kind: str) -> None:
     for column, dtype in enumerate(frame.dtypes):
         if dtype.kind not in NUMBER_KINDS:
             safe.isetitem(column, frame.iloc[:, column].astype(object).map(_one_cell))
-    safe.to_csv(stream, sep="," if kind == "csv" else "\t", index=False, lineterminator="\n")
+    safe.to_csv(stream, mode="wb", sep="," if kind == "csv" else "\t", index=False, lineterminator="\n")
 
 
 def _one_cell(cell: Any) -> Any:

@@ -73,12 +73,12 @@ def _records(lines: Lines, zeros: Sequence[str], text_columns: Sequence[int]) ->
         if line.startswith("{"):
             cells = list(zeros)
             for entry in filter(str.strip, _cells(line[1 : line.find("}")])):
-                column, _, value = entry.strip().partition(" ")
-                if not column.isdecimal() or int(column) >= len(cells):
+                place, _, value = entry.strip().partition(" ")
+                if not place.isdecimal() or int(place) >= len(cells):
                     raise InputError(
-                        f"{lines.location}, line {lines.number}: no attribute has the number {column}."
+                        f"{lines.location}, line {lines.number}: no attribute has the number {place}."
                     )
-                cells[int(column)] = value
+                cells[int(place)] = value
         else:
             cells = _cells(line)
         for column in text_columns:

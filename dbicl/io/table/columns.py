@@ -1,5 +1,6 @@
 """Which column of a table labels the rows, which are samples and which are annotations."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dbicl.io.reading import Reading, notice, quoted, some_of
-from dbicl.io.table.names import names_annotation, names_counter, names_identifiers, stem
+from dbicl.io.table.names import names_annotation, names_counter, names_identifiers, names_measure, stem
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
-_FEATURE_COUNTS = ["Geneid", "Chr", "Start", "End", "Strand", "Length"]
+# featureCounts and cBioPortal, whose numeric annotations need no remark.
+_KNOWN_LAYOUTS = (["Geneid", "Chr", "Start", "End", "Strand", "Length"], ["Hugo_Symbol", "Entrez_Gene_Id"])
 
 
 class Roles(NamedTuple):
@@ -48,6 +50,10 @@ class Columns:
         numbers = self.numbers(column)
         return len(numbers) > 0 and bool((numbers == np.rint(numbers)).all())
 
+    def is_distinct(self, column: int) -> bool:
+        texts = self.texts(column)
+        return len(set(texts)) > 0.9 * len(texts)
+
     def is_padded(self, column: int) -> bool:
         return self.is_whole(column) and any(has_leading_zero(text) for text in self.texts(column))
 
@@ -73,6 +79,7 @@ def assign_roles(
     """``labelled`` says that the rows have labels outside these columns."""
     n_words, n_numbers = columns.is_word.sum(axis=0), (~np.isnan(columns.values)).sum(axis=0)
     is_text = n_words > n_numbers
+    is_unused = np.array([not (name or headless) for name in columns.names]) & (n_words + n_numbers == 0)
     declared = {columns.find("--annotation", each) for each in reading.annotations}
     first = None if reading.first_sample is None else columns.find("--first-sample", reading.first_sample)
     if reading.id_column is not None:
@@ -83,8 +90,10 @@ def assign_roles(
         counts = columns.is_whole(0) and share_fractional(columns.values[:, 1:]) > 0.7
         label = 0 if is_text[0] or counts or first is not None or columns.is_padded(0) else None
     else:
-        label = _find_label(columns, is_text, declared, first is not None)
-    is_sample = np.ones(len(columns.names), bool)
+        label = _find_label(
+            columns, is_text, declared | set(np.flatnonzero(is_unused).tolist()), first is not None
+        )
+    is_sample = ~is_unused
     is_sample[[*declared, *([] if label is None else [label])]] = False
     if first is None and headless:
         is_sample[: np.argmax(is_sample & ~is_text)] = False
@@ -93,8 +102,7 @@ def assign_roles(
     else:
         is_sample[:first] = False
         is_sample[first + 1 :] &= ~(is_text & (n_numbers == 0))[first + 1 :]
-    is_unused = np.array([not (name or headless) for name in columns.names]) & (n_words + n_numbers == 0)
-    samples = np.flatnonzero(is_sample & ~is_unused)
+    samples = np.flatnonzero(is_sample)
     if not n_numbers[samples].any() and (not len(samples) or is_text[1:].any()):
         raise InputError(
             f"{columns.place}: no column of numbers was found among {some_of(columns.names)}. "
@@ -105,28 +113,32 @@ def assign_roles(
     )
 
 
-def _find_label(columns: Columns, is_text: Array, declared: set[int], is_settled: bool) -> int | None:
+def _find_label(columns: Columns, is_text: Array, skipped: set[int], is_settled: bool) -> int | None:
     names = columns.names
-    first = next((each for each in range(len(names)) if each not in declared), None)
-    if first is None or first + 1 == len(names):
+    first, second = [*(each for each in range(len(names)) if each not in skipped), None, None][:2]
+    if first is None or second is None or is_text[first]:
         return first if first is not None and is_text[first] else None
-    numbers = columns.numbers(first)
+    numbers, is_whole = columns.numbers(first), columns.is_whole(first)
     rises = len(numbers) > 1 and bool((np.diff(numbers) > 0).all())
-    if not is_text[first] and is_text[first + 1] and first + 1 not in declared and columns.is_whole(first):
-        texts = columns.texts(first + 1)
-        counts = names_counter(names[first]) or (not names[first] and rises and numbers[0] <= 1)
-        if counts and len(set(texts)) > 0.9 * len(texts):
-            return first + 1
-    if is_settled or is_text[first] or is_text[first + 1] or names_identifiers(names[first]):
+    counts = is_whole and (names_counter(names[first]) or (not names[first] and rises and numbers[0] <= 1))
+    names_rows = is_text[second] or (names[second] and names_identifiers(names[second]))
+    if counts and names_rows and columns.is_distinct(second):
+        return second
+    if is_settled or (is_whole and is_text[second]) or names_identifiers(names[first]):
         return first
-    if columns.is_padded(first) or columns.is_word[:, first].sum() > 1:
+    if columns.is_padded(first) or columns.is_word[:, first].sum() > len(numbers) / 4 or not len(numbers):
         return first
-    if stem(names[first]) in map(stem, names[first + 1 :]) or not columns.is_whole(first):
+    texts = [
+        each for each in np.flatnonzero(is_text).tolist() if each not in skipped and columns.is_distinct(each)
+    ]
+    if texts:
+        return min(
+            texts, key=lambda each: (not names_identifiers(names[each]), " " in columns.texts(each)[0])
+        )
+    if stem(names[first]) in map(stem, names[second:]) or not is_whole:
         return None
-    is_distinct = len(np.unique(numbers)) == len(columns.values)
-    if is_distinct and (
-        share_fractional(columns.values[:, first + 1 :]) > 0.5 or (rises and len(numbers) > 7)
-    ):
+    is_fractional = share_fractional(columns.values[:, second:]) > 0.5
+    if len(np.unique(numbers)) == len(columns.values) and (is_fractional or (rises and len(numbers) > 7)):
         return first
     name = columns.argument(first)
     raise InputError(
@@ -137,57 +149,60 @@ def _find_label(columns: Columns, is_text: Array, declared: set[int], is_settled
 
 def _set_aside(columns: Columns, is_sample: Array, is_text: Array, label: int | None, turned: bool) -> None:
     """Clear ``is_sample`` for the annotations, and refuse the columns that could be either."""
-    names = columns.names
-    named = [each for each in np.flatnonzero(is_sample).tolist() if names_annotation(names[each], turned)]
+    names, has_numbers = columns.names, (~np.isnan(columns.values)).sum(axis=0) > 0
+    named = [
+        each
+        for each in np.flatnonzero(is_sample).tolist()
+        if names_annotation(names[each], turned)
+        and (is_text[each] or names_measure(names[each]) or not share_fractional(columns.values[:, each]))
+    ]
     if len(named) == is_sample.sum():
         named = [each for each in named if is_text[each]]
     is_sample[named] = False
-    if label == 1 and is_sample[0]:
-        is_sample[0] = not (names_counter(names[0]) or not names[0])
+    is_sample[: label or 0] &= [
+        bool(name) and not names_counter(name) for name in names[: label or 0]
+    ] or True
     numeric = np.flatnonzero(is_sample & ~is_text)
-    # Words among numbers are bad cells in a sample, and reading them will say so.
-    has_numbers = (~np.isnan(columns.values)).any(axis=0)
-    stems = {stem(names[each]) for each in numeric[[0, -1]]} if len(numeric) else set()
+    start = numeric[0] if len(numeric) else len(names)
+    # Words among numbers, or under a sample's name, are bad cells in a sample. Reading them will say so.
+    stems = Counter(stem(names[each]) for each in numeric.tolist())
     texts = [
         each
         for each in np.flatnonzero(is_sample & is_text).tolist()
-        if stem(names[each]) not in stems and not (len(numeric) and each > numeric[0] and has_numbers[each])
+        if not stems[stem(names[each])] and not (each > start and has_numbers[each])
     ]
     is_sample[texts] = False
-    told = [
-        each
-        for each in named
-        if not is_text[each] and has_numbers[each] and not names_identifiers(names[each])
+    aside = [
+        each for each in named if has_numbers[each] and not is_text[each] and not names_counter(names[each])
     ]
-    for edge in dict.fromkeys(numeric[[0, -1]].tolist() if len(numeric) > 2 else ()):
+    aside += [each for each in texts if each > start and not turned]
+    for edge in numeric[[0, -1]].tolist() if len(numeric) > 2 else ():
+        if stems[stem(names[edge])] > 1 or not columns.is_whole(edge):
+            continue
         if columns.is_padded(edge) and not columns.is_padded(numeric[1]):
             is_sample[edge] = False
-            told.append(edge)
+            aside.append(edge)
         elif _stands_out(columns, edge, numeric[1:-1]):
-            raise _doubt(columns, edge, numeric[0], "its whole numbers are unlike the other columns")
-    numeric = np.flatnonzero(is_sample & ~is_text)
-    inner = [
-        each
-        for each in (*texts, *named)
-        if is_text[each] and len(numeric) and numeric[0] < each < numeric[-1]
-    ]
-    if inner and stem(names[numeric[0]]) != stem(names[numeric[-1]]):
-        raise _doubt(
-            columns, numeric[0], numeric[0], f"it stands before the text column {quoted(names[inner[0]])}"
-        )
-    told += [each for each in texts if len(numeric) and each > numeric[0] and not turned]
-    if told and list(names[:6]) != _FEATURE_COUNTS:
-        notice(
-            f"{columns.place}: read as annotations, not values: {some_of([names[each] for each in told], 8)}."
-        )
+            raise _doubt(columns, edge, start, "its whole numbers are unlike the other columns")
+        elif (
+            len(numeric) > 3
+            and stem(names[edge]) == names[edge]
+            and sum(stems[each] for each in stems if "0" not in each) < 3
+        ):
+            notice(
+                f"{columns.place}: {quoted(names[edge])} is read as values. If it is not, pass --annotation."
+            )
+    inner = [each for each in sorted((*texts, *named)) if len(numeric) and start < each < numeric[-1]]
+    if inner and is_sample[start] and stems[stem(names[start])] == 1 and (numeric < inner[0]).sum() < 4:
+        raise _doubt(columns, start, start, f"it stands before the annotation {quoted(names[inner[0]])}")
+    if aside and not any(list(names[: len(known)]) == known for known in _KNOWN_LAYOUTS):
+        notice(f"{columns.place}: read as annotations: {some_of([names[each] for each in aside], 8)}.")
 
 
 def _stands_out(columns: Columns, column: int, others: Array) -> bool:
     """Whether a column looks like a position, a length or an identifier beside the samples."""
     numbers, rest = columns.numbers(column), columns.values[:, others]
-    if len(numbers) < 4 or not columns.is_whole(column) or numbers.min() < 0:
-        return False
-    if stem(columns.names[column]) in (stem(columns.names[each]) for each in others):
+    if len(numbers) < 4 or numbers.min() < 0:
         return False
     if len(np.unique(numbers)) > 2 and share_fractional(rest) > 0.7:
         return True

@@ -56,7 +56,7 @@ def gct_table(lines: Lines, reading: Reading) -> Table:
         raise InputError(
             f"{place}, line {line}: {len(names) - first} samples, but {n_cols} are declared above."
         )
-    extra = []
+    extra: list[Record] = []
     while len(extra) < n_col_facts and (record := _filled(lines, delimiter)).cells:
         facts = ["" if cell.strip() in _GCT_MISSING else cell for cell in record.cells[1:]]
         extra.append(Record(record.line, [record.cells[0], *facts]))

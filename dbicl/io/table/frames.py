@@ -51,7 +51,9 @@ def _roles(place: str, frame: pd.DataFrame, reading: Reading) -> Roles:
         place, names, *_numbers(head, reading), lambda column: as_text(head.iloc[:, column]).tolist()
     )
     is_numbered = frame.index.dtype.kind in "iu" and frame.index.name is None
-    has_labels = columns.is_word[:, 0].mean() > 0.5 or (columns.is_whole(0) and names_identifiers(names[0]))
+    is_text = columns.is_word.mean(axis=0) > 0.5
+    named = [each for each in (0, *np.flatnonzero(is_text).tolist()) if names_identifiers(names[each])]
+    has_labels = is_text[0] or any(is_text[each] or columns.is_whole(each) for each in named)
     return assign_roles(columns, reading, labelled=not (is_numbered and has_labels))
 
 

@@ -52,9 +52,10 @@ def column_names(place: str, header: Record, body: Sequence[Record]) -> list[str
         return names
     if len(header.cells) >= usual_length(body) and 2 * sum(longer) <= len(longer):
         return names
-    if names[0] and len(header.cells) < usual_length(body) and names[0].lower() not in ("id", "id_ref"):
-        return ["", *names]
-    if not names[0] or names_identifiers(names[0]):
+    # Where the first name fits the row labels, and the next column holds numbers, the last name is lost.
+    second = next((each.cells[1] for each in body if len(each.cells) > 1), "")
+    fits_labels = names_identifiers(names[0]) and not Notation().parse_any([second])[1][0]
+    if not names[0] or (fits_labels and not names[0].lower().startswith(("entrez", "sample"))):
         raise InputError(
             f"{place}, line {header.line}: column {len(names) + 1} has values but no name. Name it."
         )
@@ -118,8 +119,13 @@ def _choose(place: str, records: list[Record], notation: Notation) -> tuple[Reco
     wordy = [plain[row] for row in range(first_data) if n_words[row]]
     start = plain[first_data]
     is_header = _is_numeric_header(start, values[first_data:, numeric], is_word[first_data:], numeric)
-    if wordy and not (is_header and _names_rows(start) and not any(map(_names_rows, wordy))):
-        return _among(place, wordy, plain[first_data:])
+    is_named = any(_names_rows(each) or len(set(each.cells[1:]) - {""}) >= numeric.sum() for each in wordy)
+    if wordy and (is_named or not (is_header and _names_rows(start))):
+        header, others = _among(place, wordy, plain[first_data:])
+        # A row with any number in it is data, and so is all that follows it.
+        below = [row for row in range(first_data + 1) if plain[row].line > header.line]
+        data = next(plain[row].line for row in below if n_numbers[row] or not n_words[row])
+        return header, [record for record in others if record.line < data]
     above = [record for record in records if record.line < start.line]
     commented = [record for record in full if record.line < start.line and is_comment(record.cells)]
     if commented and not (is_header and _names_rows(start)) and commented[-1] is above[-1]:
@@ -130,7 +136,8 @@ def _choose(place: str, records: list[Record], notation: Notation) -> tuple[Reco
     if loose:
         raise InputError(
             f"{place}, line {loose[-1].line}: {filled_length(loose[-1].cells)} cells cannot be the header "
-            f"of rows with {filled_length(start.cells)}. Name every column, or pass --delimiter or --header-line."
+            f"of rows with {filled_length(start.cells)}. "
+            "Name every column, or pass --delimiter or --header-line."
         )
     if is_header is None:
         raise InputError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -11,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbicl.io.labels import UNSETTLED, axis, settled, unused
-from dbicl.io.reading import Reading, check_size, quoted
+from dbicl.io.reading import Reading, check_size, notice, quoted, some_of
+from dbicl.io.rows import Block
 from dbicl.io.table.columns import Columns, Roles, assign_roles
 from dbicl.io.table.header import Header, grid, is_skipped, padded
 from dbicl.io.table.lines import Record, filled_length
@@ -21,6 +23,11 @@ from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
 _BATCH_CELLS = 2**19
+_TOTALS = ("total", "totals", "sum", "grand total")
+_TALLIES = (
+    *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
+    *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,11 @@ class Layout:
     def text_columns(self) -> list[int]:
         return [*([] if self.roles.label is None else [self.roles.label]), *self.roles.annotations]
 
+    @cached_property
+    def unused_columns(self) -> list[int]:
+        """Those without a name, and empty so far."""
+        return np.delete(np.arange(len(self.names)), [*self.text_columns, *self.roles.samples]).tolist()
+
     def read(self, records: Iterable[Record], first_row: int) -> Iterator[tuple[Array, pd.DataFrame]]:
         """Any fault is reported by its line and column."""
         width = len(self.names)
@@ -90,6 +102,11 @@ class Layout:
         if bad.any():
             row, sample = divmod(int(bad.argmax()), len(self.roles.samples))
             raise self._not_a_number(batch[row], int(self.roles.samples[sample]))
+        for column in self.unused_columns:
+            if filled := next((record for record in batch if record.cells[column].strip()), None):
+                raise InputError(
+                    f"{self.place}, line {filled.line}: column {column + 1} has a value but no name."
+                )
         texts = {column: cells.take(starts + column) for column in self.text_columns}
         return values.reshape(len(batch), -1), self.features(texts, len(batch), first_row)
 
@@ -138,12 +155,31 @@ def find_layout(
             )
         notation = found
     labels = [names[column] or f"column_{column + 1}" for column in samples] if header.line else len(samples)
-    extra = {}
+    extra: dict[str, list[str]] = {}
     for record in header.extra:
         cells = padded(record.cells, width)
         name = cells[roles.label or 0].strip() or f"line_{record.line}"
         extra[unused(name, extra)] = [cells[column].strip() for column in samples]
     return Layout(place, names, roles, notation, annotated_axis(labels, extra))
+
+
+def without_totals(blocks: Iterable[Block], place: str) -> Iterator[Block]:
+    """Leave out, and say so, the tallies of HTSeq and STAR and a spreadsheet's last row of sums."""
+    held, left_out = None, []
+    for block in blocks:
+        if (is_tally := block.features.index.isin(_TALLIES)).any():
+            left_out += block.features.index[is_tally].tolist()
+            block = Block(block.values[~is_tally], block.features[~is_tally], block.done)
+        if held and len(block.values):
+            yield held
+        held = block if len(block.values) else held
+    if held and str(held.features.index[-1]).lower().rstrip(":") in _TOTALS:
+        left_out.append(held.features.index[-1])
+        held = Block(held.values[:-1], held.features.iloc[:-1], held.done)
+    if left_out:
+        notice(f"{place}: left out as totals, not features: the rows {some_of(left_out, 6)}.")
+    if held and len(held.values):
+        yield held
 
 
 def annotated_axis(labels: Sequence[str] | int, texts: dict[str, Any]) -> pd.DataFrame:

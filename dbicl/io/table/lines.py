@@ -3,10 +3,11 @@
 import csv
 import io
 import re
+import zipfile
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
@@ -16,6 +17,7 @@ from dbicl.io.reading import Reading, check_size
 from dbicl.model.errors import InputError
 
 MOST_LINE_CHARACTERS = 2**28
+HEAD_ROWS = 1000
 MOST_PREAMBLE_LINES = 200_000
 _DELIMITERS = "\t;,| "
 _NUMBER = re.compile(r"\s*[-+]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
@@ -49,7 +51,9 @@ def head_of(records: Iterable[Record]) -> list[Record]:
         head.append(record)
         if filled_length(record.cells) > 1 and not is_comment(record.cells):
             n_rows, n_cells = n_rows + 1, n_cells + len(record.cells)
-        enough = n_rows >= 1000 or (n_rows >= 50 and n_cells > 20_000) or (n_rows >= 4 and n_cells > 10**6)
+        enough = (
+            n_rows >= HEAD_ROWS or (n_rows >= 50 and n_cells > 20_000) or (n_rows >= 4 and n_cells > 10**6)
+        )
         if enough or len(head) >= MOST_PREAMBLE_LINES:
             break
     return head
@@ -70,9 +74,17 @@ class Lines:
             )
             if location.is_local:
                 self._raw.seek(0)
-            unpacked = compr[infer_compression(location.name)](self._raw, mode="rb")
+            packing = infer_compression(location.name)
+            unpacked = compr[packing](self._raw, mode="rb") if packing != "zip" else self._only_member()
             self._text = io.TextIOWrapper(unpacked, reading.encoding)
         self._ended = False
+
+    def _only_member(self) -> Any:
+        archive = zipfile.ZipFile(self._raw)
+        names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+        if len(names) != 1:
+            raise InputError(f"{self.location} holds {len(names)} files. Unpack it and name the one to read.")
+        return archive.open(names[0])
 
     def __del__(self) -> None:
         if hasattr(self, "_raw"):

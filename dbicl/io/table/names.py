@@ -6,27 +6,34 @@ _IDENTIFIER = """
 id ids identifier idx index no nr num number row rowid rowname rownames key name names label gene genes
 geneid genename genesymbol symbol symbols feature features probe probes probeid probeset transcript protein
 peptide entrez entrezid entrezgene entrezgeneid ensembl hugo hgnc ncbi refseq uniprot accession acc gi gid
-uid orf yorf locus ref description desc annotation title alias biotype composite element unigene go sample
-samples sampleid patient subject barcode unnamed
+uid orf yorf locus description desc annotation title alias biotype composite element unigene go unnamed
 """
-_FEATURE_FACTS = """
-start end stop begin length len width size chr chrom chromosome chromstart chromend seqname seqnames
-position pos coordinate coord mapinfo strand tss txstart txend gc gccontent efflength genelength
-effectivelength cytoband gweight gorder basemean logfc lfc lfcse foldchange fc fold pvalue pval padj qvalue
-qval fdr logcpm aveexpr stat mean average avg median sum total sd stdev variance mw score
+_SAMPLE_IDENTIFIER = "sample samples sampleid patient subject barcode cell"
+_PLACES = """
+start end stop begin chr chrom chromosome chromstart chromend seqname seqnames position pos coordinate coord
+mapinfo strand tss txstart txend cytoband exons
+"""
+_MEASURES = """
+length len width size gc gccontent efflength genelength effectivelength gweight gorder basemean logfc lfc
+lfcse foldchange fc fold pvalue pval padj qvalue qval fdr logcpm aveexpr stat mean average avg median sum
+total sd stdev variance mw score
 """
 _SAMPLE_FACTS = """
 age sex gender batch class target group condition subtype cluster outcome status stage grade time day days
 dose replicate rep bmi weight height survival os event plate lane rin y
 """
 _FILLERS = """
-bp kb nt tx cds exon exonic genomic effective eff content percent pct of type set adj p q val value log
+ref bp kb nt tx cds exon exonic genomic effective eff content percent pct of type set adj p q val value log
 change
 """
 _COUNTERS = {"#", "no", "nr", "n", "num", "index", "idx", "row", "rownumber"}
 
-_NAMING = frozenset(_IDENTIFIER.split())
-_KNOWN = {False: _NAMING | set(_FEATURE_FACTS.split()), True: _NAMING | set(_SAMPLE_FACTS.split())}
+_NAMING = frozenset((_IDENTIFIER + _SAMPLE_IDENTIFIER).split())
+_MEASURING = frozenset((_MEASURES + _SAMPLE_FACTS).split())
+_KNOWN = {
+    False: frozenset((_IDENTIFIER + _PLACES + _MEASURES).split()),
+    True: _NAMING | set(_SAMPLE_FACTS.split()),
+}
 _FILLING = frozenset(_FILLERS.split())
 _HARMLESS_NUMBERS = re.compile(
     r"hg19|hg38|grch3[78]|mm10|mm39|(?<=log)(2|10)|(?<=^unnamed: )0", re.IGNORECASE
@@ -59,11 +66,12 @@ def names_counter(name: str) -> bool:
 def names_annotation(name: str, samples_are_rows: bool) -> bool:
     if samples_are_rows and name.isupper() and name not in ("ID", "AGE", "SEX", "BMI"):
         return False  # The columns are genes, and some are called SET, GC or ID.
-    return _all_known(name, _KNOWN[samples_are_rows]) and name.lower() not in (
-        "sample",
-        "ref",
-        "y" * (not samples_are_rows),
-    )
+    return _all_known(name, _KNOWN[samples_are_rows])
+
+
+def names_measure(name: str) -> bool:
+    """Unlike a position or an identifier, a measure may be a fraction."""
+    return not _MEASURING.isdisjoint(_words(name))
 
 
 def stem(name: str) -> str:

@@ -78,7 +78,10 @@ def _floats(cells: Any, absent: Any) -> Array:
 
 def find_notation(cells: Sequence[str], delimiter: str, na_values: Sequence[str]) -> Notation | int:
     """The notation that the cells prove, or else the place of one that can be read in two ways."""
-    if delimiter != ";" and "," not in "".join(cells):
+    joined = "\n".join(cells)
+    if "," not in joined and (
+        "." not in joined or re.search(r"(?m)^[^.\n]*\.(\d\d?|\d{4,})$|^-?0\.", joined)
+    ):
         return Notation(".", False, na_values)
     votes, grouped, doubtful, has_whole = {".": 0, ",": 0}, False, [], False
     for place, cell in enumerate(map(str.strip, cells)):
@@ -90,12 +93,13 @@ def find_notation(cells: Sequence[str], delimiter: str, na_values: Sequence[str]
         elif fraction := re.fullmatch(r"[^a-zA-Z.,]*([.,])\d+([eE][-+]?\d+)?", cell):
             votes[fraction[1]] += 1
         else:
-            has_whole |= cell.lstrip("-+").isdigit() and cell != "0"
+            has_whole |= cell.lstrip("-+").isdigit() and len(cell) > 1
     marks = {cells[place].strip()[-4] for place in doubtful}
     if any(votes.values()):
         decimal = max(votes, key=votes.__getitem__)
         # Beside 0.5 a quoted 1,234 is a thousand. Beside 0,5 a lone 1.234 may be a slip, and is refused.
         return Notation(decimal, grouped or (decimal == "." and "," in marks), na_values)
-    if delimiter == ";" and len(marks) == 1 and not has_whole:
+    # Whole numbers beside 1.234, and no 1.23 anywhere, are how thousands look.
+    if (marks == {"."} or (marks == {","} and delimiter == ";")) and not has_whole:
         return Notation(marks.pop(), False, na_values)
     return doubtful[0] if doubtful else Notation(".", False, na_values)

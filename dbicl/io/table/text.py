@@ -13,7 +13,7 @@ from dbicl.io.reading import Reading
 from dbicl.io.rows import Block, Rows, tracked
 from dbicl.io.table.dialects import GCT_VERSION, GEO_START, Table, gct_table, geo_table
 from dbicl.io.table.header import find_header
-from dbicl.io.table.layout import Layout, find_layout
+from dbicl.io.table.layout import Layout, find_layout, without_totals
 from dbicl.io.table.lines import Lines, Record, find_delimiter
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
@@ -34,9 +34,7 @@ def text_rows(location: Location, reading: Reading) -> Rows:
         header = find_header(str(location), lines.head(delimiter), reading)
         table = Table(find_layout(str(location), header, reading, delimiter), delimiter)
         lines.skip_to(header.body[0].line)
-        if any(record.line > header.body[0].line for record in header.extra):
-            raise InputError(f"{location}, line {header.body[0].line}: values stand among the header's rows.")
-    blocks = tracked(_blocks(lines, table), str(location), reading.progress)
+    blocks = tracked(without_totals(_blocks(lines, table), str(location)), str(location), reading.progress)
     return Rows(str(location), table.layout.samples, np.dtype(float), blocks, None, reading.progress)
 
 

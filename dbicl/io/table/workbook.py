@@ -13,7 +13,7 @@ from dbicl.io.location import Location
 from dbicl.io.reading import Reading, notice, quoted, some_of
 from dbicl.io.rows import Block, Rows
 from dbicl.io.table.header import find_header, grid, padded
-from dbicl.io.table.layout import find_layout
+from dbicl.io.table.layout import find_layout, without_totals
 from dbicl.io.table.lines import Record, filled_length, head_of
 from dbicl.io.table.numbers import Notation
 from dbicl.model.errors import InputError
@@ -110,5 +110,5 @@ def workbook_rows(location: Location, reading: Reading) -> Rows:
     layout = find_layout(place, header, reading, "\t")
     rest = (Record(line, padded(cells, max(width, len(cells)))) for line, cells in records)
     batches = layout.read(chain(header.body, rest), 0)
-    blocks = (Block(values, features, 1) for values, features in batches)
+    blocks = without_totals((Block(values, features, 1) for values, features in batches), place)
     return Rows(place, layout.samples, np.dtype(float), blocks, None, reading.progress)

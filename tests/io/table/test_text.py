@@ -1,0 +1,267 @@
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import zipfile
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dbicl
+from dbicl.io.table import lines, text
+
+CLEAN = "gene,s1,s2,s3\n01005,1.5,2,-3.25\nNA,4,,6\ng3,7,8.75,1200.5\n"
+VALUES = [[1.5, 2, -3.25], [4, np.nan, 6], [7, 8.75, 1200.5]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return dbicl.open_matrix(tmp_path / name, **options)
+
+    return read
+
+
+def assert_clean(matrix):
+    assert matrix.dims == ("feature", "sample")
+    assert matrix.feature.values.tolist() == ["01005", "NA", "g3"]
+    assert matrix.sample.values.tolist() == ["s1", "s2", "s3"]
+    np.testing.assert_array_equal(matrix.values, VALUES)
+
+
+def each_line(change):
+    return "".join(change(line) + "\n" for line in CLEAN.splitlines())
+
+
+def quote_all(line):
+    return ",".join(f'"{cell}"' for cell in line.split(","))
+
+
+SAVED_AS = {
+    "clean": CLEAN,
+    "tabs in a csv": CLEAN.replace(",", "\t"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "decimal commas and tabs": CLEAN.replace(",", "\t").replace(".", ","),
+    "quoted decimal commas": each_line(quote_all).replace(".", ","),
+    "thousands points": CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
+    "thousands commas": CLEAN.replace("1200.5", '"1,200.5"'),
+    "thousands spaces": CLEAN.replace("1200", "1\u202f200"),
+    "pipes": CLEAN.replace(",", "|"),
+    "aligned spaces": each_line(lambda line: "".join(f"{cell or 'NA':>9}" for cell in line.split(","))),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "bom": "\ufeff" + CLEAN,
+    "bom and quotes": "\ufeff" + each_line(quote_all),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN[:-1],
+    "title": "Expression of some genes, 2024\n\n" + CLEAN,
+    "padded title": "Table S1,,,\n,,,\n" + CLEAN,
+    "metadata": "Exported,2024\nBy,someone\n\n" + CLEAN,
+    "excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "comments": '# made by "a tool, v1, on, monday\n' + CLEAN.replace("NA,", "# a note\nNA,") + "# end\n",
+    "commented header": "# a comment\n#" + CLEAN,
+    "empty rows": "\n\n" + CLEAN.replace("\nNA", "\n\n,,,\n  \nNA") + "\n\n",
+    "trailing separators": each_line(lambda line: line + ",,"),
+    "trailing separators in the body": each_line(lambda line: line + ",").replace("s3,", "s3"),
+    "trailing separator in the header": CLEAN.replace("s3", "s3,"),
+    "empty first header cell": CLEAN.removeprefix("gene"),
+    "absent first header cell": CLEAN.removeprefix("gene,"),
+    "empty first column": each_line(lambda line: "," + line),
+    "r's row numbers": "".join(
+        f'"{number or ""}",{line}\n' for number, line in enumerate(CLEAN.splitlines())
+    ),
+    "minus sign": CLEAN.replace("-", "\u2212"),
+    "exponents": CLEAN.replace("1200.5", "+1.2005E+03"),
+    "total": CLEAN + "Total,12.5,10.75,1203.25\n",
+    "htseq's tallies": CLEAN + "__no_feature,9,9,9\n__ambiguous,1,1,1\n",
+    "groups above the header": ",cold,cold,heat\n" + CLEAN,
+    "units below the header": CLEAN.replace("s3\n", "s3\n,ng,ng,ng\n"),
+    **{
+        f"missing as {word}": CLEAN.replace(",,", f",{word},")
+        for word in ("NA", "nan", "NULL", "#N/A", "N/a")
+    },
+}
+
+
+@pytest.mark.parametrize("content", SAVED_AS.values(), ids=SAVED_AS)
+def test_a_table_as_people_save_it_reads_like_a_clean_one(read, content):
+    assert_clean(read(content))
+
+
+def zipped(content):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("table.csv", content)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("ending", "pack"), [("gz", gzip.compress), ("bz2", bz2.compress), ("xz", lzma.compress), ("zip", zipped)]
+)
+def test_compressed(read, ending, pack):
+    assert_clean(read(pack(CLEAN.encode()), f"TABLE.CSV.{ending}"))
+
+
+def test_an_archive_of_several_files_is_refused(read):
+    buffer = io.BytesIO(zipped(CLEAN))
+    with zipfile.ZipFile(buffer, "a") as archive:
+        archive.writestr("other.csv", CLEAN)
+    with pytest.raises(dbicl.InputError, match="2 files"):
+        read(buffer.getvalue(), "tables.zip")
+
+
+def test_a_cut_download_is_refused(read):
+    with pytest.raises(dbicl.InputError, match=r"t\.csv\.gz: cannot be read"):
+        read(gzip.compress(CLEAN.encode())[:-12], "t.csv.gz")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_must_be_named(read, encoding):
+    content = CLEAN.replace("gene", "gène").encode(encoding)
+    with pytest.raises(dbicl.InputError, match="--encoding"):
+        read(content)
+    assert_clean(read(content, encoding=encoding))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            CLEAN.replace("8.75", "n.d."),
+            r'line 4, column "s2": "n.d." is not a number. Pass --na-value n.d. ',
+        ),
+        ("# note\n\n" + CLEAN.replace("-3.25", "#DIV/0!"), r'line 4, column "s3": "#DIV/0!"'),
+        (CLEAN.replace("1.5,2", "x,x"), r'line 2, column "s1": "x"'),
+        ("g,s1,s2,s3\na,1,x,2\nb,3,x,4\n", r'line 2, column "s2": "x"'),
+        (CLEAN.replace(",1200.5", ""), "line 4: 3 cells where the table has 4. Is the file cut short"),
+        (CLEAN.replace("1200.5", "1,200.5"), "line 4: 5 cells where the table has 4"),
+        (CLEAN + CLEAN, "line 5.*repeats the header"),
+        (CLEAN.replace("NA,", '"NA,'), "line 3: a quote opens"),
+        ('g,s1,s2\n"a,1,2\nb,3,4\nc",5,6\nd,7,8\n', "line 2: a quote opens"),
+        (CLEAN.replace(",s3", ""), "line 1: column 4 has values but no name"),
+        ("g\ta\tb\nx\t1,234\t567\ny\t2,345\t12\n", r'line 2, column "a": "1,234" may be .* --decimal'),
+        ("g\ta\tb\nx\t1.234\t567\ny\t2.345\t12\n", r'line 2, column "a": "1.234" may be .* --decimal'),
+        ("g;a;b\nx;1,5;2,5\ny;3,5;4.5\n", r'line 3, column "b": "4.5" does not fit the decimal mark'),
+        ("x,12,5,9\ny,3,40,5\nz,1,1,2\n", "line 1: these numbers may be .* --header-line 1"),
+        ("wt,ko,het\n5,3,1\n2,9,4\n7,7,0\n", 'column "wt": its whole numbers may be labels.* --id-column'),
+        ("", "is empty"),
+        ("gene,s1,s2\n", "no rows"),
+        ("a,b\nc,d\ne,f\n", "no column of numbers"),
+        ("Just a sentence.\n", "no rows"),
+        (b"\x00\x01\x02" * 50, "is not text"),
+    ],
+)
+def test_a_fault_is_named_in_one_line(read, content, message):
+    with pytest.raises(dbicl.InputError, match=message) as caught:
+        read(content)
+    assert "\n" not in str(caught.value)
+    assert "table.csv" in str(caught.value)
+
+
+def test_options_settle_what_is_ambiguous(read):
+    thousands = "g\ta\tb\nx\t1,234\t567\ny\t2,345\t12\n"
+    assert read(thousands, decimal=".").values.tolist() == [[1234, 567], [2345, 12]]
+    assert read(thousands, decimal=",").values.tolist() == [[1.234, 567], [2.345, 12]]
+    numbers = "x,12,5,9\ny,3,40,5\nz,1,1,2\n"
+    assert read(numbers, header_line=0).values[:, 0].tolist() == [12, 3, 1]
+    assert read(numbers, header_line=1).sample.values.tolist() == ["12", "5", "9"]
+    counts = "wt,ko,het\n5,3,1\n2,9,4\n7,7,0\n"
+    assert read(counts, id_column="wt").feature.values.tolist() == ["5", "2", "7"]
+    assert read(counts, first_sample=1).shape == (3, 3)
+    assert_clean(read(CLEAN.replace(",,", ",n.d.,"), na_values="n.d."))
+    assert_clean(read(CLEAN.replace(",,", ",-999.0,"), na_values=[-999]))
+    assert_clean(read(CLEAN.replace(",", ":"), delimiter=":"))
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [("id,0,7,14", ["0", "7", "14"]), (",0.5,1,2", ["0.5", "1", "2"]), ("t,01,03,02", ["01", "03", "02"])],
+)
+def test_numbers_can_name_samples(read, header, names):
+    matrix = read(CLEAN.replace("gene,s1,s2,s3", header))
+    assert matrix.sample.values.tolist() == names
+    np.testing.assert_array_equal(matrix.values, VALUES)
+
+
+def test_a_table_without_a_header_keeps_its_first_row(read, caplog):
+    np.testing.assert_array_equal(read("a,1.5,-2,0.5\nb,1,2.5,3\n").values, [[1.5, -2, 0.5], [1, 2.5, 3]])
+    assert "no header" in caplog.text
+    values = np.random.default_rng(0).normal(size=(5, 4))
+    stream = io.StringIO()
+    np.savetxt(stream, values)
+    np.testing.assert_array_equal(read(stream.getvalue(), "bare.txt").values, values)
+
+
+def test_no_row_is_dropped_silently(read, caplog):
+    matrix = read(",a,b\ngene,1,2\nx,,\n#7,3,4\n,5,6\nx,inf,-Inf\nSum,9,9\n")
+    assert matrix.feature.values.tolist() == ["gene", "x", "#7", "row_4", "x"]
+    np.testing.assert_array_equal(matrix.values, [[1, 2], [np.nan] * 2, [3, 4], [5, 6], [np.inf, -np.inf]])
+    assert 'left out as totals, not features: the rows "Sum"' in caplog.text
+
+
+def test_a_row_of_words_annotates_the_samples(read, caplog):
+    assert read(CLEAN.replace("s3\n", "s3\ngroup,a,a,b\n")).group.values.tolist() == ["a", "a", "b"]
+    assert "line 2" in caplog.text
+
+
+def test_a_value_far_down_an_unnamed_column_is_refused(read):
+    with pytest.raises(dbicl.InputError, match="line 1202: column 3 has a value but no name"):
+        read("g,a,,b\n" + "x,1.5,,2\n" * 1200 + "y,1,7,2\n")
+
+
+def test_transposed(read):
+    matrix = read("sample,age,group,TP53,GC,MYC\n01,31,a,1.5,2.5,3\n02,45,b,4,5.5,6.5\n", transpose=True)
+    assert matrix.feature.values.tolist() == ["TP53", "GC", "MYC"]
+    assert matrix.sample.values.tolist() == ["01", "02"]
+    assert matrix.values.tolist() == [[1.5, 4], [2.5, 5.5], [3, 6.5]]
+    assert (matrix.age.values.tolist(), matrix.group.dims) == ([31, 45], ("sample",))
+
+
+def test_limits_are_refused_before_the_values_are_read(read, monkeypatch):
+    with pytest.raises(dbicl.InputError, match="samples are more than the limit of 10,000,000"):
+        read("g" + ",s" * 10_100_000 + "\nx,1\n")
+    monkeypatch.setattr(lines, "MOST_LINE_CHARACTERS", 100)
+    with pytest.raises(dbicl.InputError, match="longer than the limit"):
+        read("x" * 1000)
+
+
+LABELS = st.text('ab ,;\t"\n0é#', min_size=1, max_size=6).map(lambda label: f"g{label}x")
+NUMBERS = st.floats(allow_nan=True, allow_infinity=True) | st.integers(-9, 9).map(float)
+
+
+@settings(max_examples=60)
+@given(
+    rows=st.lists(st.tuples(LABELS, st.lists(NUMBERS, min_size=8, max_size=8)), min_size=1, max_size=12),
+    delimiter=st.sampled_from(",\t;"),
+    block=st.integers(1, 400),
+    most_arrow_columns=st.sampled_from([0, 100]),
+)
+def test_any_table_reads_back_whatever_the_block_size_and_the_parser(
+    tmp_path_factory, rows, delimiter, block, most_arrow_columns
+):
+    # The plain rows fill the head, so that the others arrive block by block.
+    rows = [("plain", [0.5] * 8)] * 70 + rows
+    path = tmp_path_factory.mktemp("tables") / "table.txt"
+    with path.open("w", newline="", encoding="utf-8") as stream:
+        writer = csv.writer(stream, delimiter=delimiter)
+        writer.writerows(
+            [["id", *(f"s{each}" for each in range(8))], *([label, *row] for label, row in rows)]
+        )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lines, "HEAD_ROWS", 10)
+        patch.setattr(text, "BLOCK_CHARACTERS", block)
+        patch.setattr(text, "MOST_ARROW_COLUMNS", most_arrow_columns)
+        matrix = dbicl.open_matrix(path)
+    assert matrix.feature.values.tolist() == [label for label, _ in rows]
+    np.testing.assert_array_equal(matrix.values, [row for _, row in rows])
+
+
+def test_a_fault_in_a_late_block_has_its_true_line(read, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 500)
+    with pytest.raises(dbicl.InputError, match='line 2004, column "b"'):
+        read("g,a,b\n" + "x,1,2\n" * 1500 + '"two\nlines",1,2\n' + "x,1,2\n" * 500 + "y,1,?\n")

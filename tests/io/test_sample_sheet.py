@@ -1,0 +1,66 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import dbicl
+from dbicl.io.sample_sheet import join_samples
+
+MATRIX = pd.DataFrame(np.eye(3), columns=["01", "02", "03"])
+SHEET = "sample,group,dose,plate\n03,None,1.5,007\n09,b,high,1\n01,a,,008\n02,a,2,008\n"
+SAVED_AS = {
+    "clean": SHEET,
+    "tabs, bom and crlf": "\ufeff" + SHEET.replace(",", "\t").replace("\n", "\r\n"),
+    "decimal commas": SHEET.replace(",", ";").replace(".", ","),
+    "title and empty rows": "My samples,,,\n\n" + SHEET.replace("\n01", "\n,,,\n01"),
+    "cbioportal's comments": "#Sample,Group,Dose,Plate\n#STRING,STRING,NUMBER,STRING\n" + SHEET,
+    "r's header": SHEET.removeprefix("sample,").replace(",,", ",NA,"),
+    "labels last": "group,dose,plate,id\nNone,1.5,007,03\na,,008,01\na,2,008, 02 \n",
+    "units": SHEET.replace("plate\n", "plate\n-,-,mg,-\n"),
+    "a row twice": SHEET + "02,a,2,008\n",
+}
+
+
+def assert_joined(matrix):
+    assert set(matrix.coords) == {"feature", "sample", "group", "dose", "plate"}
+    assert matrix.group.values.tolist() == ["a", "a", "None"]
+    assert matrix.plate.values.tolist() == ["008", "008", "007"]
+    np.testing.assert_array_equal(matrix.dose, [np.nan, 2, 1.5])
+
+
+@pytest.mark.parametrize("content", SAVED_AS.values(), ids=SAVED_AS)
+def test_a_sheet_as_people_save_it(tmp_path, content):
+    (tmp_path / "sheet.csv").write_bytes(content.encode())
+    assert_joined(dbicl.open_matrix(MATRIX, samples=tmp_path / "sheet.csv"))
+
+
+def test_frames_workbooks_and_parquet(tmp_path):
+    columns = {"group": ["None", "a", "a"], "dose": [1.5, None, 2], "plate": ["007", "008", "008"]}
+    frame = pd.DataFrame(columns, pd.Index(["03", "01", "02"], name="id"))
+    frame.to_excel(tmp_path / "s.xlsx")
+    frame.to_parquet(tmp_path / "s.parquet")
+    stale = dbicl.open_matrix(MATRIX).assign_coords(group=("sample", [1, 2, 3]))
+    for sheet in frame, frame.reset_index(), tmp_path / "s.xlsx", tmp_path / "s.parquet":
+        assert_joined(join_samples(stale, sheet))
+        assert_joined(join_samples(stale.coords.to_dataset(), sheet))
+
+
+def test_an_absent_sample_is_missing_and_named(tmp_path, caplog):
+    (tmp_path / "s.csv").write_text("id,modality,n\n01,a,1\n02,b,2\n")
+    matrix = dbicl.open_matrix(MATRIX, samples=tmp_path / "s.csv")
+    assert matrix.sample_modality.values.tolist() == ["a", "b", ""]
+    assert 'no row for 1 of 3 samples: "03"' in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (SHEET + "02,b,2,008\n", 'rows that differ for the samples "02"'),
+        ("sample,group\n1,a\n2,b\n", 'names none of the matrix\'s samples, which are "01"'),
+        (SHEET.replace("02,a", "02,a,b"), "line 5: .* beyond the header"),
+        ("", "is empty"),
+    ],
+)
+def test_a_sheet_that_does_not_fit(tmp_path, content, message):
+    (tmp_path / "s.csv").write_text(content)
+    with pytest.raises(dbicl.InputError, match=message):
+        dbicl.open_matrix(MATRIX, samples=tmp_path / "s.csv")

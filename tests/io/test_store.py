@@ -1,0 +1,137 @@
+import shutil
+import uuid
+
+import dask.array
+import fsspec
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import dbicl
+from dbicl.io import matrix_store, store
+from dbicl.io.location import Location
+from dbicl.io.table import text
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(params=["local", "remote"])
+def folder(request, tmp_path):
+    return str(tmp_path) if request.param == "local" else f"memory://{uuid.uuid4().hex}"
+
+
+def test_a_store_is_replaced_only_when_asked(result, folder):
+    result.save(f"{folder}/r.zarr")
+    with pytest.raises(dbicl.InputError, match="Pass --overwrite"):
+        result[:0].save(f"{folder}/r.zarr")
+    assert len(dbicl.open_result(f"{folder}/r.zarr")) == 2
+    result[:0].save(f"{folder}/r.zarr", overwrite=True)
+    assert len(dbicl.open_result(f"{folder}/r.zarr")) == 0
+    assert Location.of(folder).listing() == ["r.zarr"]
+
+
+def test_a_matrix_can_replace_its_own_input(folder):
+    values = np.arange(6.0).reshape(2, 3)
+    dbicl.convert(values, f"{folder}/m.zarr")
+    dbicl.convert(f"{folder}/m.zarr", f"{folder}/m.zarr", overwrite=True, transpose=True)
+    np.testing.assert_array_equal(dbicl.open_matrix(f"{folder}/m.zarr"), values.T)
+
+
+def test_what_is_not_ours_is_never_replaced(result, tmp_path):
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes" / "thesis.txt").write_text("mine")
+    (tmp_path / "file").write_text("mine")
+    (tmp_path / "link").symlink_to(tmp_path / "notes")
+    xr.Dataset({"a": ("x", [1])}).to_zarr(tmp_path / "theirs", consolidated=False)
+    dbicl.convert(np.eye(2), tmp_path / "matrix")
+    result.save(tmp_path / "added to")
+    (tmp_path / "added to" / "figure.png").write_text("mine")
+    result.save(tmp_path / "added deep")
+    (tmp_path / "added deep" / "score" / "notes.txt").write_text("mine")
+    before = contents(tmp_path)
+    for path in (*tmp_path.iterdir(), tmp_path, tmp_path / "file" / "below"):
+        with pytest.raises(dbicl.InputError, match=r"so it is kept|dbicl did not write|cannot be written"):
+            result.save(path, overwrite=True)
+    assert contents(tmp_path) == before
+
+
+def test_an_empty_folder_is_filled_and_a_link_is_followed(result, tmp_path):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    result.save(tmp_path / "link")
+    assert (tmp_path / "link").is_symlink()
+    assert len(dbicl.open_result(tmp_path / "real")) == 2
+
+
+@pytest.mark.parametrize("replaces", [False, True])
+def test_an_interrupted_write_leaves_things_as_they_were(folder, replaces):
+    def interrupt(block):
+        raise KeyboardInterrupt
+
+    if replaces:
+        dbicl.convert(np.eye(2), f"{folder}/m.zarr")
+    system, path = fsspec.url_to_fs(folder)
+    before = system.find(path)
+    failing = dask.array.ones((4, 4)).map_blocks(interrupt, meta=np.empty((0, 0)))
+    with dask.config.set(scheduler="sync"), pytest.raises(KeyboardInterrupt):
+        dbicl.convert(failing, f"{folder}/m.zarr", overwrite=True)
+    assert system.find(path) == before
+    if replaces:
+        np.testing.assert_array_equal(dbicl.open_matrix(f"{folder}/m.zarr"), np.eye(2))
+
+
+def test_what_a_killed_write_leaves_is_refused_and_can_be_replaced(tmp_path):
+    with store.new_store(Location.of(tmp_path / "m.zarr"), "matrix", False) as group:
+        group.create_array("matrix", shape=(4, 4), dtype=float)
+        assert not (tmp_path / "m.zarr").exists()
+        shutil.copytree(next(tmp_path.iterdir()), tmp_path / "left")
+    with pytest.raises(dbicl.InputError, match="its writing was interrupted"):
+        dbicl.open_matrix(tmp_path / "left")
+    assert dbicl.convert(np.eye(2), tmp_path / "left", overwrite=True) == (2, 2)
+
+
+@pytest.mark.parametrize("lost", ["matrix/c/1/0", "feature/c/0"])
+def test_a_lost_chunk_is_not_read_as_its_fill_value(tmp_path, monkeypatch, lost):
+    monkeypatch.setattr(matrix_store, "CHUNK_CELLS", 4)
+    dbicl.convert(np.zeros((6, 2)), tmp_path / "m.zarr")
+    assert not dbicl.open_matrix(tmp_path / "m.zarr").values.any()
+    (tmp_path / "m.zarr" / lost).unlink()
+    with pytest.raises(dbicl.InputError, match="is incomplete"):
+        dbicl.open_matrix(tmp_path / "m.zarr")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_store_that_xarray_has_edited_still_opens(result, tmp_path):
+    frame = pd.DataFrame(0.0, ["a", "b", "c"], ["x", "y"])
+    dbicl.convert(
+        dbicl.open_matrix(frame).assign_coords({"Time (h)": ("sample", [0, 0])}), tmp_path / "m.zarr"
+    )
+    stored = xr.open_zarr(tmp_path / "m.zarr")
+    stored.isel(feature=[0, 2]).to_zarr(tmp_path / "cut.zarr")
+    stored.assign_coords(group=("sample", [1, 2])).drop_vars("time_h").to_zarr(tmp_path / "more.zarr")
+    cut = dbicl.open_matrix(tmp_path / "cut.zarr")
+    assert (cut.feature.values.tolist(), cut["Time (h)"].values.tolist()) == (["a", "c"], [0, 0])
+    assert dbicl.open_matrix(tmp_path / "more.zarr").group.values.tolist() == [1, 2]
+    result.save(tmp_path / "r.zarr")
+    xr.open_zarr(tmp_path / "r.zarr").to_zarr(tmp_path / "copy.zarr")
+    xr.testing.assert_identical(dbicl.open_result(tmp_path / "copy.zarr").axes, result.axes)
+
+
+def test_a_table_streams_through_many_blocks_and_chunks(tmp_path, monkeypatch):
+    monkeypatch.setattr(matrix_store, "CHUNK_CELLS", 70)
+    monkeypatch.setattr(matrix_store, "VECTOR_CHUNK", 50)
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 900)
+    monkeypatch.setattr("dbicl.io.table.lines.HEAD_ROWS", 5)
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=["s1", "s2", "s3"])
+    # Each annotation shows its true type only in the last block.
+    late = {"chr": ["1.0"] * 199 + ["X"], "length": [*range(199), "NA"], "start": range(200)}
+    frame.assign(**late).rename("g{}".format).to_csv(tmp_path / "t.csv")
+    assert dbicl.convert(tmp_path / "t.csv", tmp_path / "m.zarr") == (200, 3)
+    matrix = dbicl.open_matrix(tmp_path / "m.zarr")
+    xr.testing.assert_equal(matrix, dbicl.open_matrix(tmp_path / "t.csv"))
+    np.testing.assert_array_equal(matrix, frame)
+    np.testing.assert_array_equal(matrix.length, [*range(199), np.nan])
+    assert (matrix.chr.values.tolist(), matrix.start.dtype) == (late["chr"], np.int64)
