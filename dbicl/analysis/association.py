@@ -31,7 +31,7 @@ def associations(
     lines = []
     for name, values in annotations.items():
         if name in categorical or values.dtype.kind not in "iuf":
-            codes, levels = pd.factorize(np.where(is_known(values), values.astype(object), None))
+            codes, levels = pd.factorize(pd.Series(values, dtype=object).where(is_known(values)))
             names = [f"{each:g}" if isinstance(each, float) else str(each) for each in levels]
             lines += [(each.id, name, *test) for each in result for test in _by_level(each, codes, names)]
         else:

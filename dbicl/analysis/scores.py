@@ -16,6 +16,7 @@ from dbicl.model.arrays import Array
 from dbicl.model.biclusters import Bicluster
 from dbicl.model.errors import InputError
 from dbicl.model.options import check_choice
+from dbicl.model.overlap import jaccard_index, membership
 from dbicl.model.ragged import Ragged
 
 __all__ = ["ce", "consensus", "jaccard", "match_score", "recovery", "relevance", "rnia", "summary"]
@@ -100,8 +101,7 @@ class _Comparison:
     def jaccard(self, over: str) -> Array:
         check_choice("over", over, ("rows", "cols", "cells"))
         sizes, shared = self.overlaps[over]
-        index: Array = shared / np.maximum(sizes[: self.split, None] + sizes[self.split :] - shared, 1)
-        return index
+        return jaccard_index(shared, sizes[: self.split], sizes[self.split :])
 
     @cached_property
     def unshared(self) -> int:
@@ -133,16 +133,12 @@ class _Comparison:
 
 def _membership(pieces: list[ArrayLike]) -> sparse.csr_array:
     arrays = [np.asarray(piece) for piece in pieces]
-    if any(
-        each.ndim != 1 or (each.size and (each.dtype.kind not in "iu" or each.min() < 0)) for each in arrays
-    ):
-        raise InputError("Scores take rows and columns as lists of positions from 0, not labels or masks.")
-    indptr, positions = Ragged.of(arrays)
-    shape = len(pieces), int(positions.max(initial=0)) + 1
-    members = sparse.csr_array((np.ones(len(positions), np.int64), positions, indptr), shape=shape)
-    members.sum_duplicates()
-    members.data[:] = 1
-    return members
+    for each in arrays:
+        if each.ndim != 1 or (each.size and (each.dtype.kind not in "iu" or each.min() < 0)):
+            raise InputError(
+                "Scores take rows and columns as lists of positions from 0, not labels or masks."
+            )
+    return membership(Ragged.of(arrays))
 
 
 def _classes(members: sparse.csr_array) -> tuple[sparse.csr_array, Array]:

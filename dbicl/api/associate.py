@@ -18,8 +18,7 @@ def with_samples(result: Biclusters, samples: Any) -> Biclusters:
     """The result with a sample sheet's annotations joined to its own."""
     if samples is None:
         return result
-    sheet = samples.to_frame() if isinstance(samples, pd.Series) else samples
-    return replace(result, axes=join_samples(result.axes, sheet))
+    return replace(result, axes=join_samples(result.axes, samples))
 
 
 def associate(

@@ -115,7 +115,9 @@ class Biclusters:
         cls, candidates: Sequence[Candidate], axes: xr.Dataset, attrs: Mapping[str, Any]
     ) -> Self:
         levels = [np.arange(len(each.cols)) if each.levels is None else each.levels for each in candidates]
-        col_signs = [np.ones(len(each.cols)) if each.col_signs is None else each.col_signs for each in candidates]
+        col_signs = [
+            np.ones(len(each.cols)) if each.col_signs is None else each.col_signs for each in candidates
+        ]
         return cls(
             ids=np.arange(len(candidates)),
             row_indptr=offsets([len(each.rows) for each in candidates]),
@@ -217,8 +219,14 @@ class Biclusters:
         if max_log10_p is not None:
             kept &= self.log10_p <= max_log10_p
         held = [
-            *((self.row_indptr, np.isin(self.row_indices, locate_features("features", name, self.axes))) for name in _listed(features)),
-            *((self.col_indptr, np.isin(self.col_indices, locate_sample(name, self.axes))) for name in _listed(samples)),
+            *(
+                (self.row_indptr, np.isin(self.row_indices, locate_features("features", name, self.axes)))
+                for name in _listed(features)
+            ),
+            *(
+                (self.col_indptr, np.isin(self.col_indices, locate_sample(name, self.axes)))
+                for name in _listed(samples)
+            ),
         ]
         for indptr, members in held:
             kept &= np.diff(offsets(members)[indptr]) > 0

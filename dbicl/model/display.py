@@ -1,14 +1,14 @@
 """How a result shows itself, in a terminal and in a notebook."""
 
 import math
+import re
 from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from dbicl.model.matching import display_names
-from dbicl.model.matrix import SAMPLE
+from dbicl.model.matching import display_names, sample_names
 
 if TYPE_CHECKING:
     from dbicl.model.biclusters import Bicluster, Biclusters
@@ -33,6 +33,13 @@ def shorten(label: Any, longest: int = _LONGEST_LABEL) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
+def term_name(term: Any, description: Any) -> str:
+    """A gene set's name, or its description where the name is only an accession such as GO:0006412."""
+    is_accession = re.fullmatch(r"[A-Za-z-]{1,6}[:_-]?\d{3,}", str(term))
+    readable = isinstance(description, str) and description and "://" not in description
+    return description if is_accession and readable else str(term)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -49,7 +56,7 @@ def describe_one(bicluster: "Bicluster") -> str:
         f"Bicluster {bicluster.id}: {size_text(bicluster)}"
         + (f", {n_reversed:,} reversed" if n_reversed else ""),
         f"  features: {_features(bicluster, 6)}",
-        f"  order:    {_order(bicluster, 6)}",
+        f"  order:    {order_text(bicluster, 6)}",
     ]
     if make_up := bicluster.modalities:
         lines.append("  modality: " + ", ".join(f"{count:,} {name}" for name, count in make_up.items()))
@@ -58,7 +65,7 @@ def describe_one(bicluster: "Bicluster") -> str:
 
 def as_lines(result: "Biclusters") -> str:
     table = _table(result).drop(columns="order").to_string(index=False) if len(result) else ""
-    return "\n".join(filter(None, [_heading(result), table, _remainder(result)]))
+    return "\n".join(filter(None, [heading(result), table, _remainder(result)]))
 
 
 def as_html(result: "Biclusters") -> str:
@@ -66,12 +73,12 @@ def as_html(result: "Biclusters") -> str:
         table = _table(result).to_html(border=0, index=False) if len(result) else ""
     # The classes keep MathJax from reading a label's dollar signs as a formula.
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(_heading(result))}</b></p>'
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(heading(result))}</b></p>'
         f"{table}<p>{_remainder(result)}</p></div>"
     )
 
 
-def _heading(result: "Biclusters") -> str:
+def heading(result: "Biclusters") -> str:
     n_rows, n_cols = result.matrix_shape
     method = f" from {result.attrs['method']}" if "method" in result.attrs else ""
     return f"{counted(len(result), 'bicluster')}{method}, in a matrix of {n_rows:,} × {n_cols:,}"
@@ -88,7 +95,7 @@ def _table(result: "Biclusters") -> pd.DataFrame:
         p=[p_text(each) for each in head.log10_p],
         tolerance=[f"{each:.2f}" for each in head.tolerance],
         features=[_features(each, 3) for each in head],
-        order=[_order(each, 3) for each in head],
+        order=[order_text(each, 3) for each in head],
     )
 
 
@@ -97,15 +104,17 @@ def _features(bicluster: "Bicluster", count: int) -> str:
     return ", ".join(names + ["…"] * (len(bicluster.rows) > count))
 
 
-def _order(bicluster: "Bicluster", count: int) -> str:
-    """The start and the end of the order, with = between columns of one level."""
+def order_text(bicluster: "Bicluster", count: int | None = None) -> str:
+    """The order, or with ``count`` its start and end. Columns of one level have = between them."""
     places: Sequence[int] = range(len(bicluster.cols))
-    if len(places) > count + 1:
+    if count and len(places) > count + 1:
         places = [*places[: count - 1], places[-1]]
-    labels, text = bicluster.axes[SAMPLE].values, ""
+    labels, text = bicluster.samples if count else sample_names(bicluster.axes, bicluster.cols), ""
     for before, place in zip([-1, *places], places, strict=False):
         if before >= 0:
             sign = " = " if bicluster.levels[before] == bicluster.levels[place] else " < "
             text += sign if place == before + 1 else f"{sign}…{sign}"
-        text += shorten(labels[bicluster.cols[place]])
+        label = labels[place]
+        label = shorten(label) if count else str(label)
+        text += label if bicluster.col_signs[place] > 0 else f"−({label})"
     return text

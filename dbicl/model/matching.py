@@ -13,6 +13,8 @@ from dbicl.model.matrix import FEATURE, SAMPLE, SYMBOL
 
 SYMBOL_SEPARATOR = "///"
 """GEO and Affymetrix join the genes of one probe with it."""
+MOST_LEVELS = 8
+"""As many as colours can tell apart."""
 
 
 def annotations(labelled: xr.Dataset | xr.DataArray, dim: str) -> dict[str, Array]:
@@ -57,15 +59,20 @@ def display_names(labelled: xr.Dataset | xr.DataArray, rows: Array | slice = sli
     return [str(symbol or label) for symbol, label in zip(symbols[rows], labels, strict=True)]
 
 
-def positions_named(axes: xr.Dataset, dim: str, name: Any) -> Array:
-    """Every position that has this label or symbol."""
-    found = axes.get_index(dim).astype(str) == str(name)
-    for position, symbol in enumerate(annotations(axes, dim).get(SYMBOL, ())):
-        if str(name) in str(symbol) and str(name) in map(str.strip, str(symbol).split(SYMBOL_SEPARATOR)):
-            found[position] = True
-    if not found.any():
-        raise InputError(f"The matrix has no {dim} named {name!r}. Check its spelling and case.")
-    return np.flatnonzero(found)
+def sample_names(axes: xr.Dataset, cols: Array) -> list[str]:
+    """Each sample's label, followed by an annotation that has too many levels for a legend, if any."""
+    labels = [str(label) for label in axes[SAMPLE].values[cols]]
+    for values in sample_annotations(axes, None).values():
+        if values.dtype.kind not in "biuf" and len(pd.unique(values[is_known(values)])) > MOST_LEVELS:
+            return [f"{label} {value}".rstrip() for label, value in zip(labels, values[cols], strict=True)]
+    return labels
+
+
+def locate_sample(name: Any, axes: xr.Dataset) -> Array:
+    found = np.flatnonzero(axes.get_index(SAMPLE).astype(str) == str(name))
+    if not len(found):
+        raise InputError(f"The matrix has no sample named {name!r}. Check its spelling and case.")
+    return found
 
 
 def cut(matrix: xr.DataArray, axes: xr.Dataset, rows: Array, cols: Array) -> xr.DataArray:

@@ -27,12 +27,12 @@ def test_slicing_sorting_and_filtering_keep_ids(result):
     assert result[result.n_cols > 2].ids.tolist() == [1]
     assert result.filter(min_rows=3, samples="s2").ids.tolist() == [2]
     assert result.filter(features="FOS").ids.tolist() == [1, 2]
-    assert result.filter(features=["MYC", "p4"]).ids.tolist() == [1]
+    assert result.filter(features=["TP53", "p4"]).ids.tolist() == [1]
     assert len(result[:0].sort().filter(features="FOS")) == 0
 
 
 def test_unknown_names_are_explained(result):
-    with pytest.raises(dbicl.InputError, match="no feature named 'TP'"):
+    with pytest.raises(dbicl.InputError, match='"TP", which is no feature'):
         result.filter(features="TP")
     with pytest.raises(dbicl.InputError, match="columns are: bicluster, n_rows"):
         result.sort("size")

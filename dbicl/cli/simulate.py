@@ -1,0 +1,101 @@
+"""``dbicl simulate``."""
+
+import os
+import re
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from dbicl.cli.analysis_options import given
+from dbicl.model.errors import InputError
+
+
+class _Numbers(click.ParamType):  # type: ignore[type-arg]
+    """One number, or two with a mark between them."""
+
+    name = "numbers"
+
+    def __init__(self, marks: str, example: str, *, single: bool = True) -> None:
+        self.pattern = rf"(\d+)(?:\s*[{marks}]\s*(\d+)){'?' if single else ''}"
+        self.example = example
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        match = re.fullmatch(self.pattern, re.sub(r"[,_](?=\d{3}(?!\d))", "", str(value).strip()))
+        if match is None:
+            self.fail(f"write it as {self.example}, not {value!r}.", param, ctx)
+        return (int(match[1]), int(match[2])) if match[2] else int(match[1])
+
+
+_SHAPE = _Numbers("xX×", "ROWSxCOLS, such as 2000x100", single=False)
+_RANGE = _Numbers("-", "a number or a range, such as 20 or 10-30")
+_OVERLAP = _Numbers("xX×", "3, 6x3 or random")
+
+
+def _overlap(ctx: click.Context, param: click.Parameter, value: str | None) -> Any:
+    return value if value in (None, "random") else _OVERLAP.convert(value, param, ctx)
+
+
+def _count_or_share(value: str) -> float:
+    return int(value) if value.isdecimal() else float(value)
+
+
+@click.command("simulate", short_help="Write a matrix with planted biclusters, and the truth.")
+@click.option("-o", "--output", required=True, metavar="MATRIX", help="A .zarr, .tsv, .csv or .parquet.")
+@click.option("--truth", metavar="RESULT.zarr", help="Where to store the truth.  [default: NAME.truth.zarr]")
+@click.option("--overwrite", is_flag=True, help="Replace both outputs.")
+@click.option("--shape", type=_SHAPE, metavar="ROWSxCOLS", help="[default: 2000x100]")
+@click.option("--setting", metavar="NAME", help="From the papers: bicspam-1000x75, unibic-overlap-6, ...")
+@click.option("--biclusters", "n_biclusters", type=int, help="How many to plant.  [default: 4]")
+@click.option("--rows", type=_RANGE, metavar="N|LOW-HIGH", help="The rows of each.")
+@click.option("--cols", type=_RANGE, metavar="N|LOW-HIGH", help="The columns of each.")
+@click.option(
+    "--block", "blocks", type=_SHAPE, multiple=True, metavar="ROWSxCOLS", help="Plant this one. Repeatable."
+)
+@click.option(
+    "--pattern", metavar="NAME", help="trend, column-constant, row-constant, shift-scale, shift or scale."
+)
+@click.option("--overlap", callback=_overlap, metavar="N|ROWSxCOLS|random", help="With the bicluster before.")
+@click.option(
+    "--reversed-rows", type=_count_or_share, metavar="N|SHARE", help="Rows that fall along the order."
+)
+@click.option("--lift", type=float, help="Raise the first trend by this, the second by twice this, ...")
+@click.option("--background", metavar="NAME", help="gaussian, uniform or counts.")
+@click.option("--depth-sd", type=float, help="For counts: the SD of log depth.  [default: 0.5]")
+@click.option("--dispersion", type=float, help="For counts: the SD of background log fold changes.")
+@click.option("--noise", type=float, help="The SD of Gaussian noise on every cell.")
+@click.option("--uniform-noise", type=float, help="The half-width of uniform noise on every cell.")
+@click.option("--replaced", type=float, help="The share of cells drawn afresh.")
+@click.option("--missing", type=float, help="The share of cells that are missing.")
+@click.option("--shuffle/--no-shuffle", default=True, help="Scatter the biclusters.  [default: shuffle]")
+@click.option("--dtype", type=click.Choice(["float32", "float64"]), help="[default: float64]")
+@click.option("--seed", default=0, show_default=True)
+def command(output: str, truth: str | None, overwrite: bool, **options: Any) -> None:
+    """Plant biclusters in a random matrix. A Zarr store is written piece by piece, so it may be any size."""
+    from dbicl.analysis.simulation import simulate
+    from dbicl.api.convert import convert
+    from dbicl.io.location import Location
+    from dbicl.io.result_store import check_result_path
+    from dbicl.io.tables_out import TABLE_FORMATS, format_of, write_table
+    from dbicl.model.display import counted
+
+    kind = format_of(output)
+    if kind not in (*TABLE_FORMATS, "zarr"):
+        raise InputError(f"{Location.of(output)}: the name must end in .zarr, .tsv, .csv or .parquet.")
+    truth = truth or f"{os.path.splitext(output.rstrip('/'))[0]}.truth.zarr"
+    if Location.of(truth).url == Location.of(output).url:
+        raise InputError("--truth and --output name the same path. Give each its own.")
+    check_result_path(truth, overwrite=overwrite)
+    matrix, planted = simulate(**given(options))
+    if kind == "zarr":
+        convert(matrix, output, overwrite=overwrite)
+    elif matrix.chunks is None:
+        write_table(matrix.to_pandas(), output, overwrite=overwrite)
+    else:
+        raise InputError(f"{matrix.size:,} cells are too many for a table. Write a .zarr store.")
+    planted = replace(planted, attrs={**planted.attrs, "source": Location.of(output).source})
+    planted.save(truth, overwrite=overwrite)
+    click.echo(
+        f"Wrote {matrix.shape[0]:,} × {matrix.shape[1]:,} to {Location.of(output)}, "
+        f"and its {counted(len(planted), 'bicluster')} to {Location.of(truth)}"
+    )

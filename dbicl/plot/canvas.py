@@ -1,0 +1,86 @@
+"""What all figures share: axes, colours and labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
+
+from dbicl.model.arrays import Array
+from dbicl.model.display import shorten
+
+# Okabe and Ito's colours, then Paul Tol's muted ones. Both stay apart under colour blindness.
+PALETTE = (
+    *("#E69F00", "#56B4E9", "#009E73", "#F0E442", "#0072B2", "#D55E00", "#CC79A7", "#000000"),
+    *("#332288", "#DDCC77", "#44AA99", "#882255", "#999933", "#AA4499", "#117733", "#CC6677"),
+)
+RISING, FALLING, GREY = "#D55E00", "#0072B2", "#BBBBBB"
+SMALL = 8.0
+
+
+def axes_for(ax: Axes | None, width: float, height: float) -> Axes:
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def nothing(ax: Axes | None, message: str = "No biclusters") -> Axes:
+    ax = axes_for(ax, 4, 1.5)
+    ax.text(0.5, 0.5, message, ha="center", va="center", color="0.35", transform=ax.transAxes)
+    ax.set_axis_off()
+    return ax
+
+
+def literal(label: Any, longest: int = 24) -> str:
+    """A label that matplotlib will not read as a formula."""
+    return shorten(label, longest).replace("$", r"\$")
+
+
+def evenly(length: int, most: int) -> Array:
+    """At most ``most`` positions below ``length``, both ends among them."""
+    return np.linspace(0, length - 1, min(length, most)).round().astype(np.int64)
+
+
+def room(ax: Axes, axis: Axis) -> int:
+    """How many tick labels fit along an axis. Name the samples before asking about the rows."""
+    inches = (ax.bbox.width if axis is ax.xaxis else ax.bbox.height) / ax.figure.dpi
+    if axis is ax.yaxis and ax.figure.get_layout_engine():
+        # The layout has not run yet, and will take the room for the samples' names from the axes.
+        inches -= 0.045 * max((len(label.get_text()) for label in ax.get_xticklabels()), default=0)
+    return max(1, int(inches * 72 / SMALL))
+
+
+def name_samples(ax: Axes, labels: Sequence[str], total: int, meaning: str, named: bool = True) -> None:
+    """Name the columns at 0, 1, 2, … where all the names fit."""
+    named = named and len(labels) <= room(ax, ax.xaxis)
+    ticks = range(len(labels) if named else 0)
+    ax.set_xticks(ticks, [literal(labels[tick]) for tick in ticks], rotation=90, fontsize=SMALL - 1)
+    shown = f" ({len(labels):,} of {total:,} shown)" if len(labels) < total else ""
+    ax.set_xlabel(meaning + shown, fontsize=SMALL + 1)
+
+
+def colour_bar(ax: Axes, colours: ScalarMappable, label: str, bottom: float = 0.0) -> Colorbar:
+    bar = ax.figure.colorbar(colours, cax=ax.inset_axes((1.02, bottom, 0.025, 0.4)))
+    bar.set_label(label, fontsize=SMALL, labelpad=2)
+    bar.ax.tick_params(labelsize=SMALL - 1, length=2, pad=2)
+    bar.ax.spines["outline"].set_visible(False)
+    return bar
+
+
+def paint(ax: Axes, cells: Array, box: tuple[float, float, float, float], **style: Any) -> ScalarMappable:
+    """Draw cells into (left, right, bottom, top)."""
+    return ax.imshow(cells, extent=box, aspect="auto", interpolation="nearest", **style)
+
+
+def finish(ax: Axes, title: str, frame: Sequence[str] = ()) -> Axes:
+    ax.set_title(title, fontsize=SMALL + 2, loc="left")
+    for side, spine in ax.spines.items():
+        spine.set_visible(side in frame)
+    ax.tick_params(length=3 if frame else 0)
+    ax.grid(False)
+    return ax
