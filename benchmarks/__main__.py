@@ -7,7 +7,9 @@ import tempfile
 import time
 import traceback
 from collections import Counter
+from contextlib import redirect_stderr
 from importlib import import_module
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +42,9 @@ def chosen_parts(names: tuple[str, ...]) -> dict[str, Part]:
 
 def measure(name: str, part: Part, settings: dict[str, Any], verbose: bool) -> list[Row]:
     rows = []
-    with tempfile.TemporaryDirectory(prefix="dbicl-benchmark-") as scratch:
+    # Each call says how it prepared its data, which would bury the tables.
+    notices = redirect_stderr(sys.stderr if verbose else StringIO())
+    with tempfile.TemporaryDirectory(prefix="dbicl-benchmark-") as scratch, notices:
         for row in part.rows(Bench(Path(scratch), **settings)):
             rows.append(row)
             if verbose:
