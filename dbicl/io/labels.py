@@ -138,6 +138,12 @@ def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat([types.conform(frame) for frame in frames])
 
 
+def whole_axis(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The axis of a stream that has been read to its end."""
+    frame = settled(joined(frames))
+    return frame.set_axis(axis(frame.index).index)
+
+
 class AxisTypes:
     """The type that holds the labels, and each annotation, of every part of an axis."""
 

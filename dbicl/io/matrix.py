@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from dbicl.io.labels import joined, labelled, settled
+from dbicl.io.labels import labelled, whole_axis
 from dbicl.io.location import Location
 from dbicl.io.reading import Reading
 from dbicl.io.rows import Block, Rows, Whole
@@ -70,7 +70,7 @@ def _gathered(rows: Rows) -> Whole:
             held = (blocks.pop(0) for _ in range(len(blocks)))
             return _staged(replace(rows, blocks=chain(held, rows.blocks)))
     values = np.concatenate([block.values for block in blocks])
-    return Whole(settled(joined([block.features for block in blocks])), lambda: values)
+    return Whole(whole_axis([block.features for block in blocks]), lambda: values)
 
 
 def _staged(rows: Rows) -> Whole:

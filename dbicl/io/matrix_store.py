@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import zarr
 from zarr.codecs import BloscCodec
 
-from dbicl.io.labels import UNSETTLED, AxisTypes, as_text, plain, settled
+from dbicl.io.labels import UNSETTLED, AxisTypes, as_text, settled
 from dbicl.io.location import Location
-from dbicl.io.rows import Rows, band_height, regrouped
+from dbicl.io.rows import Block, Rows, band_height, regrouped
 from dbicl.io.spill import spilling
 from dbicl.io.store import new_store
 from dbicl.io.store_arrays import VECTOR_CHUNK, AnnotationNames, create, write_axis
@@ -48,7 +49,7 @@ def _write_values(group: zarr.Group, rows: Rows) -> Iterator[pd.DataFrame]:
             if writing:
                 writing.result()
             if array is None:
-                codec = BloscCodec(cname="lz4", clevel=5, shuffle="shuffle")
+                codec = BloscCodec(cname="lz4", clevel=3, shuffle="shuffle")
                 chunks = min(height, len(values)), n_cols
                 array = create(
                     group, VALUES, (FEATURE, SAMPLE), values.shape, rows.dtype, chunks, compressors=codec
@@ -72,16 +73,17 @@ def _write_features(
         name: create(group, names.add(name), (FEATURE,), (n_rows,), dtype, attributes={"long_name": name})
         for name, dtype in types.annotations.items()
     }
-    start, waiting = 0, []
-    for frame in frames:
-        texts = [
-            name for name in frame if frame[name].dtype == UNSETTLED and types.annotations[name].hasobject
-        ]
-        waiting.append(types.conform(settled(frame.assign(**{name: as_text(frame[name]) for name in texts}))))
-        stop = start + sum(map(len, waiting))
-        if stop - start >= VECTOR_CHUNK or stop == n_rows:
-            batch = pd.concat(waiting)
-            labels[start:stop] = plain(batch.index)
-            for name, array in arrays.items():
-                array[start:stop] = plain(batch[name])
-            start, waiting = stop, []
+    start = 0
+    blocks = (Block(np.empty((len(frame), 0)), _conformed(frame, types), 1) for frame in frames)
+    for _, batch in regrouped(blocks, VECTOR_CHUNK):
+        span = slice(start, start + len(batch))
+        labels[span] = batch.index.values
+        for name, array in arrays.items():
+            array[span] = batch[name].values
+        start = span.stop
+
+
+def _conformed(frame: pd.DataFrame, types: AxisTypes) -> pd.DataFrame:
+    """An annotation that is text anywhere keeps its cells as they were written."""
+    texts = [name for name in frame if frame[name].dtype == UNSETTLED and types.annotations[name].hasobject]
+    return types.conform(settled(frame.assign(**{name: as_text(frame[name]) for name in texts})))

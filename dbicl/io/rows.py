@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dbicl.io.labels import joined, settled
+from dbicl.io.labels import joined, whole_axis
 from dbicl.io.reading import BLOCK_CELLS, check_size
 from dbicl.io.spill import Spill, spilling
 from dbicl.model.arrays import Array
@@ -129,7 +129,7 @@ def _spill_tiles(rows: Rows, spill: Spill, height: int) -> pd.DataFrame:
         check_size(rows.place, len(rows.samples), count)
         for band, start in enumerate(range(0, values.shape[1], height)):
             spill.add(band, np.ascontiguousarray(values[:, start : start + height]))
-    return settled(joined(frames))
+    return whole_axis(frames)
 
 
 def _bands(rows: Rows, spill: Spill, height: int, width: int) -> Iterator[Block]:

@@ -43,9 +43,9 @@ class Layout:
         trimmed = {column: pc.utf8_trim_whitespace(cells) for column, cells in texts.items()}
         index = pd.RangeIndex(first_row, first_row + n_rows)
         if self.roles.label is not None:
-            labels = trimmed[self.roles.label].to_numpy(zero_copy_only=False)
-            for row in np.flatnonzero(labels == "").tolist():
-                labels[row] = f"row_{first_row + row + 1}"
+            labels = pd.array(trimmed[self.roles.label], UNSETTLED)
+            if len(empty := np.flatnonzero(labels == "")):
+                labels[empty] = [f"row_{first_row + row + 1}" for row in empty.tolist()]
             index = pd.Index(labels)
         columns: dict[str, Any] = {}
         for column in self.roles.annotations:

@@ -60,7 +60,7 @@ def head_of(records: Iterable[Record]) -> list[Record]:
 
 
 class Lines:
-    """Lines end in "\\n" whatever the file used. Those read while ``kept`` is a list can be put back."""
+    """Lines end in "\\n" whatever the file used, and can be put back to be read again."""
 
     def __init__(self, location: Location, reading: Reading) -> None:
         self.location = location
@@ -120,17 +120,24 @@ class Lines:
 
     def read_many(self, size: int) -> str:
         """Whole lines of about ``size`` characters in all."""
-        with self.location.explained():
-            middle = self._text.read(size)
-        rest = self._read_line() or ("\n" if middle and not middle.endswith("\n") else "")
-        text = "".join((*self._returned, middle, rest))
-        self._returned.clear()
+        parts = []
+        while self._returned and size > 0:
+            parts.append(self._returned.popleft())
+            size -= len(parts[-1])
+        if size > 0:
+            with self.location.explained():
+                middle = self._text.read(size)
+            parts += middle, self._read_line() or ("\n" if middle and not middle.endswith("\n") else "")
+        text = "".join(parts)
         self.number += text.count("\n")
         return text
 
     def put_back(self, lines: Sequence[str]) -> None:
         self._returned.extendleft(reversed(lines))
         self.number -= len(lines)
+
+    def put_back_many(self, text: str) -> None:
+        self.put_back([line + "\n" for line in text[:-1].split("\n")])
 
     def peek(self, n_lines: int, n_characters: int) -> list[str]:
         """The next lines, until either count is reached by those that are neither comments nor blank."""

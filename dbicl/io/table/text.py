@@ -1,9 +1,12 @@
 """Delimited text, streamed: Arrow parses each block, and a block that it rejects is read cell by cell."""
 
+import os
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -21,6 +24,8 @@ from dbicl.model.errors import InputError
 BLOCK_CHARACTERS = 2**23
 MOST_ARROW_COLUMNS = 4000
 """Arrow's cost for each column outweighs its speed in wider tables."""
+_THREADS = min(3, os.cpu_count() or 1)
+Parsed = tuple[Array, dict[int, Any]]
 
 
 def text_rows(location: Location, reading: Reading) -> Rows:
@@ -40,18 +45,31 @@ def text_rows(location: Location, reading: Reading) -> Rows:
 
 def _blocks(lines: Lines, table: Table) -> Iterator[Block]:
     layout, n_rows, is_closed = table.layout, 0, table.last_line is None
-    while True:
-        before = lines.number
-        text = lines.read_many(BLOCK_CHARACTERS)
-        if not text:
-            break
-        is_closed = is_closed or f"{table.last_line}" in text
-        quick = _read_quickly(text, lines.number - before, table, n_rows)
-        for values, features in (
-            [quick] if quick else layout.read(_again(lines, text, table.delimiter), n_rows)
-        ):
-            n_rows += len(values)
-            yield Block(values, features, lines.done)
+    size = min(BLOCK_CHARACTERS, max(2**21, 2**13 * len(layout.names)))
+    # Blocks are parsed on other threads while the next are read, but only after Arrow has taken one.
+    pending: deque[tuple[str, Future[Parsed | None]]] = deque()
+    depth = 1
+    with ThreadPoolExecutor(_THREADS) as pool:
+        while True:
+            before = lines.number
+            if len(pending) < depth and (text := lines.read_many(size)):
+                pending.append((text, pool.submit(_read_quickly, text, lines.number - before, table)))
+                is_closed = is_closed or f"{table.last_line}" in text
+                continue
+            if not pending:
+                break
+            text, parsing = pending.popleft()
+            if parsed := parsing.result():
+                values, texts = parsed
+                batches = iter([(values, layout.features(texts, len(values), n_rows))])
+            else:
+                while pending:
+                    lines.put_back_many(pending.pop()[0])
+                batches = layout.read(_again(lines, text, table.delimiter), n_rows)
+            depth = _THREADS + 1 if parsed else 1
+            for values, features in batches:
+                n_rows += len(values)
+                yield Block(values, features, lines.done)
     if table.n_rows not in (None, n_rows):
         raise InputError(
             f"{layout.place} has {n_rows:,} rows but declares {table.n_rows:,}. Is it cut short?"
@@ -63,14 +81,14 @@ def _blocks(lines: Lines, table: Table) -> Iterator[Block]:
 def _again(lines: Lines, text: str, delimiter: str) -> Iterator[Record]:
     """The records that begin in the text. A quoted cell may carry the last of them beyond it."""
     last = lines.number
-    lines.put_back([line + "\n" for line in text[:-1].split("\n")])
+    lines.put_back_many(text)
     records = lines.records(delimiter)
     while lines.number < last:
         yield next(records)
 
 
-def _read_quickly(text: str, n_lines: int, table: Table, first_row: int) -> tuple[Array, pd.DataFrame] | None:
-    """None unless every line is a plain row of the table."""
+def _read_quickly(text: str, n_lines: int, table: Table) -> Parsed | None:
+    """The values and the columns of text. None unless every line is a plain row of the table."""
     layout: Layout = table.layout
     width, delimiter = len(layout.names), table.delimiter
     if width > MOST_ARROW_COLUMNS:
@@ -110,7 +128,7 @@ def _read_quickly(text: str, n_lines: int, table: Table, first_row: int) -> tupl
         return None
     if any(pc.any(pc.starts_with(cells, ' "')).as_py() for cells in texts.values()):
         return None
-    return values, layout.features(texts, len(values), first_row)
+    return values, texts
 
 
 def _is_no_row(texts: dict[int, pa.Array], row: int) -> bool:
