@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from dbicl.analysis.simulation import simulate as simulate
     from dbicl.api.associate import associate as associate
     from dbicl.api.bicspam import bicspam as bicspam
-    from dbicl.api.bicspam import mine_patterns as mine_patterns
     from dbicl.api.convert import convert as convert
     from dbicl.api.enrich import enrich as enrich
     from dbicl.api.estimator import OrderPreservingBiclustering as OrderPreservingBiclustering
     from dbicl.api.find import find as find
+    from dbicl.api.mine_patterns import mine_patterns as mine_patterns
     from dbicl.api.report import report as report
     from dbicl.api.unibic import unibic as unibic
     from dbicl.engine.clusters import local_cluster as local_cluster
@@ -42,7 +42,7 @@ _HOMES = {
     "enrich": "api.enrich",
     "find": "api.find",
     "local_cluster": "engine.clusters",
-    "mine_patterns": "api.bicspam",
+    "mine_patterns": "api.mine_patterns",
     "open_matrix": "io.matrix",
     "open_result": "io.result_store",
     "read_gene_sets": "io.gene_sets",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -10,27 +10,13 @@ from dbicl.engine.runner import Engine, Held
 from dbicl.kernels.mining_index import Bitsets, compare_columns, count_room, look_ahead
 from dbicl.kernels.mining_steps import Cells, Path, Rules
 from dbicl.model.arrays import Array
+from dbicl.model.levels import Levels
 
 MOST_BITSET_BYTES = 300 * 10**6
 """Past this the pair bitsets are not built, and the search goes by row lists."""
 
 STEPS_A_TASK = 4 * 10**8
 """No task runs for much longer than this, a fraction of a second, so Ctrl-C is soon answered."""
-
-
-@dataclass(frozen=True, eq=False)
-class Levels:
-    """Rows × columns of unsigned levels, where the type's maximum is missing. ``high`` may be ``low``."""
-
-    low: Array
-    high: Array
-    first_row: int = 0
-    mirrored: bool = False
-    """Whether each row also counts upside down."""
-
-    def take(self, rows: Array | slice) -> Self:
-        low = self.low[rows]
-        return replace(self, low=low, high=low if self.high is self.low else self.high[rows])
 
 
 def stack_levels(*parts: Levels) -> Levels:
@@ -43,7 +29,7 @@ def stack_levels(*parts: Levels) -> Levels:
 
 def signed_bounds(levels: Levels) -> tuple[Array, Array]:
     """``low`` and ``high`` as the kernels take them. Mirrored, row r becomes rows 2r and 2r + 1."""
-    missing = levels.low == np.iinfo(levels.low.dtype).max
+    missing = levels.low == levels.missing
     top = int(levels.high.max(initial=0, where=~missing))
     dtype = np.int16 if max(top, levels.low.shape[1]) < 2**15 - 4 else np.int32
     low, high = levels.low.astype(dtype, order="C"), levels.high.astype(dtype, order="C")

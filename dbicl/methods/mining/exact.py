@@ -11,17 +11,31 @@ from dbicl.engine.partitions import Partitions
 from dbicl.engine.runner import Engine, Held
 from dbicl.kernels.mining_steps import CLOSED, Rules
 from dbicl.methods.mining.budget import Budget, BudgetError, Meter
-from dbicl.methods.mining.database import Levels, bound_parts, build_index, hold_bounds, to_cells
+from dbicl.methods.mining.database import bound_parts, build_index, hold_bounds, to_cells
 from dbicl.methods.mining.groups import Grouping, deal, draw_rows, sample_size, take_rows
 from dbicl.methods.mining.local import mine_groups
+from dbicl.methods.mining.options import DEFAULT_RISK, MiningOptions
 from dbicl.methods.mining.patterns import Patterns, distinct, joined
 from dbicl.methods.mining.reduction import guide_cells, mine_by_sums
+from dbicl.methods.mining.result import without_mirror_images
 from dbicl.model.errors import InputError
+from dbicl.model.levels import Levels
 
 LANES = 64
 """Tasks in a round, over all groups. It is fixed, so that the steps counted are the same on any cluster."""
 
 MOST_GUIDE_CELLS = 2**24
+
+
+def mine(
+    levels: Partitions[Levels], rules: Rules, n_cols: int, options: MiningOptions, seed: int
+) -> tuple[Patterns, dict[str, Any]]:
+    miner = Miner(rules, n_cols, options.budget, Grouping())
+    if options.epsilon is None:
+        patterns, facts = miner.mine(levels)
+    else:
+        patterns, facts = miner.mine_sample(levels, options.epsilon, options.risk or DEFAULT_RISK, seed)
+    return without_mirror_images(patterns, rules), facts
 
 
 @dataclass(frozen=True)
@@ -53,7 +67,7 @@ class Miner:
     def mine_sample(
         self, levels: Partitions[Levels], epsilon: float, risk: float, seed: int
     ) -> tuple[Patterns, dict[str, Any]]:
-        """Guarantee 2: a part of that answer, from which any given pattern is absent with chance ``risk``."""
+        """Guarantee 2: part of that answer. Any given pattern is absent with a chance of ``risk`` at most."""
         n_rows = int(levels.borders[-1])
         share = self.rules.min_rows / n_rows
         if epsilon >= share:
@@ -63,7 +77,7 @@ class Miner:
             return self.mine(levels)
         lowered = max(1, math.ceil(round((share - epsilon) * size, 9)))
         miner = replace(self, rules=self.rules._replace(min_rows=lowered, kind=CLOSED))
-        local, _ = miner.mine(take_rows(levels, draw_rows(n_rows, size, seed)))
+        local, _ = miner.mine(take_rows(levels, draw_rows(n_rows, size, seed), Levels.take))
         guide = local if len(local.tokens) <= self._most_local_patterns else None
         found = levels.engine.stage("recount", self._reduce, levels, n_rows, guide, Meter(self.budget))
         return found, {"route": "sample", "sample_rows": size, "sample_support": lowered}

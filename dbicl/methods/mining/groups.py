@@ -1,14 +1,19 @@
 """Which rows are mined together: well-mixed groups for guarantee 1, and a sample for guarantee 2."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
 from dbicl.engine.partitions import Partitions
 from dbicl.engine.runner import Held
-from dbicl.methods.mining.database import Levels, stack_levels
+from dbicl.methods.mining.database import stack_levels
 from dbicl.model.arrays import Array
+from dbicl.model.levels import Levels
+
+T = TypeVar("T")
 
 TEAM = 8
 """Rows are dealt among this many groups at a time, which keeps the number of tasks linear."""
@@ -67,13 +72,11 @@ def draw_rows(n_rows: int, size: int, seed: int) -> Array:
     return np.sort(np.random.default_rng([seed, 2]).choice(n_rows, size, replace=False))
 
 
-def take_rows(levels: Partitions[Levels], rows: Array) -> Partitions[Levels]:
-    """The given rows alone, still on their workers."""
-    cuts = np.searchsorted(rows, levels.borders)
-    kept = np.flatnonzero(np.diff(cuts))
-    calls = [(levels.held[part], rows[cuts[part] : cuts[part + 1]] - levels.borders[part]) for part in kept]
-    return Partitions(levels.engine, np.unique(cuts), levels.engine.hold(_taken, calls))
-
-
-def _taken(levels: Levels, rows: Array) -> Levels:
-    return levels.take(rows)
+def take_rows(parts: Partitions[T], rows: Array, take: Callable[..., T], *args: Any) -> Partitions[T]:
+    """The given rows alone, still on their workers, from ``take(partition, its rows, *args)``."""
+    cuts = np.searchsorted(rows, parts.borders)
+    calls = [
+        (parts.held[part], rows[cuts[part] : cuts[part + 1]] - parts.borders[part], *args)
+        for part in np.flatnonzero(np.diff(cuts))
+    ]
+    return Partitions(parts.engine, np.unique(cuts), parts.engine.hold(take, calls))

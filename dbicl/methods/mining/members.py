@@ -5,9 +5,10 @@ import numpy as np
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.mining_counts import list_rows
 from dbicl.kernels.mining_steps import Cells, Rules
-from dbicl.methods.mining.database import Levels, new_path, signed_bounds
+from dbicl.methods.mining.database import new_path, signed_bounds
 from dbicl.methods.mining.patterns import Patterns
 from dbicl.model.arrays import Array
+from dbicl.model.levels import Levels
 from dbicl.model.ragged import Ragged, flatten, offsets
 
 MEMBERS_A_BATCH = 2**21

@@ -11,10 +11,11 @@ from dbicl.kernels.mining_counts import Tallies, judge_prefixes, tally_prefixes
 from dbicl.kernels.mining_search import STEPS_A_ROW
 from dbicl.kernels.mining_steps import ALL, MAXIMAL, Cells, Rules
 from dbicl.methods.mining.budget import Meter
-from dbicl.methods.mining.database import STEPS_A_TASK, Levels, new_path, to_cells
+from dbicl.methods.mining.database import STEPS_A_TASK, new_path, to_cells
 from dbicl.methods.mining.local import single_columns
 from dbicl.methods.mining.patterns import Patterns, joined, steps_of
 from dbicl.model.arrays import Array
+from dbicl.model.levels import Levels
 
 COUNTS_A_TASK = 2**19
 MOST_BATCHES = 16

@@ -10,10 +10,10 @@ from dbicl.engine.runner import Engine
 from dbicl.kernels.mining_steps import Rules
 from dbicl.methods.mining import database, local, reduction
 from dbicl.methods.mining.budget import Budget
-from dbicl.methods.mining.database import Levels
 from dbicl.methods.mining.exact import Miner
 from dbicl.methods.mining.groups import Grouping
 from dbicl.methods.mining.members import supporting_rows
+from dbicl.model.levels import Levels
 from tests.naive import mining as naive
 
 KINDS = "all", "closed", "maximal"

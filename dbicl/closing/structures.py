@@ -1,0 +1,78 @@
+"""Exclusive and exhaustive structures: no row, column or cell twice, and none left out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dbicl.closing.homogeneity import profiles, row_residues
+from dbicl.closing.rounds import join_over_rows
+from dbicl.closing.statistical import Changes, is_viable, reorder
+from dbicl.engine.partitions import Partitions
+from dbicl.model.arrays import Array
+from dbicl.model.candidate import Candidate
+from dbicl.model.ranks import Ranks
+
+EXCLUSIVE = ("none", "rows", "columns", "cells")
+EXHAUSTIVE = ("none", "rows", "columns", "both")
+
+
+def make_exclusive(candidates: Sequence[Candidate], over: str, n_cols: int) -> list[Candidate]:
+    """What is shared stays with the earlier bicluster. For cells, the later gives up its cheaper side.
+
+    ``n_cols`` counts the matrix's own columns, without negated copies.
+    """
+    kept: list[Candidate] = []
+    for candidate in candidates:
+        for earlier in kept:
+            rows = np.isin(candidate.rows, earlier.rows)
+            cols = np.isin(candidate.cols % n_cols, earlier.cols % n_cols)
+            rows_are_cheaper = rows.sum() * len(cols) <= cols.sum() * len(rows)
+            if over == "rows" or (over == "cells" and rows_are_cheaper):
+                candidate = replace(candidate, rows=candidate.rows[~rows], signs=candidate.signs[~rows])
+            else:
+                levels = candidate.levels
+                levels = None if levels is None else np.unique(levels[~cols], return_inverse=True)[1]
+                candidate = replace(candidate, cols=candidate.cols[~cols], levels=levels)
+        if is_viable(candidate):
+            kept.append(candidate)
+    return kept
+
+
+def cover_columns(candidates: Sequence[Candidate], ranks: Partitions[Ranks], n_cols: int) -> list[Candidate]:
+    """Each column that no bicluster holds joins the one where its residue is lowest."""
+    residues = np.stack([profile.residues for profile in profiles(candidates, ranks)])
+    left = np.setdiff1d(np.arange(n_cols), np.concatenate([each.cols for each in candidates]) % n_cols)
+    takers, copies = np.divmod(
+        residues.reshape(-1, n_cols)[:, left].argmin(axis=0), residues.shape[1] // n_cols
+    )
+    widened = {
+        index: replace(each, cols=np.append(each.cols, (left + copies * n_cols)[takers == index]))
+        for index, each in enumerate(candidates)
+        if index in takers
+    }
+    widened.update(zip(widened, reorder(list(widened.values()), ranks), strict=True))
+    return [widened.get(index, each) for index, each in enumerate(candidates)]
+
+
+def cover_rows(candidates: Sequence[Candidate], ranks: Partitions[Ranks], both_ways: bool) -> list[Candidate]:
+    """Each row that no bicluster holds joins the one where its residue is lowest."""
+    fits = zip(candidates, profiles(candidates, ranks), strict=True)
+    targets = [(each.cols, profile.means[each.cols]) for each, profile in fits]
+    ((takers, signs),) = join_over_rows(ranks, _best_fits, [(targets, both_ways)])
+    takers[np.concatenate([each.rows for each in candidates])] = -1
+    adding = Changes(add=True, drop=False)
+    return [
+        adding.rows(each, np.flatnonzero(takers == index), signs[takers == index])
+        for index, each in enumerate(candidates)
+    ]
+
+
+def _best_fits(ranks: Ranks, targets: list[tuple[Array, Array]], both_ways: bool) -> tuple[Array, ...]:
+    lowest = np.full(ranks.n_rows, np.inf)
+    takers, signs = np.zeros(ranks.n_rows, np.int32), np.ones(ranks.n_rows, np.int8)
+    for index, (cols, means) in enumerate(targets):
+        residues, its_signs = row_residues(ranks, cols, means, both_ways)
+        better = residues < lowest
+        lowest[better], takers[better], signs[better] = residues[better], index, its_signs[better]
+    return takers, signs

@@ -1,0 +1,134 @@
+"""The closing step: from mined patterns to merged, extended, filtered and assessed biclusters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dbicl.closing.absorb import absorb
+from dbicl.closing.homogeneity import extend_greedily, filter_greedily
+from dbicl.closing.merge import OVERLAP_TO_TRY, merge, overlapping
+from dbicl.closing.row_test import fit_tests, passing_rows
+from dbicl.closing.significance import assess
+from dbicl.closing.statistical import Changes, is_viable, retest
+from dbicl.engine.partitions import Partitions
+from dbicl.kernels.mining_steps import Rules
+from dbicl.methods.bicspam.chance import promise, promises
+from dbicl.methods.bicspam.options import ClosingOptions
+from dbicl.methods.bicspam.remine import remine
+from dbicl.methods.bicspam.sample import Sample
+from dbicl.methods.mining.members import supporting_rows
+from dbicl.methods.mining.patterns import Patterns
+from dbicl.methods.mining.result import Supported, as_candidates, each_row_once
+from dbicl.model.arrays import Array
+from dbicl.model.candidate import Candidate
+from dbicl.model.levels import Levels
+from dbicl.model.ranks import Ranks
+from dbicl.prepare.pipeline import Prepared
+
+PATTERNS_AT_ONCE = 2048
+MEMBERS_AT_ONCE = 2**22
+SEEDS_AT_ONCE = 16
+SEED_OVERLAP = 0.4
+"""Of patterns that overlap this much, only the best is tested: they would grow into the same bicluster."""
+RELAXED_SUPPORT = 0.7
+
+
+@dataclass(frozen=True)
+class Closer:
+    prepared: Prepared
+    options: ClosingOptions
+    rules: Rules
+    both_ways: bool
+
+    @property
+    def retests(self) -> bool:
+        """Whether the tests alone decide a bicluster's rows, so that a sample can stand in for them."""
+        return "statistical" in self.options.extend and "statistical" in self.options.filter
+
+    @property
+    def extends(self) -> bool:
+        return bool({"statistical", "greedy"} & set(self.options.extend))
+
+    def mined_support(self, support: int) -> int:
+        """Extension by relaxed support mines lower, and merges what it finds into the biclusters."""
+        return max(1, int(support * RELAXED_SUPPORT)) if "support" in self.options.extend else support
+
+    def best(self, patterns: Patterns, n_rows: int, scale: float = 1.0) -> Array:
+        """The most promising patterns whose rows, ``scale`` times their supports, can be held at once."""
+        ranked = np.argsort(-promises(patterns, (n_rows, self.prepared.shape[1])), kind="stable")
+        ranked = ranked[:PATTERNS_AT_ONCE]
+        return ranked[: 1 + np.searchsorted(np.cumsum(patterns.supports[ranked]) * scale, MEMBERS_AT_ONCE)]
+
+    def close(
+        self, patterns: Patterns, levels: Partitions[Levels], support: int, sample: Sample | None = None
+    ) -> list[Candidate]:
+        """``patterns`` come best first. ``levels`` are those of the ``sample``, if there is one."""
+        ranks = self.prepared.ranks if sample is None else sample.ranks
+        merged = self._merge(self._with_rows(patterns, levels), ranks)
+        merged = [each for each in merged if len(each.rows) >= support and is_viable(each)]
+        if self.extends:
+            merged = [group[0] for group in overlapping(merged, SEED_OVERLAP)[:SEEDS_AT_ONCE]]
+        # Tied columns are what such a bicluster is made of, and the tests would take them for disorder.
+        tied = [each for each in merged if each.levels is not None and self._is_flat(each)]
+        closed = self._retest([each for each in merged if each not in tied], ranks)
+        if sample is not None and len(sample.rows) < self.prepared.shape[0]:
+            closed = self._on_all_rows(closed, sample)
+        closed = self._reshape([*closed, *tied])
+        return assess(closed, self.prepared)
+
+    def _is_flat(self, candidate: Candidate) -> bool:
+        assert candidate.levels is not None
+        return 2 * (int(candidate.levels[-1]) + 1) <= len(candidate.cols) and not self.rules.intervals
+
+    def _with_rows(self, patterns: Patterns, levels: Partitions[Levels]) -> list[Candidate]:
+        n_cols = self.prepared.shape[1]
+        found = Supported(patterns.tokens, supporting_rows(levels, patterns, self.rules))
+        if self.both_ways:
+            found = each_row_once(found)
+        return [each for each in as_candidates(found, n_cols) if len(each.rows)]
+
+    def _merge(self, candidates: list[Candidate], ranks: Partitions[Ranks]) -> list[Candidate]:
+        options, mirror = self.options, self.rules.mirror
+        if options.merge == "homogeneity":
+            return merge(candidates, ranks, min(options.overlap, OVERLAP_TO_TRY), options.homogeneity, mirror)
+        if options.merge == "overlap" or "support" in options.extend:
+            return merge(candidates, ranks, options.overlap, None, mirror)
+        return candidates
+
+    def _changes(self, strategy: str) -> Changes:
+        add, drop = strategy in self.options.extend, strategy in self.options.filter
+        return Changes(add, drop, self.both_ways, self.rules.mirror)
+
+    def _retest(self, candidates: list[Candidate], ranks: Partitions[Ranks]) -> list[Candidate]:
+        changes = self._changes("statistical")
+        if not (changes.add or changes.drop):
+            return candidates
+        shape = int(ranks.borders[-1]), self.prepared.shape[1]
+        retested = retest(candidates, ranks, changes)
+        return absorb(
+            [replace(each, score=promise(len(each.rows), len(each.cols), shape)) for each in retested]
+        )
+
+    def _on_all_rows(self, candidates: list[Candidate], sample: Sample) -> list[Candidate]:
+        tests = fit_tests(sample.ranks, [each.cols for each in candidates], self.both_ways)
+        members = passing_rows(self.prepared.ranks, tests)
+        return [Candidate(*rows, each.cols) for each, rows in zip(candidates, members, strict=True)]
+
+    def _reshape(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        options, ranks, changes = self.options, self.prepared.ranks, self._changes("greedy")
+        if changes.add:
+            candidates = extend_greedily(candidates, ranks, changes, options.homogeneity)
+        if changes.drop:
+            candidates = filter_greedily(candidates, ranks, changes, options.homogeneity)
+        if "remine" in options.filter:
+            candidates = remine(candidates, ranks)
+        return [upright(each) for each in candidates if is_viable(each)]
+
+
+def upright(candidate: Candidate) -> Candidate:
+    """Facing so that most rows rise."""
+    if candidate.signs.sum(dtype=np.int64) >= 0:
+        return candidate
+    levels = None if candidate.levels is None else candidate.levels[-1] - candidate.levels[::-1]
+    return replace(candidate, signs=-candidate.signs, cols=candidate.cols[::-1], levels=levels)
