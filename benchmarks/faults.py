@@ -5,8 +5,8 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
 from unittest.mock import patch
@@ -46,21 +46,33 @@ def a_worker_killed_in_each_stage(client: Any) -> Iterator[list[str]]:
     from dbicl.engine.remote import ClusterRunner
 
     stages: list[str] = []
-    wait, n_workers = ClusterRunner._wait, len(client.nthreads())
+    killed: set[int] = set()
+    wait = ClusterRunner._wait
 
     def kill_and_wait(runner: Any, *args: Any) -> None:
         if runner._progress.stage not in stages:
             stages.append(runner._progress.stage)
-            time.sleep(0.05)
-            client.wait_for_workers(n_workers, timeout=300)
-            answers = client.run(lambda dask_worker: (len(dask_worker.data), os.getpid()), on_error="ignore")
-            with suppress(ProcessLookupError):
-                os.kill(max(answers.values())[1], signal.SIGKILL)
+            all_running(client, killed)
+            answers = client.run(lambda dask_worker: (len(dask_worker.data), os.getpid()))
+            killed.add(victim := max(answers.values())[1])
+            os.kill(victim, signal.SIGKILL)
         wait(runner, *args)
 
     with patch.object(ClusterRunner, "_wait", kill_and_wait):
         yield stages
-    client.wait_for_workers(n_workers, timeout=300)
+    all_running(client, killed)
+
+
+def all_running(client: Any, killed: Collection[int] = ()) -> None:
+    """Wait until a local cluster is whole again. A nanny gives up on a worker that dies while it starts."""
+    deadline = time.monotonic() + 300
+    while time.monotonic() < deadline:
+        time.sleep(0.05)
+        processes = [nanny.process for nanny in client.cluster.workers.values()]
+        started = all(each and each.status.name == "running" and each.pid not in killed for each in processes)
+        if started and {each.worker_address for each in processes} == set(client.nthreads()):
+            return
+    raise TimeoutError("A killed worker was not replaced.")
 
 
 def killed_after(n_stages: int, arguments: Sequence[object]) -> bool:
