@@ -8,12 +8,15 @@ from dataclasses import replace
 import numpy as np
 
 from dbicl.closing.significance import search_cost
-from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.pipeline import Prepared
 
-MOST_COVERED = 0.6
+MOST_COVERED = 0.5
+CORE_EXPLAINS = 0.15
+CORE_DEFERS = 0.75
+"""The core of a crowd has no true border, so it explains its rows only in part: by the first share when deciding
+whether another bicluster stands, and by the second when ranking it."""
 
 
 def significant(
@@ -38,61 +41,58 @@ def select(
 ) -> list[Candidate]:
     """Choose among assessed candidates, greedily, by the evidence that earlier choices leave unexplained.
 
-    That evidence, less the cost of the search and in base 10, becomes the ``score``. A candidate is dropped once
-    it no longer meets ``alpha`` on it, or once more than ``most_covered`` of its cells are in earlier choices.
+    That evidence, in base 10, becomes the ``score``. A candidate is dropped once it no longer meets ``alpha``
+    on it, or once one earlier choice has more than ``most_covered`` of its cells.
     """
-    pool = significant(candidates, prepared, options)
-    costs = [search_cost(each, prepared) for each in pool]
-    needed = -math.log(options.alpha) if options.alpha < 1 else -math.inf
-    cover = _Cover(prepared.shape[1])
-    # Gains only fall as the cover grows, so a stale one is an upper bound and few need recomputing.
-    queue = [(-math.inf, index, -1) for index in range(len(pool))]
+    log_alpha = math.log(options.alpha)
+    pool = [
+        _Entry(each, search_cost(each, prepared) - log_alpha if log_alpha else -math.inf)
+        for each in significant(candidates, prepared, options)
+    ]
+    # Gains only fall as choices are made, so a stale one is an upper bound and few need recomputing.
+    queue = [(-entry.gain, index) for index, entry in enumerate(pool)]
+    heapq.heapify(queue)
     chosen: list[Candidate] = []
     while queue and len(chosen) < options.max_biclusters:
-        loss, index, seen = heapq.heappop(queue)
-        candidate = pool[index]
-        if seen == len(chosen):
-            chosen.append(replace(candidate, score=-loss / math.log(10)))
-            cover.add(candidate)
-            continue
-        width, covered = len(candidate.cols), cover.cells_by_row(candidate)
-        assert candidate.evidence is not None
-        unexplained = np.minimum(candidate.evidence, candidate.evidence * _share_left(covered, width))
-        gain = float(unexplained.sum()) - costs[index]
-        if gain >= needed and covered.mean() <= most_covered * width:
-            heapq.heappush(queue, (-gain, index, len(chosen)))
+        _, index = heapq.heappop(queue)
+        entry = pool[index]
+        if entry.n_seen == len(chosen):
+            chosen.append(replace(entry.candidate, score=entry.gain / math.log(10)))
+        elif entry.stands(chosen, most_covered):
+            heapq.heappush(queue, (-entry.gain, index))
     return chosen
 
 
-def _share_left(covered: Array, width: int) -> Array:
-    """Only the order among a row's uncovered cells is news: a share log(uncovered!) / log(width!)."""
-    log_factorials = np.append(0.0, np.log(np.arange(1, width + 1)).cumsum())
-    return np.where(covered < 2, 1.0, log_factorials[width - covered] / max(log_factorials[-1], 1e-9))
+class _Entry:
+    """A candidate, and how much of each row's evidence the first ``n_seen`` choices leave to it."""
 
+    def __init__(self, candidate: Candidate, needed: float) -> None:
+        assert candidate.evidence is not None
+        self.candidate, self.n_seen = candidate, 0
+        self.needed = needed - float(np.minimum(candidate.evidence, 0).sum())
+        self.unexplained = np.maximum(candidate.evidence, 0)
+        self.new = self.unexplained.copy()
 
-class _Cover:
-    """The cells of the biclusters chosen so far."""
+    @property
+    def gain(self) -> float:
+        return float(self.new.sum())
 
-    def __init__(self, n_cols: int) -> None:
-        self.place = np.full(n_cols, -1)
-        self.chosen: list[Candidate] = []
-
-    def add(self, candidate: Candidate) -> None:
-        self.chosen.append(candidate)
-
-    def cells_by_row(self, candidate: Candidate) -> Array:
-        """How many of the candidate's cells are covered, in each of its rows."""
-        width = len(candidate.cols)
-        self.place[candidate.cols] = np.arange(width)
-        covered = np.zeros((len(candidate.rows), -(-width // 8)), np.uint8)
-        for earlier in self.chosen:
-            places = self.place[earlier.cols]
-            if (places >= 0).any():
-                shared = np.zeros(width, bool)
-                shared[places[places >= 0]] = True
-                found = earlier.rows[
-                    np.minimum(np.searchsorted(earlier.rows, candidate.rows), len(earlier.rows) - 1)
-                ]
-                covered[found == candidate.rows] |= np.packbits(shared)
-        self.place[candidate.cols] = -1
-        return np.asarray(np.bitwise_count(covered).sum(axis=1, dtype=np.int64))
+    def stands(self, chosen: list[Candidate], most_covered: float) -> bool:
+        """Catch up with the choices, and say whether the candidate still adds to them."""
+        rows, width = self.candidate.rows, len(self.candidate.cols)
+        own_cols = set(self.candidate.cols.tolist())
+        for earlier in chosen[self.n_seen :]:
+            n_shared = len(own_cols.intersection(earlier.cols.tolist()))
+            if n_shared < 2:
+                continue
+            shared = earlier.rows.take(earlier.rows.searchsorted(rows), mode="clip") == rows
+            # The columns of two cores differ more by accident than by nature, so it is their rows that must.
+            two_cores = earlier.crowded and self.candidate.crowded and 3 * n_shared > width
+            if np.count_nonzero(shared) * (1 if two_cores else n_shared / width) > most_covered * len(rows):
+                return False
+            # Only the order among the other columns is news.
+            explained = 1 - math.lgamma(width - n_shared + 1) / math.lgamma(width + 1)
+            self.unexplained[shared] *= 1 - explained * (CORE_EXPLAINS if earlier.crowded else 1)
+            self.new[shared] *= 1 - explained * (CORE_DEFERS if earlier.crowded else 1)
+        self.n_seen = len(chosen)
+        return float(self.unexplained.sum()) >= self.needed

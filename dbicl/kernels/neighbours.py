@@ -2,10 +2,17 @@
 
 import numpy as np
 
-from dbicl.kernels.jit import kernel
+from dbicl.kernels.jit import helper, kernel
 from dbicl.model.arrays import Array
 
+OPPOSITE = 0.85
+"""A row that runs the other way is a little less near than one as closely correlated."""
 _SCAN = 32
+
+
+@helper
+def _nearness(correlation: float) -> float:
+    return max(correlation, np.float32(-OPPOSITE) * correlation)
 
 
 @kernel
@@ -38,7 +45,7 @@ def centre_ranks(codes: Array, reach: int) -> tuple[Array, Array]:
 
 @kernel
 def keep_nearest(products: Array, scales: Array, first_row: int, nearest: Array, rows: Array) -> None:
-    """Merge ``products[anchor, row] * scales[row]`` into each anchor's lists, kept by falling magnitude."""
+    """Merge ``products[anchor, row] * scales[row]`` into each anchor's lists, the nearest first."""
     last = nearest.shape[1] - 1
     for anchor in range(len(products)):
         line, best, best_rows = products[anchor], nearest[anchor], rows[anchor]
@@ -46,16 +53,16 @@ def keep_nearest(products: Array, scales: Array, first_row: int, nearest: Array,
             some, their_scales, bar = (
                 line[start : start + _SCAN],
                 scales[start : start + _SCAN],
-                abs(best[last]),
+                _nearness(best[last]),
             )
             # Few rows enter the list, so a stretch is first checked as a whole, in vector registers.
             any_enter = False
             for row in range(len(some)):
-                any_enter |= abs(some[row] * their_scales[row]) > bar
+                any_enter |= _nearness(some[row] * their_scales[row]) > bar
             for row in range(len(some) if any_enter else 0):
                 value, place = some[row] * their_scales[row], last
-                if abs(value) > abs(best[last]):
-                    while place and abs(value) > abs(best[place - 1]):
+                if _nearness(value) > _nearness(best[last]):
+                    while place and _nearness(value) > _nearness(best[place - 1]):
                         best[place], best_rows[place] = best[place - 1], best_rows[place - 1]
                         place -= 1
                     best[place], best_rows[place] = value, first_row + start + row

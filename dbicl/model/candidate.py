@@ -26,5 +26,7 @@ class Candidate:
     """Each row's log likelihood ratio against the null, once assessed."""
     radius: float = 0.0
     """No candidate that this one has absorbed is further away than this, by Jaccard distance over cells."""
+    crowded: bool = False
+    """Its rows are the best of many that lean the same way, so it accounts for them only in part."""
     col_signs: Array | None = None
     """int8, -1 for a column whose values enter the order negated. None is +1 throughout."""

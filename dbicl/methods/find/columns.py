@@ -13,7 +13,8 @@ from dbicl.kernels.columns import position_moments
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import Ragged, offsets
 
-MOST_SCATTER = 0.4
+MOST_SCATTER = 0.45
+GATHERED = 0.3
 MOST_PIN_DISTANCE = 0.2
 FEWEST_FIRST_COLS = 8
 
@@ -52,8 +53,24 @@ def fit_columns(orders: Ragged, pins: Array | None, strict: bool, *samples: Samp
     if strict:
         unlikely = np.minimum(unlikely, 4 * level + 0.12 * outside)
     bound = np.minimum(np.maximum(unlikely, 2.5 * level + 1e-9), MOST_SCATTER)
-    fallback = _quantile(scatter, current, FEWEST_FIRST_COLS / n_cols, 0.0)
+    # A first order takes the best few columns in any case, and all that fit where far more do than chance gives.
+    many_fit = ((scatter <= MOST_SCATTER) & (count >= 12)).mean(axis=1, keepdims=True) > 0.1
+    fallback = np.maximum(
+        _quantile(scatter, current, FEWEST_FIRST_COLS / n_cols, 0.0), MOST_SCATTER * many_fit
+    )
     chosen = scatter <= np.where(fresh, np.maximum(bound, fallback), bound)
+
+    # A block that lies above its background has every other column in one gap of its order, where they all fit.
+    if (gathered := outside < GATHERED).any():
+        everywhere = np.ones_like(current)
+        _, rank, wander = _positions(position_moments(codes, falling, *members, everywhere), everywhere)
+        apart = _stands_out(rank, ~current) | _stands_out(np.sqrt(wander), ~current)
+        reach = 1.5 / np.maximum(orders.lengths[:, None], 1) + np.sqrt(outside / 12)
+        gap = _quantile(position, ~current, 0.5, 0.0)
+        as_loose = np.maximum(np.where(np.abs(gap) > 0.3, 0.03, 0.4) * outside, level)
+        replaceable = (np.abs(position - gap) <= reach) & ~apart & ((scatter > as_loose) | (outside < 0.01))
+        bound = np.where(gathered & apart, np.maximum(bound, 0.12), bound)
+        chosen = np.where(gathered, (scatter <= bound) & ~replaceable, chosen)
 
     # Columns that each fit one gap of the order need not fit each other: the whole background of a block that
     # lies above it does so. Set among themselves, such columns scatter.
@@ -81,6 +98,12 @@ def _quantile(values: Array, among: Array, share: float, otherwise: float) -> Ar
     count = np.isfinite(ordered).sum(axis=1, keepdims=True)
     picked = np.take_along_axis(ordered, (min(share, 1) * np.maximum(count - 1, 0)).astype(np.int64), axis=1)
     return np.where(count > 0, picked, otherwise)
+
+
+def _stands_out(values: Array, among: Array) -> Array:
+    """Whether each value lies far from most of those of its line where ``among``."""
+    distance = np.abs(values - _quantile(values, among, 0.5, 0.0))
+    return np.asarray(distance > 3.5 * 1.48 * _quantile(distance, among, 0.5, np.inf))
 
 
 def _unlikely_share(count: Array, n_cols: int) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbicl.kernels.neighbours import centre_ranks, keep_nearest
+from dbicl.kernels.neighbours import OPPOSITE, centre_ranks, keep_nearest
 from dbicl.methods.find.columns import Sample
 from dbicl.methods.find.refine import Draft, batches_of, refit
 from dbicl.methods.lcs_seeds import fetch_rows
@@ -88,7 +88,9 @@ def _nearest(ranks: Ranks, anchor_codes: Array) -> Neighbours:
 
 def _merge(parts: list[Neighbours]) -> Neighbours:
     correlations, rows = (np.concatenate(field, axis=1) for field in zip(*parts, strict=True))
-    best = np.argsort(-np.abs(correlations), axis=1, kind="stable")[:, :N_NEIGHBOURS]
+    best = np.argsort(-np.maximum(correlations, -OPPOSITE * correlations), axis=1, kind="stable")[
+        :, :N_NEIGHBOURS
+    ]
     return Neighbours(np.take_along_axis(correlations, best, axis=1), np.take_along_axis(rows, best, axis=1))
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +42,9 @@ class Draft:
     """The codes of a row that the order must keep to."""
     score: float = 0.0
     settled: bool = False
+    local: bool = False
+    """Fitted to one row's neighbours, and not moved since."""
+    crowded: bool = False
 
 
 class _Graded(NamedTuple):
@@ -79,9 +82,9 @@ def distinct(drafts: list[Draft], n_cols: int) -> list[Draft]:
     alike = np.minimum(np.abs(profiles @ profiles.T), inside @ inside.T + 0.15) > SAME_PROFILE
     kept, dropped = [], np.zeros(len(ranked), bool)
     for index, draft in enumerate(ranked):
-        if draft.pin is not None or not dropped[index]:
+        if draft.local or not dropped[index]:
             kept.append(draft)
-            dropped |= alike[index]
+            dropped |= alike[index] & (not draft.local)
     return kept
 
 
@@ -109,7 +112,12 @@ def refit(
     ]
     orders = chain.from_iterable(prepared.engine.gather(fit_columns, calls))
     return [
-        replace(draft, order=order, settled=strict and np.array_equal(order, draft.order))
+        replace(
+            draft,
+            order=order,
+            local=not len(draft.order),
+            settled=strict and np.array_equal(order, draft.order),
+        )
         for draft, order in zip(chain.from_iterable(batches), orders, strict=True)
     ]
 
@@ -125,21 +133,32 @@ def _pins(drafts: list[Draft]) -> Array | None:
 
 def _refine_once(drafts: list[Draft], prepared: Prepared, fewest_rows: int, settings: Round) -> list[Draft]:
     n_sampled = sample_size(settings.sampled_rows, prepared.shape[1])
-    moving = [each for each in drafts if not each.settled]
-    batches = _grade(moving, prepared, fewest_rows, settings.graded_cols, n_sampled)
-    shares = [
-        np.where(each.members.n_rows > 2, n_sampled / np.maximum(each.members.n_rows, 1), 0)
-        for each in batches
-    ]
-    calls = chain.from_iterable(_picks(*each, prepared) for each in zip(batches, shares, strict=True))
-    samples = prepared.engine.hold(_sample_members, list(calls))
-    refitted = refit([each.drafts for each in batches], samples, settings.strict, prepared)
-    return distinct([each for each in drafts if each.settled] + refitted, prepared.shape[1])
+    done = [each for each in drafts if each.settled]
+    batches = _grade(
+        [each for each in drafts if not each.settled], prepared, fewest_rows, settings.graded_cols, n_sampled
+    )
+    calls: list[tuple[object, ...]] = []
+    for batch in batches:
+        # In a crowd, refinement slides every start towards the few main axes. So a neighbourhood stays as it is.
+        stays = np.array([each.local and each.crowded for each in batch.drafts])
+        done += [replace(each, settled=True) for each in compress(batch.drafts, stays)]
+        # The better rows alone part two overlapping biclusters; all of them judge the columns more fairly.
+        members = batch.members
+        cuts, heights = (
+            (members.cuts, members.n_rows) if settings.strict else (members.better_cuts, members.n_better)
+        )
+        calls += _picks(
+            batch, cuts, np.where(stays | (heights < 3), 0, n_sampled / np.maximum(heights, 1)), prepared
+        )
+    samples = prepared.engine.hold(_sample_members, calls)
+    return distinct(
+        done + refit([each.drafts for each in batches], samples, settings.strict, prepared), prepared.shape[1]
+    )
 
 
 def _collect(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Candidate]:
     batches = _grade(drafts, prepared, fewest_rows, LONGEST, 0)
-    groups = [list(_picks(each, np.ones(len(each.drafts)), prepared)) for each in batches]
+    groups = [list(_picks(each, each.members.cuts, np.ones(len(each.drafts)), prepared)) for each in batches]
     members = chain.from_iterable(prepared.engine.reduce(_list_members, groups, join_pieces))
     candidates = []
     for draft, (rows, signs) in zip(
@@ -148,7 +167,13 @@ def _collect(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[
         if len(rows) >= fewest_rows:
             turn = 1 if signs.sum(dtype=np.int64) >= 0 else -1
             candidates.append(
-                Candidate(rows, signs * np.int8(turn), draft.order[::turn].copy(), score=draft.score)
+                Candidate(
+                    rows,
+                    signs * np.int8(turn),
+                    draft.order[::turn].copy(),
+                    score=draft.score,
+                    crowded=draft.crowded,
+                )
             )
     return candidates
 
@@ -177,21 +202,21 @@ def _grade(
 def _scored(drafts: list[Draft], members: Membership, prepared: Prepared, most_cols: int) -> Iterator[Draft]:
     """By a rough significance, which only decides between drafts."""
     n_rows, n_cols = prepared.shape
-    for draft, height, evidence in zip(
-        drafts, members.n_rows.tolist(), members.evidence.tolist(), strict=True
+    for draft, height, evidence, crowded in zip(
+        drafts, *(field.tolist() for field in members[3:]), strict=True
     ):
         width = len(draft.order)
         cost = log_choose(n_rows, height) + width * math.log(n_cols)
-        yield replace(draft, score=evidence * max(1, width / most_cols) - cost)
+        yield replace(draft, score=evidence * max(1, width / most_cols) - cost, crowded=crowded)
 
 
 def _spaced(order: Array, most: int) -> Array:
     return order if len(order) <= most else order[np.arange(most) * (len(order) - 1) // (most - 1)]
 
 
-def _picks(batch: _Batch, shares: Array, prepared: Prepared) -> Iterator[tuple[object, ...]]:
+def _picks(batch: _Batch, cuts: Array, shares: Array, prepared: Prepared) -> Iterator[tuple[object, ...]]:
     for part, grades in zip(prepared.ranks.held, batch.grades, strict=True):
-        yield part, grades, batch.members.cuts, shares
+        yield part, grades, cuts, shares
 
 
 def _grade_partition(ranks: Ranks, orders: Ragged, n_modalities: int) -> _Graded:

@@ -1,4 +1,9 @@
-"""The row step: given each order's histogram of grades, how poor a grade still makes a member."""
+"""The row step: given each order's histogram of grades, how poor a grade still makes a member.
+
+Against unrelated rows, members are those that chance does not explain. In real data most rows lean towards any
+broad order or away from it, and all of this crowd is beyond chance. There the members are the group that a
+valley in the histogram sets apart or, failing one, the core of the crowd.
+"""
 
 from typing import NamedTuple
 
@@ -8,21 +13,31 @@ from dbicl.kernels.agreement import FALLING
 from dbicl.methods.find.grades import N_GRADES, grade_scale
 from dbicl.model.arrays import Array
 
-MOST_DISORDER = 0.25
-CORE_ROWS = 5
-CORE_SHARE = 0.85
-"""A row is in the core if its rank correlation with the order is this share of the best rows' or more."""
+MOST_DISORDER = 0.3
 GAP = 0.55
 """Membership ends where the next row has less than this share of the evidence of the one before."""
+CORE_ROWS = 5
+CORE_SHARE = 0.6
+"""A row of the core has this share of the best rows' rank correlation with the order, or more."""
+CORE_SIZE = 2.5
+"""The core has at most this many times the square root of the number of rows."""
+BETTER_SHARE = 0.5
+VALLEY_DEPTH = 0.5
+VALLEY_WIDTH = 0.05
 _GRADES = np.arange(N_GRADES)
 
 
 class Membership(NamedTuple):
     cuts: Array
     """Orders × modalities × directions: the poorest grade of a member, or -1."""
+    better_cuts: Array
+    """The same for the better part of the members."""
+    n_better: Array
     n_rows: Array
     evidence: Array
     """The members' summed −log chances."""
+    crowded: Array
+    """Whether most members are the core of a crowd, which has no border of its own."""
 
 
 def choose_rows(histograms: Array, lengths: Array, fewest_rows: int) -> Membership:
@@ -32,19 +47,30 @@ def choose_rows(histograms: Array, lengths: Array, fewest_rows: int) -> Membersh
     chance, disorder = scale.chance[lengths][:, None, None], scale.disorder[lengths][:, None, None]
     within = counts.cumsum(axis=-1)
     either = within.sum(axis=2, keepdims=True)
-    n_graded = either[..., -1:]
-    allowed = disorder <= MOST_DISORDER
 
-    beyond_chance = _best_cut(within, n_graded * chance, allowed)
-    widened = _widened_chance(either, chance, disorder)
-    beyond_background = _best_cut(within, n_graded * widened, allowed)
-    enough = (either.sum(axis=1, keepdims=True) < fewest_rows).sum(axis=-1)
-    cuts = np.minimum(beyond_chance, np.maximum(beyond_background, _core_cut(either, disorder)))
-    cuts = np.minimum(cuts, _gap_cut(either, chance, _at(within, cuts).sum(axis=2, keepdims=True)))
-    cuts = np.maximum(cuts, np.minimum(beyond_chance, enough))
-    members = counts * (_GRADES <= cuts[..., None])
-    evidence = -(members * np.log(chance)).sum(axis=(1, 2, 3))
-    return Membership(cuts.astype(np.int8), members.sum(axis=(1, 2, 3)), evidence)
+    beyond_chance = _best_cut(within, either[..., -1:] * chance, disorder <= MOST_DISORDER)
+    valley = _valley_cut(either, disorder)
+    leaning = _leaning(either, chance)
+    crowded = leaning & (valley < 0)
+    cuts = np.where(crowded, _core_cut(within, disorder, fewest_rows), np.where(leaning, valley, N_GRADES))
+    cuts = np.minimum(cuts, beyond_chance)
+    before_gap = _gap_cut(
+        either, chance, np.maximum(fewest_rows, _at(within, cuts).sum(axis=2, keepdims=True) / 4)
+    )
+    cuts = np.minimum(cuts, before_gap)
+    members = counts * (cuts[..., None] >= _GRADES)
+    ranked = members.sum(axis=(1, 2)).cumsum(axis=-1)
+    enough = np.maximum(BETTER_SHARE * ranked[:, -1:], 8)
+    better_cuts = np.minimum(cuts, (ranked < enough).sum(axis=-1)[:, None, None])
+    sizes = members.sum(axis=(2, 3))
+    return Membership(
+        cuts=cuts.astype(np.int8),
+        better_cuts=better_cuts.astype(np.int8),
+        n_better=_at(within, better_cuts).sum(axis=(1, 2)),
+        n_rows=sizes.sum(axis=1),
+        evidence=-(members * np.log(chance)).sum(axis=(1, 2, 3)),
+        crowded=2 * (sizes * crowded[..., 0]).sum(axis=1) > sizes.sum(axis=1),
+    )
 
 
 def _at(cumulative: Array, cuts: Array) -> Array:
@@ -58,38 +84,44 @@ def _best_cut(within: Array, expected: Array, allowed: Array) -> Array:
     return np.where(gains.max(axis=-1) > 0, gains.argmax(axis=-1), -1)
 
 
-def _widened_chance(either: Array, chance: Array, disorder: Array) -> Array:
-    """The null, stretched to fit the bulk of the rows.
-
-    In real data most rows lean towards any broad order or away from it, and that is no sign of membership.
-    The stretch is how much emptier than expected the middle of the distribution is.
-    """
-    n_graded = either[..., -1:]
-    half = np.maximum((chance <= 0.25).sum(axis=-1, keepdims=True) - 1, 0)
-    expected = n_graded * (1 - 2 * np.take_along_axis(chance, half, axis=-1))
-    observed = n_graded - np.take_along_axis(either, half, axis=-1)
-    stretch = np.maximum(1, expected / (observed + 2 * np.sqrt(observed) + 1))
-    shrunk = 0.5 - (0.5 - disorder) / stretch
-    places = np.clip(shrunk * (N_GRADES - 1) / disorder[..., -1:], 0, N_GRADES - 1)
-    places = np.where(stretch > 1, places, _GRADES)
-    logs, low = np.log(chance), np.minimum(places.astype(np.int64), N_GRADES - 2)
-    below, above = np.take_along_axis(logs, low, axis=-1), np.take_along_axis(logs, low + 1, axis=-1)
-    return np.asarray(np.exp(below + (places - low) * (above - below)))
-
-
-def _core_cut(either: Array, disorder: Array) -> Array:
-    best = np.minimum((either < CORE_ROWS).sum(axis=-1, keepdims=True), N_GRADES - 1)
-    correlation = 1 - 2 * disorder
+def _leaning(either: Array, chance: Array) -> Array:
+    """Whether clearly fewer rows than chance would give are indifferent to the order."""
+    n_graded = either[..., -1]
+    half = np.maximum((chance <= 0.25).sum(axis=-1) - 1, 0)
+    indifferent = n_graded - _at(either, half)
     return np.asarray(
-        (correlation >= CORE_SHARE * np.take_along_axis(correlation, best, axis=-1)).sum(axis=-1) - 1
+        n_graded * (1 - 2 * _at(chance, half)) > 1.1 * (indifferent + 2 * np.sqrt(indifferent) + 1)
     )
 
 
-def _gap_cut(either: Array, chance: Array, n_members: Array) -> Array:
+def _valley_cut(either: Array, disorder: Array) -> Array:
+    """The grade at which rows are scarcest after a clear peak of better ones, or -1."""
+    width = np.maximum(1, np.rint(VALLEY_WIDTH * (N_GRADES - 1) / disorder[..., -1:])).astype(np.int64)
+    padded = np.concatenate([np.zeros_like(either[..., :1]), either], axis=-1)
+    ending = either - np.take_along_axis(padded, np.maximum(_GRADES + 1 - width, 0), axis=-1)
+    following = np.take_along_axis(either, np.minimum(_GRADES + width, N_GRADES - 1), axis=-1) - either
+    depth = (following + 2 * np.sqrt(following) + 2) / np.maximum(np.maximum.accumulate(ending, axis=-1), 1)
+    # Beyond a valley the rows grow common again. Otherwise the peak was the crowd itself.
+    rises = 2 * following < np.maximum.accumulate(following[..., ::-1], axis=-1)[..., ::-1]
+    depth = np.where((disorder <= MOST_DISORDER) & rises & (either <= 0.75 * either[..., -1:]), depth, np.inf)
+    return np.where(depth.min(axis=-1) < VALLEY_DEPTH, depth.argmin(axis=-1), -1)
+
+
+def _core_cut(within: Array, disorder: Array, fewest_rows: int) -> Array:
+    """In one direction only: a crowd's two ends are two programmes, and each has seeds of its own."""
+    correlation = np.broadcast_to(1 - 2 * disorder, within.shape)
+    best = _at(correlation, (within < CORE_ROWS).sum(axis=-1))
+    most = CORE_SIZE * np.sqrt(within[..., -1:].sum(axis=2, keepdims=True))
+    inside = (correlation >= CORE_SHARE * best[..., None]) & (within - np.diff(within, prepend=0) < most)
+    cuts = np.maximum(inside.sum(axis=-1) - 1, (within < fewest_rows).sum(axis=-1))
+    return np.where(best.argmax(axis=-1, keepdims=True) == np.arange(2), cuts, -1)
+
+
+def _gap_cut(either: Array, chance: Array, fewest_rows: Array) -> Array:
     """Rows beyond a wide gap follow part of the order only, as those of an overlapping bicluster do."""
     evidence = np.broadcast_to(-np.log(chance), either.shape)
-    occupied = np.diff(either, axis=-1, prepend=0) > 0
+    occupied = np.diff(either, prepend=0) > 0
     poorest_so_far = np.minimum.accumulate(np.where(occupied, evidence, np.inf), axis=-1)
-    settled = either[..., :-1] >= np.maximum(CORE_ROWS, n_members[..., None] / 4)
-    gaps = occupied[..., 1:] & settled & (evidence[..., 1:] < GAP * poorest_so_far[..., :-1])
+    enough = either[..., :-1] >= np.maximum(CORE_ROWS, fewest_rows[..., None])
+    gaps = occupied[..., 1:] & enough & (evidence[..., 1:] < GAP * poorest_so_far[..., :-1])
     return np.where(gaps.any(axis=-1), gaps.argmax(axis=-1), N_GRADES - 1)
