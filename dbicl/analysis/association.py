@@ -33,7 +33,7 @@ def associations(
         if name in categorical or values.dtype.kind not in "iuf":
             codes, levels = pd.factorize(pd.Series(values, dtype=object).where(is_known(values)))
             names = [f"{each:g}" if isinstance(each, float) else str(each) for each in levels]
-            lines += [(each.id, name, *test) for each in result for test in _by_level(each, codes, names)]
+            lines += [(number, name, *test) for number, test in _by_level(result, codes, names)]
         else:
             lines += [(each.id, name, *test) for each in result for test in _by_number(each, values)]
     table = pd.DataFrame(lines, columns=["bicluster", "annotation", *_Test._fields])
@@ -41,26 +41,36 @@ def associations(
     return table.assign(**corrected(table["p"].to_numpy())).sort_values("p", kind="stable", ignore_index=True)
 
 
-def _by_level(bicluster: Bicluster, codes: Array, levels: list[str]) -> Iterator[_Test]:
+def _by_level(result: Biclusters, codes: Array, levels: list[str]) -> Iterator[tuple[int, _Test]]:
     """Each level against the rest. A code of -1 is missing."""
-    known = codes[bicluster.cols] >= 0
-    inside, steps = codes[bicluster.cols][known], bicluster.levels[known]
-    totals = np.bincount(codes[codes >= 0], minlength=len(levels))
-    counts = np.bincount(inside, minlength=len(levels))
-    population, drawn = int(totals.sum()), len(inside)
-    if 0 < drawn < population:
-        p = np.exp(log_tail(counts, population, totals, drawn))
-        for code in np.flatnonzero((totals > 1) & (totals < population)):
+    totals = np.bincount(codes + 1, minlength=len(levels) + 1)[1:]
+    population = int(totals.sum())
+    table = np.zeros((len(result), len(levels) + 1), np.int64)
+    np.add.at(table, (np.repeat(np.arange(len(result)), result.n_cols), codes[result.col_indices] + 1), 1)
+    table = table[:, 1:]
+    tails = np.exp(log_tail(table, population, totals, table.sum(axis=1, keepdims=True)))
+    for bicluster, counts, p in zip(result, table, tails, strict=True):
+        drawn = int(counts.sum())
+        for code in np.flatnonzero((totals > 1) & (totals < population) & (0 < drawn < population)):
             fold = counts[code] / drawn / (totals[code] / population)
             direction = "enriched" if fold > 1 else "not enriched"
-            yield _Test("membership", levels[code], direction, counts[code], drawn, fold, p[code])
+            yield (
+                bicluster.id,
+                _Test("membership", levels[code], direction, counts[code], drawn, fold, p[code]),
+            )
+        yield from ((bicluster.id, test) for test in _by_place(bicluster, codes, levels, counts))
+
+
+def _by_place(bicluster: Bicluster, codes: Array, levels: list[str], counts: Array) -> Iterator[_Test]:
+    known = codes[bicluster.cols] >= 0
+    inside, steps = codes[bicluster.cols][known], bicluster.levels[known]
     if _varies(steps):
-        tested = np.flatnonzero((counts > 1) & (counts < drawn))
+        tested = np.flatnonzero((counts > 1) & (counts < len(inside)))
         # With two levels, the second test would be the first one mirrored.
         for code in tested[:1] if np.count_nonzero(counts) == 2 else tested:
-            effect, value = _rank_sum(steps[inside == code], steps[inside != code])
+            effect, p = _rank_sum(steps[inside == code], steps[inside != code])
             yield _Test(
-                "order", levels[code], _word(effect, "late", "early"), counts[code], drawn, effect, value
+                "order", levels[code], _word(effect, "late", "early"), counts[code], len(inside), effect, p
             )
 
 

@@ -20,10 +20,14 @@ from dbicl.io.output_file import check_file, new_file
 from dbicl.io.result_store import as_json
 from dbicl.io.sources import assays_of, is_path
 from dbicl.model.biclusters import Biclusters
+from dbicl.model.display import heading
 from dbicl.model.errors import InputError
 from dbicl.model.matching import sample_annotations
 from dbicl.model.matrix import SOURCE
 from dbicl.model.options import check_count
+
+MOST_LISTED = 1000
+"""A miner can return millions of biclusters, which no page could hold."""
 
 
 def report(
@@ -59,13 +63,16 @@ def report(
     if enrichment and gene_sets is None:
         raise InputError(f"{next(iter(enrichment))} is for enrichment, which needs gene_sets (--gene-sets).")
     check_file(output, overwrite)
-    result = with_samples(as_result(result), samples)
+    whole = with_samples(as_result(result), samples)
+    result = whole[:MOST_LISTED]
     drawn = list(result[:max_figures])
     values = _searched_matrix(result, matrix) if drawn else None
     terms = None if gene_sets is None else enrich(result, gene_sets, **enrichment)
     source = str(result.attrs.get(SOURCE, ""))
     contents = Contents(
         title=title or (f"Biclusters of {Location.of(source).name}" if _is_place(source) else "Biclusters"),
+        heading=heading(whole)
+        + (f". The first {MOST_LISTED:,} are listed" if len(whole) > MOST_LISTED else ""),
         result=result,
         facts=_facts(result),
         panels=read_panels(drawn, values, "z", background=True),

@@ -18,7 +18,7 @@ def submatrix(bicluster: Bicluster, data: Any, prepared: bool) -> xr.DataArray:
 
     matrix, axes, rows = open_matrix(data), bicluster.axes, bicluster.rows
     record = bicluster.attrs.get("preparation", {})
-    if prepared and record.get("summary", UNTOUCHED) != UNTOUCHED:
+    if prepared and "modalities" in record and record["summary"] != UNTOUCHED:
         # A row's batch means and its floor depend on all its samples.
         whole = cut(matrix, axes, rows, np.arange(axes.sizes[SAMPLE]))
         prepare = partial(_prepare, record, axes.isel({FEATURE: rows}), bicluster.cols)

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from dbicl.cli.analysis_options import given
+from dbicl.cli.values import count_or_share
 from dbicl.model.errors import InputError
 
 
@@ -36,10 +37,6 @@ def _overlap(ctx: click.Context, param: click.Parameter, value: str | None) -> A
     return value if value in (None, "random") else _OVERLAP.convert(value, param, ctx)
 
 
-def _count_or_share(value: str) -> float:
-    return int(value) if value.isdecimal() else float(value)
-
-
 @click.command("simulate", short_help="Write a matrix with planted biclusters, and the truth.")
 @click.option("-o", "--output", required=True, metavar="MATRIX", help="A .zarr, .tsv, .csv or .parquet.")
 @click.option("--truth", metavar="RESULT.zarr", help="Where to store the truth.  [default: NAME.truth.zarr]")
@@ -57,7 +54,7 @@ def _count_or_share(value: str) -> float:
 )
 @click.option("--overlap", callback=_overlap, metavar="N|ROWSxCOLS|random", help="With the bicluster before.")
 @click.option(
-    "--reversed-rows", type=_count_or_share, metavar="N|SHARE", help="Rows that fall along the order."
+    "--reversed-rows", type=count_or_share, metavar="N|SHARE", help="Rows that fall along the order."
 )
 @click.option("--lift", type=float, help="Raise the first trend by this, the second by twice this, ...")
 @click.option("--background", metavar="NAME", help="gaussian, uniform or counts.")

@@ -94,22 +94,30 @@ def _lines(location: Location, encoding: str) -> Iterator[tuple[str, str]]:
 
 def _fields(line: str) -> list[str]:
     # A spreadsheet quotes some fields. No field of these formats holds a tab, so quotes never join two.
-    return [field.strip().strip('"').strip() for field in line.split("\t")]
+    return [field.strip().strip('"').strip().replace("\xa0", " ") for field in line.split("\t")]
 
 
 def _parse_gmt(lines: Iterable[tuple[str, str]]) -> GeneSets:
     sets: dict[str, list[str]] = {}
     descriptions, places = [], []
     for place, line in lines:
-        name, *rest = _fields(line)
-        if name.startswith("!") or (len(rest) > 12 and re.fullmatch(r"GO:\d+", rest[3])):
+        name, *rest = line.split("\t", 2)
+        listed = rest.pop() if len(rest) > 1 else ""
+        name, *rest = _fields("\t".join([name, *rest]))
+        # Few lines need their genes cleaned, as of the weight that Enrichr puts after each.
+        if any(mark in listed for mark in ' ",\xa0'):
+            genes = [_WEIGHT.sub("", gene) for gene in _fields(listed)]
+        else:
+            genes = listed.split("\t")
+        if name.startswith("!") or (
+            len(genes) > 11 and re.fullmatch(r"GO:\d+", genes[2]) and len(genes[6]) == 1
+        ):
             raise InputError(
                 f"{place}: this is a GAF file. Give its OBO file too, with ontology (--ontology)."
             )
         if not rest or not name:
             raise InputError(f"{place}: a GMT line is a name, a description and genes, separated by tabs.")
-        # Enrichr writes a weight after each gene.
-        genes = [_WEIGHT.sub("", gene) if "," in gene else gene for gene in rest[1:] if gene]
+        genes = list(filter(None, genes))
         if name in sets:
             if set(sets[name]) != set(genes):
                 raise InputError(f"{place}: the set {name!r} came before with other genes. Rename one.")

@@ -36,6 +36,7 @@ _SIGNIFICANT = 0.05
 @dataclass(frozen=True)
 class Contents:
     title: str
+    heading: str
     result: Biclusters
     facts: Mapping[str, str]
     """What was run, as text."""
@@ -78,7 +79,6 @@ def render(contents: Contents, drawn: Callable[[], object]) -> Iterator[str]:
     with matplotlib.style.context("default"):
         yield from environment.from_string(template).generate(
             **vars(contents),
-            heading=display.heading(result),
             sections=sections,
             figures=figures,
             overviews=_overview_figures(result, contents.enrichment, links),

@@ -59,8 +59,9 @@ def read_panels(
     )
     panels = []
     for whole, part, read, block in zip(biclusters, shown, wanted, blocks, strict=True):
-        # Scaling each row would leave a row-constant bicluster blank.
-        used = scale if whole.levels.any() else None
+        # Scaling each row would wipe out a constant row, or an order that runs down the rows.
+        runs_down = whole.attrs.get("options", {}).get("coherence") == "columns"
+        used = scale if whole.levels.any() and not runs_down else None
         values = _scaled(np.array(block, float) * read.col_signs, read, used)
         inside, outside = np.split(values, [len(part.rows)])
         panels.append(Panel(whole, part, inside, outside[~np.isnan(outside).all(axis=1)], SCALES[used]))

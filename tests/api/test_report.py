@@ -132,3 +132,11 @@ def test_without_a_matrix_or_without_biclusters(tmp_path):
     assert (tmp_path / "bare.html").read_text().count("<section") == 4
     dbicl.report(truth[:0], tmp_path / "empty.html", gene_sets={"set": truth[0].features})
     assert "No biclusters" in (tmp_path / "empty.html").read_text()
+
+
+def test_a_long_result_is_cut_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr("dbicl.api.report.MOST_LISTED", 3)
+    dbicl.report(dbicl.simulate((100, 20))[1], tmp_path / "report.html", max_figures=0)
+    text = (tmp_path / "report.html").read_text()
+    assert "4 biclusters from simulate, in a matrix of 100 × 20. The first 3 are listed." in text
+    assert text.count("<section") == 3

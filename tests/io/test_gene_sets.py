@@ -81,6 +81,7 @@ def saved(tmp_path):
         GMT.replace("growth, fast", '"growth, fast"').replace("\tB", "\t B "),
         GMT.replace("\tA", "\tA,1.0").replace("\tna", "\t"),
         GMT + GMT,
+        GMT.replace(" ", "\xa0"),
     ],
 )
 def test_gmt_as_people_save_it(saved, text):
