@@ -11,17 +11,10 @@ import xarray as xr
 from dbicl import __version__
 from dbicl.engine.capacity import Capacity, Launch
 from dbicl.engine.partitions import borders, read
-from dbicl.engine.plan import Plan, make_plan
+from dbicl.engine.plan import make_plan
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import ThreadRunner
 from dbicl.model.arrays import Array
-
-
-def plan_run(matrix: xr.DataArray, method: str, partition_rows: int | None, client: Any = None) -> Plan:
-    """The plan for ``--dry-run``. It starts no cluster and reads no values."""
-    with Engine(client, progress=False) as engine:
-        capacity = client.capacity if isinstance(client, Launch) else engine.runner.capacity()
-    return make_plan(matrix, method, partition_rows, capacity)
 
 
 def admit(

@@ -78,7 +78,8 @@ def local_cluster(
         host=LOOPBACK,
         dashboard_address=_ANY_LOOPBACK_PORT,
         worker_class=_Nanny,
-        silence_logs=logging.ERROR,
+        # A task's error reaches the caller, once.
+        silence_logs=logging.CRITICAL,
     )
     return _client_of(cluster, capacity)
 

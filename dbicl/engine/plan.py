@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from dbicl.engine.capacity import Capacity
+from dbicl.engine.capacity import Capacity, Launch
 from dbicl.engine.partitions import borders
+from dbicl.engine.runner import Engine
 from dbicl.engine.staging import needs_restaging
 from dbicl.model.errors import InputError
 
@@ -112,6 +114,13 @@ def make_plan(matrix: xr.DataArray, method: str, partition_rows: int | None, cap
         restaged_bytes=matrix.size * matrix.dtype.itemsize if needs_restaging(matrix, edges) else 0,
         capacity=capacity,
     )
+
+
+def plan_run(matrix: xr.DataArray, method: str, partition_rows: int | None, client: Any = None) -> Plan:
+    """The plan for ``--dry-run``. It starts no cluster and reads no values."""
+    with Engine(client, progress=False) as engine:
+        capacity = client.capacity if isinstance(client, Launch) else engine.runner.capacity()
+    return make_plan(matrix, method, partition_rows, capacity)
 
 
 def _size(n_bytes: int, up: bool = False) -> str:

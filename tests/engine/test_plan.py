@@ -5,9 +5,9 @@ import pytest
 import xarray as xr
 
 from dbicl import InputError
-from dbicl.engine.admission import admit, plan_run
+from dbicl.engine.admission import admit
 from dbicl.engine.capacity import Capacity, Launch, parse_memory
-from dbicl.engine.plan import make_plan
+from dbicl.engine.plan import make_plan, plan_run
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import Threads
 
