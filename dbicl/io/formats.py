@@ -43,10 +43,9 @@ def find_format(location: Location, given: str | None = None) -> tuple[str, Loca
     kind = given or _SUFFIXES.get(suffix)
     with location.explained():
         system, path = location.resolve()
-        is_web = location.url.startswith(("http:", "https:"))  # A web server cannot say what is a folder.
-        if kind == "zarr" and (is_web or name != location.name):
+        if kind == "zarr" and (location.is_web or name != location.name):
             return kind, location
-        if not is_web and system.isdir(path):
+        if not location.is_web and system.isdir(path):
             return _find_in_folder(location)
         if location.is_local and not system.isfile(path) and system.exists(path):
             raise InputError(f"{location} is not a regular file. Save it as one first.")

@@ -80,6 +80,11 @@ class Location:
         return "://" not in self.url
 
     @property
+    def is_web(self) -> bool:
+        """A web server gives files, but cannot be trusted to list a folder."""
+        return self.url.startswith(("http://", "https://"))
+
+    @property
     def source(self) -> str:
         """What a result records."""
         return self.url if self.is_local else self.shown
@@ -93,6 +98,7 @@ class Location:
         if self.is_local:
             return fsspec.filesystem("file"), self.url
         system, path = fsspec.url_to_fs(self.url, **self.storage_options)
+        system.invalidate_cache()  # zarr writes through a file system of its own, unseen by this one.
         return system, path
 
     def exists(self) -> bool:

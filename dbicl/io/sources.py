@@ -126,7 +126,7 @@ def _finished(rows: Rows, reading: Reading) -> Rows:
     if not len(rows.samples) or (rows.whole and not len(rows.whole.features)):
         raise InputError(f"{rows.place} is empty: it has no rows or no columns.")
     marks = pd.to_numeric(list(reading.na_values), errors="coerce") if reading.na_values else ()
-    if np.isfinite(marks).any():
+    if (~np.isnan(marks)).any():
         dtype = np.result_type(rows.dtype, np.float32)
         rows = mapped(rows, partial(_masked, marks=np.asarray(marks, dtype)), dtype)
     return relabelled(replace(rows, blocks=_counted(rows.place, rows.blocks)), with_standard_names)

@@ -1,5 +1,6 @@
 """What dbicl's Zarr stores share: a mark of kind and version, and a write that is all or nothing."""
 
+import base64
 import json
 import os
 import re
@@ -9,6 +10,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import zarr
 
@@ -27,7 +29,17 @@ def zarr_store(location: Location, *, read_only: bool = True) -> Any:
         return zarr.storage.ZipStore(location.url, mode="r")
     if location.is_local:
         return zarr.storage.LocalStore(location.url, read_only=read_only)
-    return zarr.storage.FsspecStore.from_url(location.url, dict(location.storage_options), read_only)
+    url, options = location.url, dict(location.storage_options)
+    if location.is_web:
+        # zarr appends its keys to the URL and quotes it in warnings, so the credentials travel apart.
+        parts = urlsplit(url)
+        url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        if parts.query:
+            options["params"] = parse_qsl(parts.query, keep_blank_values=True)
+        if parts.username:
+            login = base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
+            options["headers"] = {**options.get("headers", {}), "Authorization": f"Basic {login}"}
+    return zarr.storage.FsspecStore.from_url(url, options, read_only)
 
 
 def mark_of(attributes: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -67,8 +79,8 @@ def _check_version(mark: Mapping[str, Any], location: Location) -> None:
 
 def check_chunks(group: zarr.Group, location: Location) -> None:
     """Zarr reads a lost chunk as its fill value. Ours are all written, so an absent one is damage."""
-    if not location.is_local and location.url.startswith("http"):
-        return  # A web server cannot be asked for a list of its files.
+    if location.is_web:
+        return
     for name in mark_of(group.attrs).get("arrays", ()):
         array = group.get(name)
         if isinstance(array, zarr.Array) and not (array.size and array.fill_value):

@@ -1,5 +1,9 @@
+import base64
 import traceback
 from dataclasses import replace
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import fsspec
 import pytest
@@ -75,6 +79,32 @@ def test_credentials_reach_no_error(action, name):
     url = url_of(name)
     with pytest.raises(dbicl.InputError, match=f"guarded://bucket/{name}") as caught:
         action(url, **OPTIONS)
+    assert SECRET not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_store_on_a_web_server_gets_its_credentials_with_every_request(result, tmp_path):
+    pytest.importorskip("aiohttp")
+
+    class Checking(SimpleHTTPRequestHandler):
+        def send_head(self):
+            login = "Basic " + base64.b64encode(f"me:{SECRET}".encode()).decode()
+            if self.path.endswith(f"?sig={SECRET}") and self.headers["Authorization"] == login:
+                return super().send_head()
+            return self.send_error(403)
+
+    dbicl.convert([[1, 2], [3, 4]], tmp_path / "m.zarr")
+    result.save(tmp_path / "r.zarr")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Checking, directory=tmp_path)) as server:
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        url = f"http://me:{SECRET}@127.0.0.1:{server.server_port}/{{}}?sig={SECRET}"
+        try:
+            assert dbicl.open_matrix(url.format("m.zarr")).values.tolist() == [[1, 2], [3, 4]]
+            assert len(dbicl.open_result(url.format("r.zarr"))) == 2
+            with pytest.raises(dbicl.InputError, match="403") as caught:
+                dbicl.open_matrix(url.format("m.zarr") + "-expired")
+        finally:
+            server.shutdown()
     assert SECRET not in "".join(traceback.format_exception(caught.value))
 
 

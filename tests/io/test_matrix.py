@@ -306,6 +306,14 @@ def test_public_files(shared_data, name):
     assert np.isnan(matrix.values).sum() == (1106 if name.startswith("GDS100") else 0)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["find", "bicspam", "unibic"])
+@pytest.mark.parametrize("name", PUBLIC_FILES)
+def test_each_method_runs_on_each_public_file(shared_data, tmp_path, name, method):
+    getattr(dbicl, method)(shared_data / "formats" / name).save(tmp_path / "r.zarr")
+    assert dbicl.open_result(tmp_path / "r.zarr").matrix_shape == PUBLIC_FILES[name]
+
+
 def test_public_files_agree_with_their_own_libraries(shared_data):
     folder = shared_data / "formats"
     expected = {

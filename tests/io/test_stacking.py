@@ -63,3 +63,10 @@ def test_a_stack_keeps_its_modalities_within_another():
 def test_what_cannot_be_aligned_is_refused(other, message):
     with pytest.raises(dbicl.InputError, match=message):
         dbicl.open_matrix({"rna": RNA, "other": other})
+
+
+def test_biclusters_span_the_modalities_of_a_real_study(shared_data):
+    result = dbicl.find(
+        [shared_data / "real" / f"breast_{name}.tsv.gz" for name in ("mrna", "mirna", "protein")]
+    )
+    assert (result.modalities() >= 5).all(axis=1).any()

@@ -138,7 +138,9 @@ def _find_label(columns: Columns, is_text: Array, skipped: set[int], is_settled:
     if stem(names[first]) in map(stem, names[second:]) or not is_whole:
         return None
     is_fractional = share_fractional(columns.values[:, second:]) > 0.5
-    if len(np.unique(numbers)) == len(columns.values) and (is_fractional or (rises and len(numbers) > 7)):
+    is_serial = rises and (len(numbers) > 7 or (len(numbers) > 2 and numbers[-1] <= len(numbers)))
+    is_odd_one = len(names) > second + 2 and len(set(map(stem, names[second:]))) == 1
+    if len(np.unique(numbers)) == len(columns.values) and (is_fractional or is_serial or is_odd_one):
         return first
     name = columns.argument(first)
     raise InputError(

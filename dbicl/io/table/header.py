@@ -182,7 +182,9 @@ def _is_numeric_header(record: Record, values: Array, is_word: Array, numeric: A
     is_whole = not share_fractional(own) and not np.isnan(own).any()
     if is_whole and own.any() and (rises or share_fractional(rest) > 0.7):
         return True
-    if rises or (is_whole and own.min() >= 0 and len(np.unique(own)) == len(own)):
+    steps = np.diff(own)
+    is_series = len(own) > 2 and steps[0] > 0 and np.allclose(steps, steps[0])
+    if rises or is_series or (is_whole and own.min() >= 0 and len(np.unique(own)) == len(own)):
         return None
     return False
 

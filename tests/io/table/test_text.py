@@ -149,6 +149,7 @@ def test_another_encoding_must_be_named(read, encoding):
         ("g;a;b\nx;1,5;2,5\ny;3,5;4.5\n", r'line 3, column "b": "4.5" does not fit the decimal mark'),
         ("x,12,5,9\ny,3,40,5\nz,1,1,2\n", "line 1: these numbers may be .* --header-line 1"),
         ("wt,ko,het\n5,3,1\n2,9,4\n7,7,0\n", 'column "wt": its whole numbers may be labels.* --id-column'),
+        ("t,0,0.5,1\ny,3.1,0.4,5\nz,1,1.7,2\n", "line 1: these numbers may be sample names"),
         ("", "is empty"),
         ("gene,s1,s2\n", "no rows"),
         ("a,b\nc,d\ne,f\n", "no column of numbers"),
@@ -175,6 +176,7 @@ def test_options_settle_what_is_ambiguous(read):
     assert read(counts, first_sample=1).shape == (3, 3)
     assert_clean(read(CLEAN.replace(",,", ",n.d.,"), na_values="n.d."))
     assert_clean(read(CLEAN.replace(",,", ",-999.0,"), na_values=[-999]))
+    assert_clean(read(CLEAN.replace(",,", ",-Inf,"), na_values=["inf", "-inf"]))
     assert_clean(read(CLEAN.replace(",", ":"), delimiter=":"))
 
 
@@ -186,6 +188,18 @@ def test_numbers_can_name_samples(read, header, names):
     matrix = read(CLEAN.replace("gene,s1,s2,s3", header))
     assert matrix.sample.values.tolist() == names
     np.testing.assert_array_equal(matrix.values, VALUES)
+
+
+@pytest.mark.parametrize(
+    ("content", "labels"),
+    [
+        ("tag,a,b\n1,5,3\n2,0,9\n3,7,7\n", ["1", "2", "3"]),
+        ("tag,s1,s2,s3\n7157,5,3,1\n672,0,9,4\n", ["7157", "672"]),
+        ("tag,a,b\n7157,0.5,3.1\n672,0.2,9.4\n", ["7157", "672"]),
+    ],
+)
+def test_whole_numbers_can_label_rows(read, content, labels):
+    assert read(content).feature.values.tolist() == labels
 
 
 def test_a_table_without_a_header_keeps_its_first_row(read, caplog):
