@@ -185,7 +185,8 @@ def _modalities(axes: xr.Dataset, listed: Array, modality: str | None) -> tuple[
         if modality is not None:
             raise InputError(f"modality is {modality!r}, but the matrix has no modalities.")
         return np.ones(len(listed), bool), []
-    shares = pd.Series(listed).groupby(of_row, sort=False).mean()
+    assays = pd.Series(listed).groupby(of_row, sort=False)
+    shares, main = assays.mean(), assays.sum().idxmax()
     check_choice("modality", modality, (None, *shares.index))
-    used = shares.index == modality if modality else (shares >= shares.max() / 2).to_numpy()
+    used = shares.index == modality if modality else (shares >= shares[main] / 2).to_numpy()
     return pd.Index(of_row).isin(shares.index[used]), [str(name) for name in shares.index[~used]]

@@ -92,8 +92,8 @@ def _groups(rows: list[Array], cols: list[Array]) -> list[int]:
     groups = list(range(len(rows)))
     for later in range(len(rows)):
         for earlier in range(later):
-            if all(np.isin(axis[earlier], axis[later]).any() for axis in (cols, rows)):
-                joined, kept = groups[later], groups[earlier]
+            joined, kept = groups[later], groups[earlier]
+            if joined != kept and all(np.isin(axis[earlier], axis[later]).any() for axis in (cols, rows)):
                 groups = [kept if group == joined else group for group in groups]
     return groups
 

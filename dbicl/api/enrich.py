@@ -66,7 +66,7 @@ def enrich(
     background
         ``"matrix"`` is all the matrix's genes, ``"annotated"`` those in any set, and a list those in it.
     modality
-        The one modality to test. By default, those that the sets cover at least half as well as the best.
+        The one modality to test. By default, all but those that the sets hardly cover.
     """
     options = EnrichmentOptions(alpha, correction, min_size, max_size, direction)
     result = as_result(result)

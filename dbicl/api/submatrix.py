@@ -11,15 +11,15 @@ from dbicl.model.arrays import Array
 from dbicl.model.biclusters import Bicluster
 from dbicl.model.matching import cut
 from dbicl.model.matrix import FEATURE, SAMPLE
+from dbicl.prepare.record import UNTOUCHED
+from dbicl.prepare.replay import prepared_rows
 
 
 def submatrix(bicluster: Bicluster, data: Any, prepared: bool) -> xr.DataArray:
-    from dbicl.prepare.record import UNTOUCHED
-
     matrix, axes, rows = open_matrix(data), bicluster.axes, bicluster.rows
     record = bicluster.attrs.get("preparation", {})
     if prepared and "modalities" in record and record["summary"] != UNTOUCHED:
-        # A row's batch means and its floor depend on all its samples.
+        # A row's batch means depend on all its samples.
         whole = cut(matrix, axes, rows, np.arange(axes.sizes[SAMPLE]))
         prepare = partial(_prepare, record, axes.isel({FEATURE: rows}), bicluster.cols)
         block = whole.isel({SAMPLE: bicluster.cols})
@@ -36,7 +36,5 @@ def submatrix(bicluster: Bicluster, data: Any, prepared: bool) -> xr.DataArray:
 
 
 def _prepare(record: Any, axes: xr.Dataset, cols: Array, values: Array, block_info: Any = None) -> Array:
-    from dbicl.prepare.record import prepared_rows
-
     rows = np.arange(*block_info[0]["array-location"][0]) if block_info else np.arange(len(values))
     return np.asarray(prepared_rows(record, axes, rows, values)[:, cols], float)

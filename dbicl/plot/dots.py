@@ -60,7 +60,7 @@ def draw_dots(
     names = [
         canvas.literal(term_name(*each), 48) for each in zip(terms["term"], terms["description"], strict=True)
     ]
-    size = 2.6 + 0.065 * max(map(len, names)) + 0.22 * len(ids), max(2.6, 1.1 + 0.2 * len(terms))
+    size = 2.6 + 0.065 * max(map(len, names)) + 0.22 * max(8, len(ids)), max(3.0, 1.1 + 0.2 * len(terms))
     ax = canvas.axes_for(ax, *size)
     if resize and isinstance(ax.figure, Figure):
         ax.figure.set_size_inches(size)

@@ -83,6 +83,13 @@ def test_a_modality_that_the_sets_do_not_cover_stays_out_of_the_background():
     assert only_line(result, {"set": genes(5, 15)}).p == pytest.approx(hypergeom.sf(4, 20, 10, 10))
 
 
+def test_a_small_well_covered_panel_does_not_push_out_the_transcriptome():
+    result = result_of([(range(10), [0, 1])], 200, modality=("feature", ["protein"] * 4 + ["rna"] * 196))
+    assert only_line(result, {"set": genes(20)}).p == pytest.approx(
+        hypergeom.sf(9, 200, 20, 10), rel=1e-9, abs=0
+    )
+
+
 def test_backgrounds_and_directions():
     result = result_of([(range(6), [0, 1], [1, 1, 1, 1, -1, -1])], 50)
     sets = {"set": genes(3, 10)}

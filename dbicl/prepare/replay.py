@@ -1,0 +1,35 @@
+"""Applies a result's recorded corrections to some rows again, so that figures show what was searched."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from dbicl.model.arrays import Array
+from dbicl.model.matching import annotations
+from dbicl.model.matrix import FEATURE, MODALITY
+from dbicl.prepare.effects import Correction
+from dbicl.prepare.options import sample_classes
+from dbicl.prepare.recipe import _remove_batches
+
+
+def prepared_rows(record: Mapping[str, Any], axes: xr.Dataset, rows: Array, values: Array) -> Array:
+    """``values`` holds every sample of ``rows``. Samples are not pooled, and no row is set aside."""
+    prepared = np.array(values, float)
+    batches = sample_classes("batch", record["batch"], axes)
+    modality = annotations(axes, FEATURE).get(MODALITY)
+    for facts in record["modalities"]:
+        own = (
+            np.arange(len(rows))
+            if modality is None
+            else np.flatnonzero(modality[rows].astype(str) == facts["name"])
+        )
+        offsets = np.log(facts["size_factors"]) if "size_factors" in facts else facts.get("offsets")
+        correction = Correction(
+            facts["scale"], facts["counts"], None if offsets is None else np.asarray(offsets)
+        )
+        prepared[own] = correction.remove(prepared[own])
+        if batches is not None and len(own):
+            prepared[own] = _remove_batches(prepared[own], batches, correction)
+    return prepared
