@@ -11,7 +11,6 @@ from dbicl.analysis.gene_mapping import describe_mapping, map_genes
 from dbicl.io.gene_sets import GeneSetsLike, Path, read_gene_sets
 from dbicl.io.reading import notice
 from dbicl.model.biclusters import Bicluster, Biclusters
-from dbicl.model.errors import InputError
 
 ResultLike: TypeAlias = Biclusters | Bicluster | Path
 
@@ -21,13 +20,7 @@ def as_result(result: ResultLike) -> Biclusters:
         from dbicl.io.result_store import open_result
 
         return open_result(result)
-    if isinstance(result, Bicluster):
-        return Biclusters.of(result)
-    if not isinstance(result, Biclusters):
-        raise InputError(
-            f"The first argument must be a search's result or its path, not {type(result).__name__}."
-        )
-    return result
+    return Biclusters.of(result)
 
 
 def enrich(

@@ -135,8 +135,12 @@ class Biclusters:
         )
 
     @classmethod
-    def of(cls, one: Bicluster) -> Self:
-        """A result that holds just this bicluster."""
+    def of(cls, one: "Bicluster | Biclusters") -> "Biclusters":
+        """A result as it is, or a result that holds just this bicluster."""
+        if isinstance(one, Biclusters):
+            return one
+        if not isinstance(one, Bicluster):
+            raise InputError(f"The first argument must be a result or a bicluster, not {type(one).__name__}.")
         names = "rows", "signs", "cols", "levels", "col_signs", "score", "log10_p", "tolerance"
         candidate = Candidate(**{name: getattr(one, name) for name in names})
         alone = cls.from_candidates([candidate], one.axes, one.attrs)
@@ -188,6 +192,8 @@ class Biclusters:
 
     def _positions(self, key: Any) -> Array:
         """A mask or an index that came from :meth:`to_frame` speaks of ids, however it has been sorted."""
+        if isinstance(key, str):
+            raise InputError(f"A result is indexed by position. For a column, use to_frame()[{key!r}].")
         if isinstance(key, pd.Series) and key.dtype == bool and key.index.name == "bicluster":
             return np.flatnonzero(np.isin(self.ids, key.index[key]))
         if isinstance(key, pd.Index | pd.Series) and key.name == "bicluster":

@@ -7,14 +7,14 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import Colormap, Normalize
 
 from dbicl.model import matching
 from dbicl.model.arrays import Array
 from dbicl.model.biclusters import Bicluster, Biclusters
 from dbicl.model.matrix import FEATURE, MODALITY
 from dbicl.plot import canvas
-from dbicl.plot.panel import SCALES, Panel, first_of, read_panels
+from dbicl.plot.panel import SCALES, Panel, read_panels
 from dbicl.plot.strips import Strips, chosen_annotations
 
 
@@ -24,7 +24,7 @@ def heatmap(
     *,
     annotations: str | Sequence[str] | None = None,
     scale: str | None = "z",
-    cmap: str | None = None,
+    cmap: str | Colormap | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw a bicluster in pattern order, with reversed rows apart and sample annotations on top.
@@ -42,7 +42,7 @@ def heatmap(
     scale
         ``"z"`` or ``"rank"`` within each row, or None for the values themselves.
     """
-    one = first_of(bicluster)
+    one = next(iter(Biclusters.of(bicluster)), None)
     if one is None:
         return canvas.nothing(ax)
     strips = chosen_annotations(one.axes, matrix, annotations)
@@ -51,7 +51,9 @@ def heatmap(
     return draw_heatmap(canvas.axes_for(ax, 7, height), panel, strips, cmap)
 
 
-def draw_heatmap(ax: Axes, panel: Panel, annotations: Mapping[str, Array], cmap: str | None = None) -> Axes:
+def draw_heatmap(
+    ax: Axes, panel: Panel, annotations: Mapping[str, Array], cmap: str | Colormap | None = None
+) -> Axes:
     shown, strips = panel.shown, Strips(ax)
     n_rows, n_cols = shown.shape
     samples = matching.sample_names(shown.axes, shown.cols)
@@ -97,11 +99,11 @@ def draw_heatmap(ax: Axes, panel: Panel, annotations: Mapping[str, Array], cmap:
     return canvas.finish(ax, panel.title)
 
 
-def _colours(panel: Panel, cmap: str | None) -> ScalarMappable:
+def _colours(panel: Panel, cmap: str | Colormap | None) -> ScalarMappable:
     limits, name = (-2.0, 2.0) if panel.unit == SCALES["z"] else (0.0, 1.0), "RdBu_r"
     if panel.unit == SCALES[None] and not np.isnan(panel.values).all():
         low, high = np.nanpercentile(panel.values, [1, 99])
         limits, name = (
             ((min(low, -high), max(-low, high)), name) if low < 0 < high else ((low, high), "viridis")
         )
-    return ScalarMappable(Normalize(*limits), colormaps[cmap or name].with_extremes(bad="0.6"))
+    return ScalarMappable(Normalize(*limits), colormaps.get_cmap(cmap or name).with_extremes(bad="0.6"))

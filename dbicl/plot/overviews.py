@@ -26,6 +26,7 @@ def overview(
 
     Samples are grouped by the first annotation, and then by the biclusters that they share.
     """
+    result = Biclusters.of(result)
     if not len(result):
         return canvas.nothing(ax)
     shown, strips = result[:_MOST_BICLUSTERS], chosen_annotations(result.axes, None, annotations)
@@ -64,6 +65,7 @@ def overview(
 
 def overlaps(result: Biclusters, *, ax: Axes | None = None) -> Axes:
     """Draw the Jaccard index of every pair of biclusters: features below the diagonal, samples above it."""
+    result = Biclusters.of(result)
     if len(result) < 2:
         return canvas.nothing(ax, "One bicluster, so no overlaps") if len(result) else canvas.nothing(ax)
     shown = result[:_MOST_BICLUSTERS]

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Bicluster, Biclusters
+from dbicl.model.biclusters import Bicluster
 from dbicl.model.display import size_text
-from dbicl.model.errors import InputError
 from dbicl.model.matching import annotations
 from dbicl.model.matrix import FEATURE, MODALITY
 from dbicl.model.options import check_choice
@@ -33,14 +32,6 @@ class Panel:
     @property
     def title(self) -> str:
         return f"Bicluster {self.bicluster.id}: {size_text(self.bicluster)}"
-
-
-def first_of(given: Bicluster | Biclusters) -> Bicluster | None:
-    if not isinstance(given, Bicluster | Biclusters):
-        raise InputError(
-            f"The first argument must be a bicluster, as result[0] is, not {type(given).__name__}."
-        )
-    return given if isinstance(given, Bicluster) else next(iter(given), None)
 
 
 def read_panels(

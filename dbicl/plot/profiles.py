@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from dbicl.model.biclusters import Bicluster, Biclusters
 from dbicl.model.matching import sample_names
 from dbicl.plot import canvas
-from dbicl.plot.panel import Panel, first_of, read_panels
+from dbicl.plot.panel import Panel, read_panels
 
 _MOST_LINES = 100
 
@@ -22,7 +22,7 @@ def profile(
 
     Bold lines are medians. The arguments are those of :func:`heatmap`.
     """
-    one = first_of(bicluster)
+    one = next(iter(Biclusters.of(bicluster)), None)
     if one is None:
         return canvas.nothing(ax)
     (panel,) = read_panels([one], matrix, scale, background=True)

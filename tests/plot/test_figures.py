@@ -118,3 +118,13 @@ def test_one_row_holes_dollar_signs_and_an_empty_result(figure):
         ax.figure.canvas.draw()
     assert FIGURES[figure](truth[:0], matrix, sets).texts[0].get_text().startswith("No ")
     plt.close("all")
+
+
+def test_arguments_as_people_give_them(ax):
+    matrix, truth = dbicl.simulate((60, 20), blocks=[(8, 6)] * 2)
+    assert (
+        plot.heatmap(truth, matrix, cmap=matplotlib.colormaps["magma"], ax=ax).images[0].cmap.name == "magma"
+    )
+    assert texts(plot.overview(truth[1], ax=Figure().add_subplot()).get_yticklabels()) == ["1 (8 × 6)"]
+    with pytest.raises(dbicl.InputError, match="result or a bicluster, not DataArray"):
+        plot.heatmap(matrix, truth)
