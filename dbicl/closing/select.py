@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from dbicl.closing.significance import search_cost
+from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.pipeline import Prepared
@@ -63,6 +64,11 @@ def select(
     return chosen
 
 
+def shared_rows(candidate: Candidate, other: Candidate) -> Array:
+    """Whether each row of ``candidate`` is in ``other``."""
+    return np.asarray(other.rows.take(other.rows.searchsorted(candidate.rows), mode="clip") == candidate.rows)
+
+
 class _Entry:
     """A candidate, and how much of each row's evidence the first ``n_seen`` choices leave to it."""
 
@@ -85,7 +91,7 @@ class _Entry:
             n_shared = len(own_cols.intersection(earlier.cols.tolist()))
             if n_shared < 2:
                 continue
-            shared = earlier.rows.take(earlier.rows.searchsorted(rows), mode="clip") == rows
+            shared = shared_rows(self.candidate, earlier)
             # The columns of two cores differ more by accident than by nature, so it is their rows that must.
             two_cores = earlier.crowded and self.candidate.crowded and 3 * n_shared > width
             if np.count_nonzero(shared) * (1 if two_cores else n_shared / width) > most_covered * len(rows):

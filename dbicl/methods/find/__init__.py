@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from dbicl.closing.absorb import absorb_in_tree
-from dbicl.closing.select import select, significant
+from dbicl.closing.select import significant
 from dbicl.closing.significance import assess
-from dbicl.methods.find.blends import without_blends
 from dbicl.methods.find.neighbours import neighbour_seeds, seeds_around
+from dbicl.methods.find.overlaps import select_apart, without_guests
 from dbicl.methods.find.plateaus import constant_blocks
 from dbicl.methods.find.refine import Draft, refine
 from dbicl.methods.find.triples import pattern_seeds
@@ -60,5 +60,6 @@ def _lcs_seeds(prepared: Prepared, n_seeds: int, n_groups: int, seed: int) -> li
 
 def _close(candidates: list[Candidate], prepared: Prepared, options: SearchOptions) -> list[Candidate]:
     assessed = significant(assess(candidates, prepared), prepared, options)
+    assessed = significant(without_guests(assessed, prepared), prepared, options)
     merged = absorb_in_tree([replace(each, score=-each.log10_p) for each in assessed], prepared.engine)
-    return select(without_blends(merged), prepared, options)
+    return select_apart(merged, prepared, options)

@@ -78,7 +78,31 @@ def fit_columns(orders: Ragged, pins: Array | None, strict: bool, *samples: Samp
     crowded = 0.4 * _quantile(scatter, chosen, 0.9, 0.0)
     chosen &= fresh | (scatter <= np.maximum(bound, crowded))
     ranked = np.argsort(np.where(chosen, position, np.inf), axis=1, kind="stable")
-    return [order[:length].copy() for order, length in zip(ranked, chosen.sum(axis=1).tolist(), strict=True)]
+    fitted = [
+        order[:length].copy() for order, length in zip(ranked, chosen.sum(axis=1).tolist(), strict=True)
+    ]
+    for index in np.flatnonzero((outside[:, 0] < 2 * GATHERED) & ~fresh[:, 0]):
+        rows = members[1][members[0][index] : members[0][index + 1]]
+        fitted[index] = _without_loose_ends(fitted[index], codes[rows], falling[rows])
+    return fitted
+
+
+def _without_loose_ends(order: Array, codes: Array, falling: Array) -> Array:
+    """Drop end columns that are merely below or above the rest, and in no order among themselves."""
+    if len(order) < 6 or not len(codes):
+        return order
+    cells = codes[:, order]
+    cells = np.where(cells < codes.shape[1], cells, np.nan) * np.where(falling, -1.0, 1.0)[:, None]
+    for _ in range(2):
+        if len(order) < 4:
+            break
+        swapped = (cells[:, 1:] < cells[:, :-1]).mean(axis=0)
+        most = 0.13 + 2 * np.sort(swapped)[len(swapped) // 2]
+        first = int(np.append(0, np.cumsum(swapped[:-2] - most)).argmax())
+        # The last loose column is no better than the one before it, if that fits the rest as well.
+        first += first > 0 and (cells[:, first + 1] < cells[:, first - 1]).mean() <= swapped[first] + 0.02
+        order, cells = order[first:][::-1], -cells[:, first:][:, ::-1]
+    return order.copy()
 
 
 def _positions(moments: Array, chosen: Array) -> tuple[Array, Array, Array]:

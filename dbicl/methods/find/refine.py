@@ -22,6 +22,7 @@ from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 
 SHORTEST = 3
+MOST_ROUNDS = 8
 SAME_PROFILE = 0.9
 _TASK_CELLS = 2**25
 
@@ -63,7 +64,13 @@ class _Batch:
 
 def refine(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Candidate]:
     drafts = distinct(drafts, prepared.shape[1])
-    for settings in ROUNDS:
+    for number in range(MOST_ROUNDS):
+        if number >= len(ROUNDS):
+            # A core has no border to settle on.
+            drafts = [replace(each, settled=True) if each.crowded else each for each in drafts]
+        if all(each.settled for each in drafts):
+            break
+        settings = ROUNDS[min(number, len(ROUNDS) - 1)]
         drafts = prepared.engine.stage("refining", _refine_once, drafts, prepared, fewest_rows, settings)
     return prepared.engine.stage("collecting rows", _collect, drafts, prepared, fewest_rows)
 
@@ -142,11 +149,10 @@ def _refine_once(drafts: list[Draft], prepared: Prepared, fewest_rows: int, sett
         # In a crowd, refinement slides every start towards the few main axes. So a neighbourhood stays as it is.
         stays = np.array([each.local and each.crowded for each in batch.drafts])
         done += [replace(each, settled=True) for each in compress(batch.drafts, stays)]
-        # The better rows alone part two overlapping biclusters; all of them judge the columns more fairly.
-        members = batch.members
-        cuts, heights = (
-            (members.cuts, members.n_rows) if settings.strict else (members.better_cuts, members.n_better)
-        )
+        # The poorer rows may belong to an overlapping bicluster, and would pull the order towards it.
+        cuts, heights = batch.members.better_cuts, batch.members.n_better
+        if settings.strict:
+            heights = heights * np.array([each.score > 0 for each in batch.drafts])
         calls += _picks(
             batch, cuts, np.where(stays | (heights < 3), 0, n_sampled / np.maximum(heights, 1)), prepared
         )

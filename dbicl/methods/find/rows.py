@@ -21,7 +21,7 @@ CORE_SHARE = 0.6
 """A row of the core has this share of the best rows' rank correlation with the order, or more."""
 CORE_SIZE = 2.5
 """The core has at most this many times the square root of the number of rows."""
-BETTER_SHARE = 0.5
+BETTER_SHARE = 0.7
 VALLEY_DEPTH = 0.5
 VALLEY_WIDTH = 0.05
 _GRADES = np.arange(N_GRADES)
@@ -60,8 +60,11 @@ def choose_rows(histograms: Array, lengths: Array, fewest_rows: int) -> Membersh
     cuts = np.minimum(cuts, before_gap)
     members = counts * (cuts[..., None] >= _GRADES)
     ranked = members.sum(axis=(1, 2)).cumsum(axis=-1)
-    enough = np.maximum(BETTER_SHARE * ranked[:, -1:], 8)
-    better_cuts = np.minimum(cuts, (ranked < enough).sum(axis=-1)[:, None, None])
+    evidence = -np.log(chance[:, 0, 0])
+    typical = _at(evidence, (ranked < np.maximum(ranked[:, -1:] / 3, 8)).sum(axis=-1))
+    better_cuts = np.minimum(
+        cuts, (evidence >= BETTER_SHARE * typical[:, None]).sum(axis=-1)[:, None, None] - 1
+    )
     sizes = members.sum(axis=(2, 3))
     return Membership(
         cuts=cuts.astype(np.int8),
