@@ -1,6 +1,7 @@
 """Whether a bicluster's samples, or their order, go with a sample annotation."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from dbicl.analysis.hypergeometric import log_tail
 from dbicl.model.arrays import Array
 from dbicl.model.biclusters import Bicluster, Biclusters
 from dbicl.model.matching import is_known
+from dbicl.model.ragged import offsets
 
 
 class _Test(NamedTuple):
@@ -25,20 +27,48 @@ class _Test(NamedTuple):
 
 
 def associations(
-    result: Biclusters, annotations: Mapping[str, Array], categorical: Collection[str]
+    result: Biclusters, annotations: Mapping[str, Array], categorical: Collection[str], groups: Array | None
 ) -> pd.DataFrame:
-    """Every test, the strongest first, corrected as one family."""
+    """Every test, the strongest first, corrected as one family.
+
+    The samples of one of ``groups`` enter a bicluster together, so they are one observation.
+    """
+    if groups is not None:
+        result = _of_conditions(result, groups)
     lines = []
     for name, values in annotations.items():
         if name in categorical or values.dtype.kind not in "iuf":
             codes, levels = pd.factorize(pd.Series(values, dtype=object).where(is_known(values)))
+            if groups is not None:
+                codes = pd.Series(codes).groupby(groups).agg(_majority).to_numpy()
             names = [f"{each:g}" if isinstance(each, float) else str(each) for each in levels]
             lines += [(number, name, *test) for number, test in _by_level(result, codes, names)]
         else:
-            lines += [(each.id, name, *test) for each in result for test in _by_number(each, values)]
+            numbers = values if groups is None else pd.Series(values).groupby(groups).mean().to_numpy()
+            lines += [(each.id, name, *test) for each in result for test in _by_number(each, numbers)]
     table = pd.DataFrame(lines, columns=["bicluster", "annotation", *_Test._fields])
     table = table.astype({"bicluster": int, "n_level": int, "n_samples": int, "effect": float, "p": float})
     return table.assign(**corrected(table["p"].to_numpy())).sort_values("p", kind="stable", ignore_index=True)
+
+
+def _of_conditions(result: Biclusters, groups: Array) -> Biclusters:
+    """The same biclusters, with each group's number in place of its samples."""
+    owners = np.repeat(np.arange(len(result)), result.n_cols)
+    cols = groups[result.col_indices]
+    first = ~pd.DataFrame({"owner": owners, "col": cols}).duplicated().to_numpy()
+    return replace(
+        result,
+        col_indptr=offsets(first)[result.col_indptr],
+        col_indices=cols[first],
+        col_levels=result.col_levels[first],
+        col_signs=result.col_signs[first],
+    )
+
+
+def _majority(codes: pd.Series) -> int:
+    """The level of more than half of a group's annotated samples, or else -1 for missing."""
+    counts = np.bincount(codes[codes >= 0], minlength=1)
+    return int(counts.argmax()) if 2 * counts.max() > counts.sum() else -1
 
 
 def _by_level(result: Biclusters, codes: Array, levels: list[str]) -> Iterator[tuple[int, _Test]]:

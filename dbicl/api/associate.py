@@ -12,6 +12,7 @@ from dbicl.io.sample_sheet import join_samples
 from dbicl.model.biclusters import Biclusters
 from dbicl.model.errors import InputError
 from dbicl.model.matching import sample_annotations
+from dbicl.prepare.options import sample_classes
 
 
 def with_samples(result: Biclusters, samples: Any) -> Biclusters:
@@ -31,6 +32,7 @@ def associate(
     """Test each bicluster against sample annotations, by membership and by position in its order.
 
     Returns a line for each test, the strongest first. ``q`` and ``bonferroni`` correct for the whole table.
+    Where the search pooled samples with ``groups``, each condition counts once.
 
     Parameters
     ----------
@@ -46,4 +48,5 @@ def associate(
     chosen = sample_annotations(result.axes, annotations)
     if not chosen:
         raise InputError("The samples have no annotation that tells groups apart. Pass a sample sheet.")
-    return associations(result, chosen, sample_annotations(result.axes, categorical))
+    groups = sample_classes("groups", result.attrs.get("preparation", {}).get("groups"), result.axes)
+    return associations(result, chosen, sample_annotations(result.axes, categorical), groups)

@@ -124,12 +124,16 @@ def _recorded_input(result: Biclusters) -> Any:
 
 def _facts(result: Biclusters) -> dict[str, str]:
     attrs = as_json(result.attrs)
+    preparation = attrs.get("preparation", {})
+    named = {
+        name: preparation[name] for name in ("batch", "groups") if isinstance(preparation.get(name), str)
+    }
     facts = {
         "Input": attrs.get(SOURCE),
         "Read with": attrs.get(READING),
         "Method": attrs.get("method") and f"{attrs['method']}, dbicl {attrs.get('version', '')}",
-        "Options": {**attrs.get("options", {}), "seed": attrs.get("seed")},
-        "Preparation": attrs.get("preparation", {}).get("summary"),
+        "Options": {**attrs.get("options", {}), **named, "seed": attrs.get("seed")},
+        "Preparation": preparation.get("summary"),
         "Search": attrs.get("search"),
     }
     return {name: text for name, value in facts.items() if (text := _as_text(value))}

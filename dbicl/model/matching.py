@@ -64,7 +64,8 @@ def sample_names(axes: xr.Dataset, cols: Array) -> list[str]:
     labels = [str(label) for label in axes[SAMPLE].values[cols]]
     for values in sample_annotations(axes, None).values():
         if values.dtype.kind not in "biuf" and len(pd.unique(values[is_known(values)])) > MOST_LEVELS:
-            return [f"{label} {value}".rstrip() for label, value in zip(labels, values[cols], strict=True)]
+            pairs = zip(labels, values[cols], strict=True)
+            return [f"{label} ({value})" if value else label for label, value in pairs]
     return labels
 
 

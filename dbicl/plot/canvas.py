@@ -59,7 +59,7 @@ def name_samples(ax: Axes, labels: Sequence[str], total: int, meaning: str, name
     """Name the columns at 0, 1, 2, … where all the names fit."""
     named = named and len(labels) <= room(ax, ax.xaxis)
     ticks = range(len(labels) if named else 0)
-    ax.set_xticks(ticks, [literal(labels[tick]) for tick in ticks], rotation=90, fontsize=SMALL - 1)
+    ax.set_xticks(ticks, [literal(labels[tick], 26) for tick in ticks], rotation=90, fontsize=SMALL - 1)
     shown = f" ({len(labels):,} of {total:,} shown)" if len(labels) < total else ""
     ax.set_xlabel(meaning + shown, fontsize=SMALL + 1)
 

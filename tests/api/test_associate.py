@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,21 @@ def test_codes_identifiers_and_constants():
         dbicl.associate(result, annotations="sex")
     with pytest.raises(dbicl.InputError, match="sample sheet"):
         dbicl.associate(result_of([([0, 1], [0, 1])], 2))
+
+
+def test_pooled_replicates_count_once():
+    columns = {"kind": np.array(list("aaabbbbb")), "dose": np.array([1.0, 2, 4, 3, 9, 8, 7, 6])}
+    single = result_of(
+        [([0, 1], [0, 1, 2, 3, 4])], 2, 8, **{name: ("sample", each) for name, each in columns.items()}
+    )
+    tripled = {name: ("sample", each.repeat(3)) for name, each in columns.items()}
+    pooled = replace(
+        result_of([([0, 1], range(15))], 2, 24, **tripled),
+        col_levels=np.arange(15) // 3,
+        attrs={"preparation": {"groups": (np.arange(24) // 3).tolist()}},
+    )
+    assert len(dbicl.associate(single)) == 5
+    pd.testing.assert_frame_equal(dbicl.associate(pooled), dbicl.associate(single))
 
 
 def test_unrelated_annotations_rarely_pass():
