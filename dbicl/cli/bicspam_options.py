@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from dbicl.cli.values import count_or_share
+from dbicl.cli.flag_values import count_or_share
 
 _CONTEXTS = "rows columns overall"
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from dbicl.cli.analysis_options import given
-from dbicl.cli.values import count_or_share
+from dbicl.cli.flag_values import count_or_share
 from dbicl.model.errors import InputError
 
 
