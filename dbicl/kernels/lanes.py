@@ -40,6 +40,14 @@ def count_bits(lanes: Array) -> Array:
     return np.bitwise_count(lanes).astype(np.uint32)
 
 
+def if_less(left: Array, right: Array, then: Array, otherwise: Array) -> Array:
+    return np.where(left < right, then, otherwise)
+
+
+def any_less(left: Array, right: Array) -> bool:
+    return bool((left < right).any())
+
+
 class _LanesType(types.Type):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__(name="lanes")
@@ -85,6 +93,15 @@ def _count_bits(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.call(builder.module.declare_intrinsic(f"llvm.ctpop.v{LANES}i32", fnty=kind), args)
 
 
+def _if_less(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.select(builder.icmp_unsigned("<", args[0], args[1]), args[2], args[3])
+
+
+def _any_less(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    less = builder.bitcast(builder.icmp_unsigned("<", *args), ir.IntType(LANES))
+    return builder.icmp_unsigned("!=", less, less.type(0))
+
+
 def _define(function: Callable[..., Any], typer: Callable[..., Any], emit: Callable[..., Any]) -> None:
     type_callable(function)(lambda context: typer)
     lower_builtin(function, types.VarArg(types.Any))(emit)
@@ -105,6 +122,8 @@ _define(load, lambda table, line: _LANES, _load)
 _define(store, lambda table, line, lanes: types.none, _store)
 _define(bit_at, lambda places: _LANES, _bit_at)
 _define(count_bits, lambda lanes: _LANES, _count_bits)
+_define(if_less, lambda left, right, then, otherwise: _LANES, _if_less)
+_define(any_less, lambda left, right: types.boolean, _any_less)
 _define_operator(operator.add, "add")
 _define_operator(operator.sub, "sub")
 _define_operator(operator.and_, "and_")

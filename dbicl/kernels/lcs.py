@@ -10,20 +10,22 @@ from typing import TypeAlias
 import numpy as np
 
 from dbicl.kernels.jit import helper, kernel
-from dbicl.kernels.lanes import LANES, bit_at, count_bits, load, spread, store
+from dbicl.kernels.lanes import LANES, any_less, bit_at, count_bits, if_less, load, spread, store
 from dbicl.model.arrays import Array
 
 Side: TypeAlias = tuple[Array, Array, int]
 """A partition's codes, a list of its rows, and the position of its first row in the matrix."""
 
 WORD_BITS = 31  # The top bit of a word catches the carry.
-WORDS_PER_LANE = 12  # With more words than this for each lane in use, patience sorting is the faster.
+MOST_WORDS = 10  # Past this, patience sorting in lanes is the faster: its piles grow as √m only.
+PILES_PER_LANE = 50  # Past this many piles for each lane in use, one pair at a time is the faster.
 NO_CODE = 2**32 - 1
 LENGTH_SHIFT = 40
 """A match is one int64: the length above this bit, then the partner row, then one bit for the direction."""
 
 # A step is a column, shifted to make room for two marks on the borders of its run of ties.
 OPENS_RUN, CLOSES_RUN, STEP_SHIFT = 1, 2, 2
+UNTIED = OPENS_RUN | CLOSES_RUN
 
 
 @helper
@@ -63,18 +65,16 @@ def count_codes(codes: Array, missing: int, rows: Array) -> int:
 
 
 @helper
-def _fill_tile(codes: Array, missing: int, rows: Array, tile: Array) -> None:
-    """``tile`` is columns × lanes. Lanes past the last row drop every column."""
+def fill_tile(codes: Array, missing: int, rows: Array, cols: Array, tile: Array) -> None:
+    """``tile`` is ``cols`` × lanes. Lanes past the last row drop every column."""
     for lane in range(LANES):
-        for col in range(codes.shape[1]):
-            code = codes[rows[lane], col] if lane < len(rows) else missing
-            tile[col, lane] = NO_CODE if code == missing else code
+        for line in range(len(cols)):
+            code = codes[rows[lane], np.uint64(cols[line])] if lane < len(rows) else missing
+            tile[line, lane] = NO_CODE if code == missing else code
 
 
 @helper
-def _compare_with_tile(
-    steps: Array, n_steps: int, tile: Array, n_words: int, carries: Array, lengths: Array
-) -> None:
+def _compare_bits(steps: Array, tile: Array, n_words: int, carries: Array, lengths: Array) -> None:
     """One row against a row in each lane, in both directions, into ``lengths`` (2 × lanes).
 
     This is the bit-vector recurrence V ← (V + (V & M)) | (V & ~M). Bit c stands for code c of the lane's
@@ -83,7 +83,7 @@ def _compare_with_tile(
     zero before and after.
     """
     nothing, full, top = spread(0), spread(2**WORD_BITS - 1), spread(WORD_BITS)
-    rising_length, falling_length = nothing, nothing
+    n_steps, rising_length, falling_length = len(steps), nothing, nothing
     for word in range(n_words):
         first_code, kept = spread(word * WORD_BITS), spread(1 if word + 1 < n_words else 0)
         rising, falling, rising_run, falling_run = full, full, nothing, nothing
@@ -109,13 +109,49 @@ def _compare_with_tile(
 
 
 @helper
-def _sort_patiently(
-    steps: Array, n_steps: int, codes: Array, missing: int, direction: int, tails: Array, piles: Array
+def chain_lengths(tile: Array, steps: Array, backwards: bool, slack: Array, tails: Array, most: int) -> Array:
+    """Patience sorting in every lane at once: the longest rise of the lane's row along ``steps``.
+
+    The lane's own ties extend it where ``slack`` is 1. If a length passes ``most``, all lanes give
+    ``NO_CODE``. ``tails`` has 2 (``most`` + 2) lines.
+    """
+    empty, n_piles, before = spread(NO_CODE), 0, 0
+    opens, closes = (CLOSES_RUN, OPENS_RUN) if backwards else (OPENS_RUN, CLOSES_RUN)
+    store(tails, 0, empty)
+    for place in range(len(steps)):
+        step = steps[np.uint64(len(steps) - 1 - place if backwards else place)]
+        if step & UNTIED == opens:
+            # Tied columns all see the piles as they were before the run, so none can follow another.
+            before = most + 2
+            for pile in range(n_piles + 1):
+                store(tails, before + pile, load(tails, pile))
+        code = load(tile, step >> STEP_SHIFT)
+        offered, limit = code, code + slack
+        for pile in range(n_piles + 1):
+            tail, earlier = load(tails, pile), load(tails, before + pile)
+            store(tails, pile, if_less(offered, tail, offered, tail))
+            offered = if_less(earlier, limit, code, empty)
+        if step & closes:
+            before = 0
+            if any_less(load(tails, n_piles), empty):
+                n_piles += 1
+                if n_piles > most:
+                    return empty
+                store(tails, n_piles, empty)
+    lengths = spread(0)
+    for pile in range(n_piles):
+        lengths = if_less(load(tails, pile), empty, spread(pile + 1), lengths)
+    return lengths
+
+
+@helper
+def sort_patiently(
+    steps: Array, codes: Array, missing: int, direction: int, tails: Array, piles: Array
 ) -> int:
     """The length for one pair, in O(m log m). ``piles`` gets the length that ends at each step, less one."""
     length, run_start = 0, 0
     flip = -direction  # All ones for a falling row: code ^ flip then reverses the order.
-    for place in range(n_steps):
+    for place in range(len(steps)):
         code = np.int64(codes[steps[place] >> STEP_SHIFT])
         pile, span = 0, length + 1
         while span > 1:
@@ -123,7 +159,6 @@ def _sort_patiently(
             pile += half & ((tails[np.uint64(pile + half - 1)] - (code ^ flip)) >> 63)
             span -= half
         piles[place] = -1 if code == missing else pile
-        # Tied columns all see the piles as they were before the run, so none can follow another.
         if steps[place] & CLOSES_RUN:
             for tied in range(run_start, place + 1):
                 pile, code = piles[tied], np.int64(codes[steps[tied] >> STEP_SHIFT]) ^ flip
@@ -137,7 +172,7 @@ def _sort_patiently(
 
 
 @helper
-def _aligned_lines(n_lines: int) -> Array:
+def aligned_lines(n_lines: int) -> Array:
     """Zeros, lines × lanes, starting on a cache line: a vector that straddles two loads at half speed."""
     words = np.zeros((n_lines + 1) * LANES, np.uint32)
     skip = np.int64(-np.int64(words.ctypes.data) % 64 // 4)
@@ -164,27 +199,35 @@ def _match_group(
         n_steps[index] = index_row(codes[rows[index]], missing, starts, steps[index])
         most_steps = max(most_steps, n_steps[index])
     n_words = -(-count_codes(other_codes, missing, other_rows) // WORD_BITS)
-    n_lines = n_cols if n_words <= WORDS_PER_LANE * min(LANES, len(other_rows)) else 0
-    tile, lengths = _aligned_lines(n_lines), _aligned_lines(2)
-    carries = _aligned_lines(2 * min(n_lines, most_steps))
+    cols, tile, lengths = np.arange(n_cols), aligned_lines(n_cols), aligned_lines(2)
+    most_piles = min(most_steps, PILES_PER_LANE * LANES)
+    lines = aligned_lines(2 * (most_steps if n_words <= MOST_WORDS else most_piles + 2))
     tails, piles = np.empty(n_cols, np.int64), np.empty(n_cols, np.int64)
     # Tiles are cut from the end, so that the short one has the fewest rows to meet.
     for stop in range(len(other_rows) - share * LANES, 0, -n_shares * LANES):
         start = max(0, stop - LANES)
         partners, partners_best = other_rows[start:stop], other_best[start:stop]
-        if n_lines:
-            _fill_tile(other_codes, missing, partners, tile)
+        fill_tile(other_codes, missing, partners, cols, tile)
         for index in range(stop - 1 if one_group else len(rows)):
-            first_lane = max(0, index + 1 - start) if one_group else 0
-            if n_lines:
-                _compare_with_tile(steps[index], n_steps[index], tile, n_words, carries, lengths)
+            first_lane, own = max(0, index + 1 - start) if one_group else 0, steps[index, : n_steps[index]]
+            if n_words <= MOST_WORDS:
+                _compare_bits(own, tile, n_words, lines, lengths)
             else:
-                for lane in range(first_lane, len(partners)):
-                    for direction in range(2):
-                        partner = other_codes[partners[lane]]
-                        lengths[direction, lane] = _sort_patiently(
-                            steps[index], n_steps[index], partner, missing, direction, tails, piles
-                        )
+                if first_lane:
+                    # A row would match itself at full length, and keep all lanes waiting.
+                    for col in range(n_cols):
+                        tile[col, first_lane - 1] = NO_CODE
+                most = min(most_piles, PILES_PER_LANE * (len(partners) - first_lane))
+                for direction in range(2):
+                    store(
+                        lengths, direction, chain_lengths(tile, own, direction == 1, spread(0), lines, most)
+                    )
+                    for lane in range(first_lane, len(partners)):
+                        if lengths[direction, lane] == NO_CODE:
+                            partner = other_codes[partners[lane]]
+                            lengths[direction, lane] = sort_patiently(
+                                own, partner, missing, direction, tails, piles
+                            )
             row, row_best = first_row + rows[index], best[index]
             for lane in range(len(partners)):
                 rising, falling = np.int64(lengths[0, lane]), np.int64(lengths[1, lane])
@@ -216,12 +259,10 @@ def best_matches(
 
 
 @helper
-def trace_back(
-    steps: Array, n_steps: int, piles: Array, length: int, codes: Array, flip: int, cols: Array
-) -> None:
+def trace_back(steps: Array, piles: Array, length: int, codes: Array, flip: int, cols: Array) -> None:
     """Write the columns of one longest subsequence, from the piles that patience sorting left."""
     above, run_is_used = np.int64(2**62), False
-    for place in range(n_steps - 1, -1, -1):
+    for place in range(len(steps) - 1, -1, -1):
         col = steps[place] >> STEP_SHIFT
         if length and piles[place] == length - 1 and not run_is_used and np.int64(codes[col]) ^ flip < above:
             length -= 1
@@ -244,8 +285,8 @@ def common_orders(codes: Array, pairs: Array, missing: int) -> tuple[Array, Arra
     for pair in range(len(pairs)):
         n_steps, partner = index_row(codes[pairs[pair, 0]], missing, starts, steps), codes[pairs[pair, 1]]
         for direction in range(2):
-            length = _sort_patiently(steps, n_steps, partner, missing, direction, tails, piles)
+            length = sort_patiently(steps[:n_steps], partner, missing, direction, tails, piles)
             if length > lengths[pair]:
                 lengths[pair], directions[pair] = length, direction
-                trace_back(steps, n_steps, piles, length, partner, -direction, cols[pair])
+                trace_back(steps[:n_steps], piles, length, partner, -direction, cols[pair])
     return lengths, directions, cols

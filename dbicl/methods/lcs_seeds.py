@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from dbicl.engine.partitions import Partitions
+from dbicl.engine.runner import Held
 from dbicl.kernels.lanes import LANES
 from dbicl.kernels.lcs import LENGTH_SHIFT, Side, best_matches, common_orders
 from dbicl.model.arrays import Array
@@ -89,10 +90,21 @@ def seeds_of_pairs(ranks: Partitions[Ranks], pairs: Array) -> list[Seed]:
 
 def fetch_rows(ranks: Partitions[Ranks], rows: Array) -> Array:
     """The codes of a few rows, given in rising order."""
-    calls = [
-        (part, own) for part, own in zip(ranks.held, _by_partition(ranks, rows), strict=True) if len(own)
-    ]
-    return np.concatenate(ranks.engine.gather(_take_rows, calls))
+    return np.concatenate(ranks.engine.gather(_take_rows, _holders(ranks, rows)))
+
+
+def hold_codes(ranks: Partitions[Ranks], rows: Array) -> Held[Array]:
+    """As :func:`fetch_rows`, but the codes stay on a worker."""
+    pieces = ranks.engine.hold(_take_rows, _holders(ranks, rows))
+    return pieces[0] if len(pieces) == 1 else ranks.engine.hold(_stack, [pieces])[0]
+
+
+def _holders(ranks: Partitions[Ranks], rows: Array) -> list[tuple[Held[Ranks], Array]]:
+    return [(part, own) for part, own in zip(ranks.held, _by_partition(ranks, rows), strict=True) if len(own)]
+
+
+def _stack(*pieces: Array) -> Array:
+    return np.concatenate(pieces)
 
 
 def _take_rows(part: Ranks, rows: Array) -> Array:
@@ -131,7 +143,9 @@ def _plan(ranks: Partitions[Ranks], n_groups: int, skip: Array) -> Iterator[tupl
 def _deal(part: Ranks, skip: Array, n_groups: int, seed: int) -> tuple[Side, Array]:
     """The partition's rows in a random order, and the borders of its groups in that list."""
     rows = np.random.default_rng([seed, part.first_row]).permutation(len(part.codes))
-    rows = rows[~np.isin(rows, skip)] if len(skip) else rows
+    takes_part = part.present >= 2
+    takes_part[skip] = False
+    rows = rows[takes_part[rows]]
     return (part.codes, rows, int(part.first_row)), np.arange(n_groups + 1) * len(rows) // n_groups
 
 

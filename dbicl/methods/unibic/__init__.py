@@ -1,0 +1,92 @@
+"""UniBic (Wang, Li, Robinson and Huang 2016): biclusters from the common subsequences of row pairs."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dbicl.closing.absorb import absorb
+from dbicl.closing.select import select, significant
+from dbicl.methods.lcs_seeds import best_pairs, count_groups, pairs_with
+from dbicl.methods.unibic.expansion import expand
+from dbicl.methods.unibic.groups import choose_groups
+from dbicl.methods.unibic.index import Index, make_index, with_ties_broken
+from dbicl.methods.unibic.options import UnibicOptions
+from dbicl.methods.unibic.seed_list import LIST_PAIRS, SeedList
+from dbicl.model.arrays import Array
+from dbicl.model.candidate import Candidate
+from dbicl.model.options import SearchOptions
+from dbicl.prepare.pipeline import Prepared
+
+
+def search(
+    prepared: Prepared,
+    options: SearchOptions,
+    own: UnibicOptions,
+    listed: Array | None = None,
+    containing: Array | None = None,
+) -> tuple[list[Candidate], dict[str, Any]]:
+    """``listed`` holds the only rows to search, and ``containing`` the rows that seeds must hold."""
+    n_rows, n_cols = prepared.shape
+    candidates, passes = [], []
+    for setting in own.settings(n_cols):
+        index, covered = make_index(prepared, setting, bool(own.discrete), listed), np.zeros(n_rows, bool)
+        for seeding in [index, with_ties_broken(index, options.seed)] if index.has_ties else [index]:
+            if seeding.n_rows < 2:
+                continue
+            if containing is None:
+                k = _count_groups(seeding, n_rows, options, own)
+                find_pairs = partial(_pairs_in_groups, seeding, k, options.seed)
+            else:
+                k, find_pairs = 1, partial(_pairs_around, seeding, containing, options.seed)
+            seeds = SeedList(prepared, seeding, index, options, own)
+            candidates += seeds.grow_all(find_pairs, covered)
+            passes.append({**setting._asdict(), "ties_broken": seeding is not index, "groups": k})
+    if containing is not None:
+        candidates = [each for each in candidates if np.isin(containing, each.rows).any()]
+    chosen = prepared.engine.stage("selecting", _choose, candidates, prepared, options, own)
+    smallest = 1 + max((each["groups"] for each in passes), default=1)
+    return chosen, {"passes": passes, "candidates": len(candidates), "smallest_size_covered": smallest}
+
+
+def expand_known(
+    prepared: Prepared,
+    options: SearchOptions,
+    own: UnibicOptions,
+    listed: Array | None,
+    known: list[Candidate],
+) -> tuple[list[Candidate], dict[str, Any]]:
+    """Add rows to known biclusters, in place of a search. Overlap drops none of them."""
+    index = make_index(prepared, own.settings(prepared.shape[1])[0], bool(own.discrete), listed)
+    expanded = prepared.engine.stage("extending rows", expand, known, index, prepared, own)
+    kept = sorted(significant(expanded, prepared, options), key=lambda each: each.log10_p)
+    return [replace(each, score=-each.log10_p) for each in kept[: options.max_biclusters]], {
+        "known": len(known)
+    }
+
+
+def _count_groups(index: Index, n_rows: int, options: SearchOptions, own: UnibicOptions) -> int:
+    if options.min_rows is not None:
+        return count_groups(index.n_rows, min_rows=options.fewest_rows(n_rows))
+    return choose_groups(
+        index.n_rows, index.n_cols, index.n_kept, options.min_cols, options.alpha, own.pair_budget
+    )
+
+
+def _pairs_in_groups(index: Index, k: int, seed: int, skip: Array) -> Array:
+    return best_pairs(index.ranks, LIST_PAIRS, k, seed, skip).rows
+
+
+def _pairs_around(index: Index, rows: Array, seed: int, skip: Array) -> Array:
+    """Each row's best pair, then each one's second best, and so on."""
+    lists = [pairs_with(index.ranks, row, max(4, 1024 // len(rows)), seed).rows for row in rows.tolist()]
+    places = np.concatenate([np.arange(len(pairs)) for pairs in lists])
+    return np.concatenate(lists)[np.argsort(places, kind="stable")]
+
+
+def _choose(
+    candidates: list[Candidate], prepared: Prepared, options: SearchOptions, own: UnibicOptions
+) -> list[Candidate]:
+    """Step 6."""
+    return select(absorb(candidates), prepared, options, own.max_overlap)

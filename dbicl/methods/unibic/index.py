@@ -1,0 +1,87 @@
+"""UniBic's step 1: the index matrix, held as rank codes in which a dropped cell is missing."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dbicl.engine.partitions import Partitions, add
+from dbicl.kernels.ties import break_ties, tie_rates
+from dbicl.methods.unibic.options import Setting
+from dbicl.model.arrays import Array
+from dbicl.model.ranks import Ranks
+from dbicl.prepare.granulation import NO_SEPARATION, granulated_ranks
+from dbicl.prepare.pipeline import Prepared
+
+
+class Rows(NamedTuple):
+    """The rows of a partition that have anything to compare."""
+
+    places: Array
+    tie_rates: Array
+
+
+@dataclass(frozen=True)
+class Index:
+    ranks: Partitions[Ranks]
+    rows: Partitions[Rows]
+    n_rows: int
+    """How many rows take part."""
+    n_cols: int
+    n_kept: float
+    """The mean number of cells in those rows."""
+    has_ties: bool
+    separated: bool
+    """Whether a missing code may mean an inactive cell, which counts against its row."""
+
+
+def make_index(prepared: Prepared, setting: Setting, discrete: bool, listed: Array | None) -> Index:
+    """``listed`` holds the only rows to search, rising."""
+    n_cols, separated = prepared.shape[1], setting.q < NO_SEPARATION
+    ranks = prepared.ranks
+    if separated or setting.r < n_cols:
+        ranks = prepared.map_values(granulated_ranks, *setting)
+    if listed is not None:
+        ranks = ranks.map(_keep_rows, listed)
+    return _as_index(ranks, n_cols, separated or discrete)
+
+
+def with_ties_broken(index: Index, seed: int) -> Index:
+    """The rows with many ties, each tie broken by one order of the columns that all rows share."""
+    cols = np.random.default_rng(seed).permutation(index.n_cols)
+    return _as_index(index.ranks.map(_break_ties, cols), index.n_cols, index.separated)
+
+
+def _as_index(ranks: Partitions[Ranks], n_cols: int, separated: bool) -> Index:
+    n_rows, n_cells, n_tied = ranks.reduce(_survey, add).tolist()
+    return Index(ranks, ranks.map(_rows_of), n_rows, n_cols, n_cells / max(n_rows, 1), n_tied > 0, separated)
+
+
+def _survey(part: Ranks) -> Array:
+    taking_part = part.present >= 2
+    return np.array([taking_part.sum(), part.present[taking_part].sum(), np.count_nonzero(part.tied_pairs)])
+
+
+def _rows_of(part: Ranks) -> Rows:
+    places = np.flatnonzero(part.present >= 2)
+    if not part.tied_pairs.any():
+        return Rows(places, np.full(len(places), np.inf))
+    return Rows(places, tie_rates(part.codes, part.tied_pairs)[places])
+
+
+def _keep_rows(part: Ranks, listed: Array) -> Ranks:
+    kept = np.zeros(part.n_rows, bool)
+    kept[part.local(listed)] = True
+    return part._replace(
+        codes=np.where(kept[:, None], part.codes, part.missing),
+        present=part.present * kept,
+        tied_pairs=part.tied_pairs * kept,
+        plateau=np.where(kept, part.plateau, part.missing),
+    )
+
+
+def _break_ties(part: Ranks, cols: Array) -> Ranks:
+    codes, present = np.full_like(part.codes, part.missing), np.zeros_like(part.present)
+    break_ties(part.codes, part.plateau, cols, codes, present)
+    no_plateau = np.full_like(part.plateau, part.missing)
+    return part._replace(codes=codes, present=present, tied_pairs=0 * part.tied_pairs, plateau=no_plateau)

@@ -1,0 +1,114 @@
+"""Works down the list of seeds, and strikes out those whose rows are in biclusters already."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dbicl.closing.absorb import absorb
+from dbicl.closing.select import significant
+from dbicl.closing.significance import assess
+from dbicl.methods.lcs_seeds import seeds_of_pairs
+from dbicl.methods.unibic.growth import develop, extend, with_rows
+from dbicl.methods.unibic.index import Index
+from dbicl.methods.unibic.options import UnibicOptions
+from dbicl.methods.unibic.scans import POOL_ROWS
+from dbicl.model.arrays import Array
+from dbicl.model.candidate import Candidate
+from dbicl.model.options import SearchOptions
+from dbicl.prepare.pipeline import Prepared
+
+LIST_PAIRS = 2**14
+FIRST_BATCH, LARGEST_BATCH = 16, 256
+FEWEST_CANDIDATES = 200
+POOL_CELLS = 2**24
+"""The most cells that a batch brings together on one worker."""
+LISTED_ROWS = 2**16
+"""About the most rows that one round lists. Patterns that the listed ones make redundant are never listed."""
+MOST_KNOWN = 0.5
+"""A bicluster is news if no more than this share of its rows are in earlier ones."""
+WAIT = 8
+"""A seed with one known row mostly leads back to that row's bicluster, so it gets one turn in so many."""
+
+
+@dataclass(frozen=True)
+class SeedList:
+    prepared: Prepared
+    seeding: Index
+    """Where seeds are found and developed, with no ties allowed."""
+    index: Index
+    """Where they are extended."""
+    options: SearchOptions
+    own: UnibicOptions
+
+    def grow_all(self, find_pairs: Callable[[Array], Array], covered: Array) -> list[Candidate]:
+        """Grow seeds until there are enough biclusters, too many seeds in a row fail, or none is left.
+
+        ``find_pairs`` gives the best pairs, leaving out the given rows. ``covered`` marks the rows of the
+        biclusters so far, and is kept up to date.
+        """
+        stage, most = self.prepared.engine.stage, max(FEWEST_CANDIDATES, 2 * self.options.max_biclusters)
+        full_patience = self.own.patience or int(np.clip(2**17 // self.index.n_cols, 32, 256))
+        found: list[Candidate] = []
+        skip = np.empty(0, np.int64)
+        while True:
+            pairs = stage("comparing rows", find_pairs, skip)
+            was_cut, brought_news = 2 * len(pairs) >= LIST_PAIRS, False
+            patience, size = full_patience, FIRST_BATCH
+            while len(pairs := pairs[~covered[pairs].all(axis=1)]) and patience > 0:
+                batch, pairs = _next_batch(pairs, covered, min(size, patience, self._largest_batch))
+                patience, size = patience - len(batch), min(2 * size, LARGEST_BATCH)
+                grown = stage("growing seeds", self._grow, batch, covered)
+                for candidate in grown:
+                    if covered[candidate.rows].mean() <= MOST_KNOWN:
+                        patience, brought_news = full_patience, True
+                    covered[candidate.rows] = True
+                found = absorb([*found, *grown]) if grown else found
+                if len(found) >= most:
+                    return found
+            # Large biclusters can fill a bounded list, and then the other rows get a list of their own.
+            if not (was_cut and brought_news and 4 * len(pairs) < LIST_PAIRS):
+                return found
+            skip = np.flatnonzero(covered)
+
+    @property
+    def _largest_batch(self) -> int:
+        n_rows = POOL_CELLS // self.index.n_cols
+        return max(1, n_rows // (POOL_ROWS if self.index.n_rows > n_rows else 16))
+
+    def _grow(self, pairs: Array, covered: Array) -> list[Candidate]:
+        seeds = [seed.cols for seed in seeds_of_pairs(self.seeding.ranks, pairs)]
+        patterns = extend(self.index, *develop(self.seeding, seeds), self.own)
+        covered, grown = covered.copy(), []
+        while patterns := [each for each in patterns if not covered[pairs[each.seed]].all()]:
+            n_listed = 1 + int(np.searchsorted(np.cumsum([each.n_rows for each in patterns]), LISTED_ROWS))
+            listed, patterns = patterns[:n_listed], patterns[n_listed:]
+            candidates = _without_idle_rows(with_rows(self.index, listed, self.own), self.prepared)
+            for pattern, candidate in zip(listed, candidates, strict=True):
+                if not covered[pairs[pattern.seed]].all() and significant(
+                    [candidate], self.prepared, self.options
+                ):
+                    covered[candidate.rows] = True
+                    grown.append(candidate)
+        return grown
+
+
+def _next_batch(pairs: Array, covered: Array, size: int) -> tuple[Array, Array]:
+    """The batch and the rest."""
+    half_known = covered[pairs].any(axis=1)
+    turns = np.where(half_known, WAIT * np.cumsum(half_known), np.cumsum(~half_known))
+    chosen = np.sort(np.argsort(turns, kind="stable")[:size])
+    return pairs[chosen], np.delete(pairs, chosen, axis=0)
+
+
+def _without_idle_rows(candidates: list[Candidate], prepared: Prepared) -> list[Candidate]:
+    """Assessed under the shared null model. A row that is no evidence there, such as a flat one, leaves."""
+    assessed, trimmed = assess(candidates, prepared), {}
+    for place, each in enumerate(assessed):
+        assert each.evidence is not None
+        kept = each.evidence > 0
+        if kept.any() and not kept.all():
+            trimmed[place] = replace(each, rows=each.rows[kept], signs=each.signs[kept])
+    for place, each in zip(trimmed, assess(list(trimmed.values()), prepared), strict=True):
+        assessed[place] = each
+    return assessed
