@@ -1,14 +1,15 @@
-"""What the three methods share: open the input, prepare it, search, and label the result."""
+"""What the three methods share: prepare the matrix, search, and label the result."""
 
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
+import xarray as xr
+
 from dbicl import __version__
 from dbicl.engine.admission import admit
 from dbicl.engine.runner import Engine
-from dbicl.io.matrix import open_matrix
 from dbicl.model.biclusters import Biclusters
 from dbicl.model.candidate import Candidate
 from dbicl.model.matrix import SOURCE, axes_of
@@ -24,7 +25,7 @@ Search = Callable[[Prepared], tuple[list[Candidate], dict[str, Any]]]
 def run_search(
     method: str,
     search: Search,
-    data: Any,
+    matrix: xr.DataArray,
     options: SearchOptions,
     preparation: Preparation,
     method_options: Mapping[str, Any],
@@ -34,7 +35,6 @@ def run_search(
     checkpoint: Any,
 ) -> Biclusters:
     """``method_options`` are recorded in the result, and tell one checkpoint from another."""
-    matrix = open_matrix(data)
     options.check_shape(*matrix.shape)
     axes = axes_of(matrix)
     classes = {name: sample_classes(name, getattr(preparation, name), axes) for name in ("batch", "groups")}

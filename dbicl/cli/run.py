@@ -46,7 +46,7 @@ def command(
 
     if output is not None:
         check_result_path(output, overwrite=overwrite)
-    matrix = open_matrix(source, **reading)
+    matrix = open_matrix(source, progress=execution["progress"], **reading)
     if dry_run:
         from dbicl.engine.plan import plan_run
 

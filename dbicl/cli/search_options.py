@@ -5,17 +5,10 @@ from typing import Any
 import click
 
 from dbicl.cli import bicspam_options, unibic_options
-
-
-def _count_or_share(text: str) -> int | float:
-    try:
-        return int(text) if text.strip().isdigit() else float(text)
-    except ValueError:
-        raise ValueError(f"{text!r} is neither a count, such as 20, nor a share, such as 0.05.") from None
-
+from dbicl.cli.flag_values import count_or_share
 
 SHARED_OPTIONS = [
-    click.Option(["--min-rows"], type=_count_or_share, metavar="N", help="A count, or a share such as 0.05."),
+    click.Option(["--min-rows"], type=count_or_share, metavar="N", help="A count, or a share such as 0.05."),
     click.Option(["--min-cols"], type=int, metavar="N", help="The fewest columns of a bicluster."),
     click.Option(["--max-biclusters"], type=int, metavar="N", help="The most to report.  [default: 100]"),
     click.Option(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dbicl.kernels.jit import helper, kernel
+from dbicl.kernels.tiles import transpose_into
 from dbicl.model.arrays import Array
 
 TILE_ROWS = 1024
@@ -74,7 +75,6 @@ def grade_rows(
     columns: Array,
     indptr: Array,
     places: Array,
-    missing: int,
     scales: tuple[Array, Array, Array, Array],
     histograms: Array,
 ) -> Array:
@@ -84,6 +84,7 @@ def grade_rows(
     Any other row gets the grade of a plain row that is as unlikely. ``scales`` is a ``GradeTables``.
     """
     grade_of_count, strength_of_count, grade_of_strength, borders = scales
+    missing = codes.dtype.type(np.iinfo(codes.dtype).max)
     grades = np.empty((len(indptr) - 1, len(codes)), np.uint8)
     for start in range(0, len(codes), TILE_ROWS):
         n_rows = min(TILE_ROWS, len(codes) - start)
@@ -95,8 +96,7 @@ def grade_rows(
         all_plain = True
         for row in range(n_rows):
             all_plain &= plain[start + row]
-            for place in range(len(columns)):
-                high[place, row] = codes[start + row, columns[place]]
+        transpose_into(codes[start : start + n_rows], columns, high)
         for place in range(0 if all_plain else len(columns)):
             for row in range(height):
                 low[place, row] = 0 if high[place, row] == missing else high[place, row]

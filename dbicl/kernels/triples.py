@@ -4,6 +4,7 @@ import numpy as np
 
 from dbicl.kernels.bits import popcount
 from dbicl.kernels.jit import helper, kernel
+from dbicl.kernels.tiles import transpose_into
 from dbicl.model.arrays import Array
 
 BITSET_ROWS = 4096
@@ -11,49 +12,68 @@ TILE_ROWS = 2048
 
 
 @helper
-def _pack_greater(first: Array, second: Array, missing: int, packed: Array) -> None:
+def _pack_greater(columns: Array, first: int, second: int, packed: Array, line: int) -> None:
     """One bit for each row, set where ``first`` is the greater. Which bit a row gets does not matter."""
-    width = len(packed)
-    for place in range(width):
-        packed[place] = 0
-    for bit in range(8):
-        high, low, mask = first[bit * width :], second[bit * width :], np.uint8(1 << bit)
-        for place in range(width):
-            packed[place] |= mask if (high[place] > low[place]) & (high[place] != missing) else np.uint8(0)
+    missing = columns.dtype.type(np.iinfo(columns.dtype).max)
+    for place in range(packed.shape[1]):
+        byte = np.uint8(0)
+        for bit in range(8):
+            high = columns[first, bit, place]
+            greater = (high > columns[second, bit, place]) & (high != missing)
+            byte = np.uint8(byte | (np.uint8(1 << bit) if greater else np.uint8(0)))
+        packed[line, place] = byte
+
+
+@helper
+def _aligned_words(n_lines: int, n_words: int) -> Array:
+    """Starts on a cache line, since a vector that straddles two loads at half the speed."""
+    spare = np.empty(n_lines * n_words + 8, np.uint64)
+    skip = -np.int64(spare.ctypes.data) % 64 // 8
+    return spare[skip : skip + n_lines * n_words].reshape(n_lines, n_words)
 
 
 @kernel
-def count_triples(codes: Array, block: Array, missing: int, counts: Array) -> None:
-    """Add to ``counts[set, middle]`` the rows in which that column of the set lies between the other two.
+def count_triples(codes: Array, plain_rows: Array, block: Array, counts: Array) -> None:
+    """Add to ``counts[middle, set]`` the rows in which that column of the set lies between the other two.
 
     The set of places x < y < z in ``block`` is number C(z, 3) + C(y, 2) + x, and ``middle`` is 0, 1 or 2.
+    ``plain_rows`` have no ties or missing cells, so that a column not above another is below it.
     """
-    size = len(block)
+    size, missing = len(block), codes.dtype.type(np.iinfo(codes.dtype).max)
+    places = np.arange(size)
+    twos, threes = places * (places - 1) // 2, places * (places - 1) * (places - 2) // 6
     for start in range(0, len(codes), BITSET_ROWS):
         n_rows = min(BITSET_ROWS, len(codes) - start)
+        plain = plain_rows[start : start + n_rows].all()
         n_words = (n_rows + 511) // 512 * 8
-        columns = np.full((size, 64 * n_words), missing, codes.dtype)
-        for row in range(n_rows):
-            for place in range(size):
-                columns[place, row] = codes[start + row, block[place]]
-        above, below = np.empty((size, n_words), np.uint64), np.empty((size, n_words), np.uint64)
+        flat = np.full((size, 64 * n_words), missing)
+        transpose_into(codes[start : start + n_rows], block, flat)
+        columns = flat.reshape(size, 8, 8 * n_words)
+        above, below = _aligned_words(size, n_words), _aligned_words(size, n_words)
         above_bytes, below_bytes = above.view(np.uint8), below.view(np.uint8)
         for middle in range(size):
             for other in range(size):
-                _pack_greater(columns[other], columns[middle], missing, above_bytes[other])
-                _pack_greater(columns[middle], columns[other], missing, below_bytes[other])
+                _pack_greater(columns, other, middle, above_bytes, other)
+                if not plain:
+                    _pack_greater(columns, middle, other, below_bytes, other)
             for last in range(size):
-                for first in range(last):
-                    if middle == first or middle == last:
+                for first in range(last if last != middle else 0):
+                    if first == middle:
                         continue
                     count = 0
-                    for word in range(n_words):
-                        rising = below[first, word] & above[last, word]
-                        count += popcount(rising | (above[first, word] & below[last, word]))
-                    low, high = min(first, middle), max(last, middle)
-                    between = first + middle + last - low - high
-                    number = high * (high - 1) * (high - 2) // 6 + between * (between - 1) // 2 + low
-                    counts[number, (middle > first) + (middle > last)] += count
+                    if plain:
+                        for word in range(n_words):
+                            count += popcount(above[first, word] ^ above[last, word])
+                    else:
+                        for word in range(n_words):
+                            rising = below[first, word] & above[last, word]
+                            count += popcount(rising | (above[first, word] & below[last, word]))
+                    if middle < first:
+                        counts[0, threes[last] + twos[first] + middle] += count
+                    elif middle < last:
+                        counts[1, threes[last] + twos[middle] + first] += count
+                    else:
+                        counts[2, threes[middle] + twos[last] + first] += count
 
 
 @kernel
@@ -80,55 +100,77 @@ def spread_out(triples: Array, n_cols: int, most_uses: int, n_wanted: int) -> Ar
 
 
 @helper
-def _count_between(cells: Array, low: int, high: int, counts: Array) -> None:
-    """Count where low <= cell < high, in the cells' own narrow type so that a vector holds many."""
-    narrow = cells.dtype.type
-    start, span = narrow(low), narrow(high - low)
-    for column in range(len(cells)):
-        counts[column] += narrow(cells[column] - start) < span
+def _list_followers(by_column: Array, order: Array, follows: Array, followers: Array) -> int:
+    """``follows`` becomes 1 for a row that rises along the order, and 2 for one that falls."""
+    missing = by_column.dtype.type(np.iinfo(by_column.dtype).max)
+    follows.fill(3)
+    for place in range(len(order) - 1):
+        here, after = order[place], order[place + 1]
+        for row in range(len(follows)):
+            rises = (by_column[here, row] < by_column[after, row]) & (by_column[after, row] != missing)
+            falls = (by_column[here, row] > by_column[after, row]) & (by_column[here, row] != missing)
+            follows[row] &= np.uint8(rises) | np.uint8(falls) << np.uint8(1)
+    n_followers = 0
+    eights = follows.view(np.uint64)
+    for eight in range(len(eights)):
+        if eights[eight]:
+            for row in range(8 * eight, 8 * eight + 8):
+                followers[n_followers] = row
+                n_followers += follows[row] != 0
+    return n_followers
 
 
 @kernel
-def count_insertions(codes: Array, orders: Array, missing: int) -> Array:
-    """Orders × slots × columns: the rows that would still follow each order with a column put in a slot."""
-    (n_orders, length), n_cols = orders.shape, codes.shape[1]
-    counts = np.zeros((n_orders, length + 1, n_cols), np.int32)
-    # Whole vectors leave the inner loop no remainder.
-    width, height = (n_cols + 63) // 64 * 64, min(TILE_ROWS, len(codes))
+def count_insertions(codes: Array, orders: Array, missing: int, counts: Array) -> None:
+    """Add to ``counts[order, slot, column]`` the rows that would still follow it with the column in that slot."""
+    (n_orders, length), n_cols, narrow = orders.shape, codes.shape[1], codes.dtype.type
+    # Whole vectors leave the inner loop no remainder. The extra row is all missing, and pads lists of rows.
+    width, height = (n_cols + 63) // 64 * 64, min(TILE_ROWS, (len(codes) + 63) // 64 * 64)
     by_row, by_column = (
-        np.full((height, width), missing, codes.dtype),
+        np.full((height + 1, width), missing, codes.dtype),
         np.empty((n_cols, height), codes.dtype),
     )
-    follows, followers = np.empty(height, np.uint8), np.empty(height + 1, np.int32)
-    recent = np.zeros((length + 1, width), np.uint16)
+    follows, followers = np.empty(height, np.uint8), np.empty(height + 4, np.int64)
+    least, span = np.empty(4, codes.dtype), np.empty(4, codes.dtype)
+    recent = np.zeros(width, np.uint16)
     for start in range(0, len(codes), height):
         n_rows = min(height, len(codes) - start)
         for row in range(n_rows):
             for column in range(n_cols):
-                by_row[row, column] = by_column[column, row] = codes[start + row, column]
+                by_row[row, column] = codes[start + row, column]
+        by_column.fill(0)
+        transpose_into(codes[start : start + n_rows], np.arange(n_cols), by_column)
         for index in range(n_orders):
-            order = orders[index]
-            for row in range(n_rows):
-                follows[row] = 3
-            for place in range(length - 1):
-                here, after = by_column[order[place]], by_column[order[place + 1]]
-                for row in range(n_rows):
-                    rises = (here[row] < after[row]) & (after[row] != missing)
-                    falls = (here[row] > after[row]) & (here[row] != missing)
-                    follows[row] &= np.uint8(rises) | np.uint8(falls) << np.uint8(1)
-            n_followers = 0
-            for row in range(n_rows):
-                followers[n_followers] = row
-                n_followers += follows[row] != 0
-            for row in followers[:n_followers]:
-                cells, rising, low = by_row[row], follows[row] == 1, 0
-                for step in range(length):
-                    high = np.int64(cells[order[step if rising else length - 1 - step]])
-                    _count_between(cells, low, high, recent[step if rising else length - step])
-                    low = high + 1
-                _count_between(cells, low, missing, recent[length if rising else 0])
-            for slot in range(length + 1):
+            n_followers = _list_followers(by_column, orders[index], follows, followers)
+            for place in range(n_followers, n_followers + 3):
+                followers[place] = height
+            for slot in range(length + 1 if n_followers else 0):
+                before, after = orders[index, slot - 1], orders[index, slot % length]
+                # Four rows at a time share the cost of the loop and of the store.
+                for first in range(0, n_followers, 4):
+                    for place in range(4):
+                        row = followers[first + place]
+                        rising = row == height or follows[row] == 1
+                        one = np.int64(by_row[row, before]) if slot else -1 if rising else missing
+                        other = np.int64(by_row[row, after]) if slot < length else missing if rising else -1
+                        least[place] = min(one, other) + 1
+                        span[place] = abs(one - other) - 1 if row < height else 0
+                    a, b, c, d = (
+                        followers[first],
+                        followers[first + 1],
+                        followers[first + 2],
+                        followers[first + 3],
+                    )
+                    least_a, least_b, least_c, least_d = least[0], least[1], least[2], least[3]
+                    span_a, span_b, span_c, span_d = span[0], span[1], span[2], span[3]
+                    for column in range(width):
+                        # Each is least <= cell < least + span, in the cells' own type so that a vector holds many.
+                        recent[column] += np.uint8(
+                            (narrow(by_row[a, column] - least_a) < span_a)
+                            + (narrow(by_row[b, column] - least_b) < span_b)
+                            + (narrow(by_row[c, column] - least_c) < span_c)
+                            + (narrow(by_row[d, column] - least_d) < span_d)
+                        )
                 for column in range(n_cols):
-                    counts[index, slot, column] += recent[slot, column]
-                    recent[slot, column] = 0
-    return counts
+                    counts[index, slot, column] += recent[column]
+                    recent[column] = 0

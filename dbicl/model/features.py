@@ -9,6 +9,7 @@ import xarray as xr
 
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
+from dbicl.model.matching import SYMBOL_SEPARATOR
 from dbicl.model.matrix import FEATURE, SYMBOL
 
 
@@ -21,14 +22,15 @@ def locate_features(option: str, names: Any, axes: xr.DataArray | xr.Dataset) ->
     wanted = pd.Index([str(name).strip() for name in listed], dtype=object)
     if wanted.empty:
         raise InputError(f"{option} names no feature.")
-    known = [pd.Index(axes[key].values).astype(str) for key in (FEATURE, SYMBOL) if key in axes.coords]
+    known = [pd.Series(axes[key].values).astype(str) for key in (FEATURE, SYMBOL) if key in axes.coords]
+    known += [symbols.str.split(SYMBOL_SEPARATOR).explode().str.strip() for symbols in known[1:]]
     chosen = np.zeros(axes.sizes[FEATURE], bool)
     for fold in (False, True):
         keys = wanted.str.casefold() if fold else wanted
         absent = np.ones(len(wanted), bool)
         for labels in known:
             folded = labels.str.casefold() if fold else labels
-            chosen |= folded.isin(keys)
+            chosen[folded.index[folded.isin(keys)]] = True
             absent &= ~keys.isin(folded)
         wanted = wanted[absent]
         if wanted.empty:

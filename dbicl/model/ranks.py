@@ -29,6 +29,11 @@ class Ranks(NamedTuple):
     def n_rows(self) -> int:
         return len(self.codes)
 
+    @property
+    def plain(self) -> Array:
+        """Whether each row is without ties and missing cells."""
+        return np.asarray((self.present == self.codes.shape[1]) & (self.tied_pairs == 0))
+
     def local(self, rows: Array) -> Array:
         """Of these rising positions in the whole matrix, the places of those in this partition."""
         start, stop = np.searchsorted(rows, [self.first_row, self.first_row + self.n_rows])

@@ -135,7 +135,11 @@ def _judge_scale(sample: Array) -> tuple[Scale, bool]:
 
 
 def _offsets(additive: Array) -> tuple[Array, float]:
-    """Column offsets by median polish, and their standard error."""
+    """Column offsets, and their standard error.
+
+    A bicluster moves a column's median, and in steady rows even that would show as a false order. So after a
+    median polish, Tukey's biweight leaves out the cells that are far off, and trusts steady rows most.
+    """
     offsets = np.zeros(additive.shape[1])
     additive = additive[np.fmax.reduce(additive, axis=1) > np.fmin.reduce(additive, axis=1)]
     if not len(additive):
@@ -143,9 +147,20 @@ def _offsets(additive: Array) -> tuple[Array, float]:
     for _ in range(2):
         residuals = additive - offsets
         residuals -= _median(residuals, axis=1)[:, None]
-        offsets += _median(residuals, axis=0)
-    noise = 1.48 * np.median(_median(np.abs(residuals), axis=0))
-    return offsets - np.median(offsets), float(1.25 * noise / math.sqrt(len(additive)))
+        offsets += (step := _median(residuals, axis=0))
+    residuals -= step
+    noise = 1.48 * _median(np.abs(residuals), axis=1)[:, None]
+    typical = float(np.median(noise))
+    if typical > 0:
+        noise = np.maximum(noise, typical / 2)
+        known, scaled = ~np.isnan(residuals) / noise**2, np.nan_to_num(residuals)
+        for _ in range(3):
+            weights = known * np.maximum(1 - (scaled / (3.5 * noise)) ** 2, 0) ** 2
+            offsets += (
+                step := 1.4 * (weights * scaled).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300)
+            )
+            scaled -= step
+    return offsets - np.median(offsets), 1.25 * typical / math.sqrt(len(additive))
 
 
 def _log_size_factors(counts: Array) -> tuple[Array, bool]:

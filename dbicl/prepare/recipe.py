@@ -69,7 +69,7 @@ class Recipe:
     def _correct(self, values: Array, correction: Correction) -> Array:
         corrected = correction.remove(values)
         if self.batches is not None:
-            corrected = _remove_batches(corrected, self.batches, correction)
+            corrected = remove_batches(corrected, self.batches, correction)
         if self.disturbs(correction):
             floor = np.fmin.reduce(corrected, axis=1, keepdims=True)
             corrected = np.where(_stays_on_floor(values, correction), floor, corrected)
@@ -100,7 +100,7 @@ def _class_means(values: Array, classes: Array) -> Array:
         )
 
 
-def _remove_batches(values: Array, batches: Array, correction: Correction) -> Array:
+def remove_batches(values: Array, batches: Array, correction: Correction) -> Array:
     """Give each row the same mean in every batch, on the scale where effects add."""
     scale: Scale = correction.scale
     finite = np.where(np.isfinite(values), values, np.nan)

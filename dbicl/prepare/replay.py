@@ -11,7 +11,7 @@ from dbicl.model.matching import annotations
 from dbicl.model.matrix import FEATURE, MODALITY
 from dbicl.prepare.effects import Correction
 from dbicl.prepare.options import sample_classes
-from dbicl.prepare.recipe import _remove_batches
+from dbicl.prepare.recipe import remove_batches
 
 
 def prepared_rows(record: Mapping[str, Any], axes: xr.Dataset, rows: Array, values: Array) -> Array:
@@ -31,5 +31,5 @@ def prepared_rows(record: Mapping[str, Any], axes: xr.Dataset, rows: Array, valu
         )
         prepared[own] = correction.remove(prepared[own])
         if batches is not None and len(own):
-            prepared[own] = _remove_batches(prepared[own], batches, correction)
+            prepared[own] = remove_batches(prepared[own], batches, correction)
     return prepared

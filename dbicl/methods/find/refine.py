@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, compress
+from itertools import chain, compress, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,8 @@ from dbicl.prepare.pipeline import Prepared
 
 SHORTEST = 3
 MOST_ROUNDS = 8
+SHORT = 8
+MOST_SHORTENED = 24
 SAME_PROFILE = 0.9
 _TASK_CELLS = 2**25
 
@@ -70,6 +72,8 @@ def refine(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Ca
             drafts = [replace(each, settled=True) if each.crowded else each for each in drafts]
         if all(each.settled for each in drafts):
             break
+        if number == 2:
+            drafts = prepared.engine.stage("shortening", _shorten, drafts, prepared, fewest_rows)
         settings = ROUNDS[min(number, len(ROUNDS) - 1)]
         drafts = prepared.engine.stage("refining", _refine_once, drafts, prepared, fewest_rows, settings)
     return prepared.engine.stage("collecting rows", _collect, drafts, prepared, fewest_rows)
@@ -162,6 +166,29 @@ def _refine_once(drafts: list[Draft], prepared: Prepared, fewest_rows: int, sett
     )
 
 
+def _shorten(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Draft]:
+    """Try each short order without each of its columns.
+
+    A chance column in a short order picks the rows that agree with it, and so never looks out of place.
+    """
+    doubtful = [each for each in drafts if SHORTEST < len(each.order) <= SHORT and each.score > 0][
+        :MOST_SHORTENED
+    ]
+    families = [
+        [each.order, *(np.delete(each.order, place) for place in range(len(each.order)))] for each in doubtful
+    ]
+    tried = [Draft(order) for family in families for order in family]
+    graded = chain.from_iterable(each.drafts for each in _grade(tried, prepared, fewest_rows, LONGEST, 0))
+    best = {
+        draft: max(islice(graded, len(family)), key=lambda each: each.score)
+        for draft, family in zip(doubtful, families, strict=True)
+    }
+    return [
+        replace(each, order=best[each].order) if each in best and not each.crowded else each
+        for each in drafts
+    ]
+
+
 def _collect(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Candidate]:
     batches = _grade(drafts, prepared, fewest_rows, LONGEST, 0)
     groups = [list(_picks(each, each.members.cuts, np.ones(len(each.drafts)), prepared)) for each in batches]
@@ -227,11 +254,10 @@ def _picks(batch: _Batch, cuts: Array, shares: Array, prepared: Prepared) -> Ite
 
 def _grade_partition(ranks: Ranks, orders: Ragged, n_modalities: int) -> _Graded:
     columns, places = np.unique(orders.values, return_inverse=True)
-    plain = (ranks.present == ranks.codes.shape[1]) & (ranks.tied_pairs == 0)
     histograms = np.zeros((orders.n_pieces, n_modalities, 2 * FALLING), np.int32)
     tables = tuple(grade_scale().tables)
     grades = grade_rows(
-        ranks.codes, plain, ranks.modality, columns, orders.indptr, places, ranks.missing, tables, histograms
+        ranks.codes, ranks.plain, ranks.modality, columns, orders.indptr, places, tables, histograms
     )
     return _Graded(grades, histograms)
 

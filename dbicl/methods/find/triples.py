@@ -2,24 +2,25 @@
 
 import math
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
-from dbicl.engine.partitions import add
 from dbicl.kernels.triples import count_insertions, count_triples, spread_out
 from dbicl.methods.find.refine import Draft
 from dbicl.model.arrays import Array
+from dbicl.model.ragged import offsets
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 
 WIDEST_BLOCK = 160
 MOST_TRIPLES = 6_000_000
-MOST_GROWN = 640
+MOST_GROWN = 512
 GROWTH_CELLS = 2**34
 """Bounds the triples grown times the cells of the matrix."""
 LONGEST_GROWN = 9
 FEWEST_FOLLOWERS = 4
-_COUNTS_AT_ONCE = 2**22
+_COUNTS_AT_ONCE = 2**21
 
 
 def pattern_seeds(prepared: Prepared, n_seeds: int, seed: int) -> list[Draft]:
@@ -37,18 +38,22 @@ def _best_triples(prepared: Prepared, n_wanted: int, seed: int) -> Array:
     widest = int(np.clip(math.isqrt(2 * MOST_TRIPLES // n_cols), 8, WIDEST_BLOCK))
     columns = np.random.default_rng([seed, 3]).permutation(n_cols) if n_cols > widest else np.arange(n_cols)
     blocks = np.array_split(columns, -(-n_cols // widest))
-    teams = [[blocks[index] for index in batch] for batch in prepared.ranks.batches(len(blocks))]
-    counts = np.concatenate(prepared.ranks.reduce_batches(_count_blocks, add, [(team,) for team in teams]))
-    total = counts[:, 0] + counts[:, 1] + counts[:, 2]
-    # A set's three arrangements are equally likely, whatever ties and holes its rows have.
-    excess = (3 * np.maximum(np.maximum(counts[:, 0], counts[:, 1]), counts[:, 2]) - total) / np.sqrt(
-        total + 1.0
+    batches = prepared.ranks.batches(
+        len(blocks), max(1, _COUNTS_AT_ONCE // 3 // math.comb(len(blocks[0]), 3))
     )
+    teams = [[blocks[index] for index in batch] for batch in batches]
+    counts = np.hstack(prepared.ranks.reduce_batches(_count_blocks, _add_wide, [(team,) for team in teams]))
+    total = counts.sum(axis=0, dtype=np.float32)
+    # A set's three arrangements are equally likely, whatever ties and holes its rows have.
+    excess = (np.float32(3) * counts.max(axis=0).astype(np.float32) - total) / np.sqrt(total + 1)
     n_best = min(len(excess), 40 * n_wanted)
     best = np.sort(np.argpartition(-excess, n_best - 1)[:n_best])
     best = best[np.argsort(-excess[best], kind="stable")]
-    sets = np.concatenate([block[_sets_of_three(len(block))] for block in blocks])[best]
-    triples = np.take_along_axis(sets, (counts[best].argmax(axis=1)[:, None] + [2, 0, 1]) % 3, axis=1)
+    firsts = offsets([math.comb(len(block), 3) for block in blocks])
+    block_of = np.searchsorted(firsts, best, side="right") - 1
+    places = _sets_of_three(len(blocks[0]))[best - firsts[block_of]]
+    sets = columns[offsets([len(block) for block in blocks])[block_of, None] + places]
+    triples = np.take_along_axis(sets, (counts[:, best].argmax(axis=0)[:, None] + [2, 0, 1]) % 3, axis=1)
     kept = spread_out(triples, n_cols, max(4, 5 * n_wanted // n_cols), n_wanted)
     # Few columns have few pairs, which must then be used again.
     kept[np.flatnonzero(~kept)[: max(0, n_wanted // 2 - int(kept.sum()))]] = True
@@ -65,46 +70,57 @@ def _sets_of_three(size: int) -> Array:
 
 
 def _count_blocks(ranks: Ranks, blocks: list[Array]) -> Array:
-    sizes = [math.comb(len(block), 3) for block in blocks]
-    counts = np.zeros((sum(sizes), 3), np.int32)
-    for block, own in zip(blocks, np.split(counts, np.cumsum(sizes)[:-1]), strict=True):
-        count_triples(ranks.codes, block, ranks.missing, own)
-    return counts
+    counts = [np.zeros((3, math.comb(len(block), 3)), np.int32) for block in blocks]
+    for block, own in zip(blocks, counts, strict=True):
+        count_triples(ranks.codes, ranks.plain, block, own)
+    return _narrowed(np.hstack(counts), ranks)
 
 
 def _grow(orders: Array, prepared: Prepared) -> list[Draft]:
-    """Insert the column that keeps most rows, again and again, and keep each order at its most significant."""
-    n_rows, n_cols = max(1, int(prepared.usable.sum())), prepared.shape[1]
-    best = [Draft(order, score=-math.inf) for order in orders]
-    origins = np.arange(len(orders))
+    """Insert the column that keeps most rows, again and again. Each order at its most significant, best first."""
+    ranks, n_rows, n_cols = prepared.ranks, max(1, int(prepared.usable.sum())), prepared.shape[1]
+    best = np.pad(orders, ((0, 0), (0, LONGEST_GROWN - 3)), constant_values=-1)
+    best_scores, origins = np.full(len(orders), -1e9), np.arange(len(orders))
     for length in range(4, min(LONGEST_GROWN, n_cols) + 1):
-        batches = prepared.ranks.batches(len(orders), max(1, _COUNTS_AT_ONCE // (length * n_cols)))
+        batches = ranks.batches(len(orders), max(1, _COUNTS_AT_ONCE // (length * n_cols)))
         if not batches:
             break
-        counts = prepared.ranks.reduce_batches(
-            _count_insertions, add, [(orders[batch],) for batch in batches]
-        )
+        counts = ranks.reduce_batches(_count_insertions, _add_wide, [(orders[batch],) for batch in batches])
         choices = np.concatenate([each.reshape(len(each), -1).argmax(axis=1) for each in counts])
         support = np.concatenate([each.max(axis=(1, 2)) for each in counts])
         orders = _inserted(orders, *np.divmod(choices, n_cols))
+        orders = np.where(orders[:, :1] < orders[:, -1:], orders, orders[:, ::-1])
         expected = 2 * n_rows / math.factorial(length)
         surplus = np.maximum(support, expected)
         scores = surplus * np.log(surplus / expected) - surplus + expected - length * math.log(n_cols)
-        _, firsts = np.unique(
-            np.where(orders[:, :1] < orders[:, -1:], orders, orders[:, ::-1]), axis=0, return_index=True
-        )
-        alive = firsts[support[firsts] >= FEWEST_FOLLOWERS]
-        for origin in np.delete(origins, firsts).tolist():
-            best[origin] = Draft(orders[0, :0], score=-math.inf)
-        orders, origins = orders[alive], origins[alive]
-        for order, origin, score in zip(orders, origins.tolist(), scores[alive].tolist(), strict=True):
-            if score > best[origin].score:
-                best[origin] = Draft(order, score=score)
-    return best
+        ranked = np.lexsort(orders.T)
+        repeated = np.append(False, (orders[ranked[1:]] == orders[ranked[:-1]]).all(axis=1))
+        best_scores[origins[ranked[repeated]]] = -np.inf
+        alive = ranked[~repeated & (support[ranked] >= FEWEST_FOLLOWERS)]
+        orders, origins, scores = orders[alive], origins[alive], scores[alive]
+        better = scores > best_scores[origins]
+        best[origins[better], :length], best_scores[origins[better]] = orders[better], scores[better]
+    ranked = np.argsort(-best_scores, kind="stable")[: np.isfinite(best_scores).sum()]
+    lengths = (best >= 0).sum(axis=1).tolist()
+    return [Draft(best[index, : lengths[index]], score=best_scores[index]) for index in ranked.tolist()]
 
 
 def _count_insertions(ranks: Ranks, orders: Array) -> Array:
-    return count_insertions(ranks.codes, orders, ranks.missing)
+    counts = np.zeros((len(orders), orders.shape[1] + 1, ranks.codes.shape[1]), np.int32)
+    count_insertions(ranks.codes, orders, ranks.missing, counts)
+    return _narrowed(counts, ranks)
+
+
+def _narrowed(counts: Array, ranks: Ranks) -> Array:
+    """Counts of a partition's rows, in fewer bytes to send."""
+    return counts.astype(np.uint16) if ranks.n_rows < 2**16 and counts.size > 2**20 else counts
+
+
+def _add_wide(parts: list[Array]) -> Array:
+    total = parts[0].astype(np.int32)
+    for part in parts[1:]:
+        total += part
+    return total
 
 
 def _inserted(orders: Array, slots: Array, columns: Array) -> Array:
@@ -114,13 +130,14 @@ def _inserted(orders: Array, slots: Array, columns: Array) -> Array:
 
 
 def _varied(drafts: list[Draft], n_cols: int, n_seeds: int) -> list[Draft]:
-    """The best, but first those whose neighbouring columns no better one has side by side."""
+    """The first few, without those whose neighbouring columns mostly stand side by side in earlier ones."""
     seen: set[frozenset[int]] = set()
-    fresh: list[Draft] = []
-    for draft in sorted((each for each in drafts if len(each.order)), key=lambda each: -each.score):
-        order = draft.order.tolist()
-        links = {frozenset(pair) for pair in zip(order, order[1:], strict=False)}
-        if 2 * len(links - seen) >= len(links) or n_cols < 2 * len(order):
-            fresh.append(draft)
+    kept: list[Draft] = []
+    for draft in drafts:
+        links = set(map(frozenset, pairwise(draft.order.tolist())))
+        if 2 * len(links - seen) >= len(links) or n_cols < 3 * len(draft.order):
+            kept.append(draft)
             seen |= links
-    return fresh[:n_seeds]
+            if len(kept) == n_seeds:
+                break
+    return kept
