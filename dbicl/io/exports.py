@@ -19,7 +19,7 @@ from dbicl.io.location import Location
 from dbicl.io.memberships import feature_annotation, for_obsm, for_varm, members, names_of
 from dbicl.io.output_file import new_file
 from dbicl.io.result_store import as_json
-from dbicl.io.tables_out import TABLE_FORMATS, dump_table, format_of, inert
+from dbicl.io.tables_out import TABLE_FORMATS, dump_table, format_of, inert, rewritten
 from dbicl.model.arrays import Array
 from dbicl.model.biclusters import Biclusters
 from dbicl.model.errors import InputError
@@ -100,15 +100,19 @@ def _feature_labels(result: Biclusters, symbols: bool) -> Array:
 
 
 def _gmt(result: Biclusters, labels: Array) -> Iterator[str]:
+    def cell(label: str) -> str:
+        return str(inert(" ".join(label.replace('"', "'").split())))
+
     for name, each in zip(names_of(result), result, strict=True):
-        cells = dict.fromkeys(inert(" ".join(label.replace('"', "'").split())) for label in labels[each.rows])
+        cells = dict.fromkeys(rewritten(labels[each.rows].tolist(), cell))
         about = f"{len(each.rows)} features x {len(each.cols)} samples; log10 p {each.log10_p:.2f}"
         yield "\t".join([name, about, *cells])
 
 
 def _blocks(result: Biclusters, labels: Array) -> Iterator[str]:
     def words(names: Array) -> str:
-        return "".join(re.sub(r"\s+", "_", name or "_") + " " for name in as_text(names))
+        texts = [name or "_" for name in as_text(names).tolist()]
+        return " ".join([*rewritten(texts, partial(re.sub, r"\s+", "_")), ""])
 
     yield f"# dbicl version {__version__} output"
     for name, each in zip(names_of(result), result, strict=True):

@@ -26,28 +26,26 @@ def members(result: Biclusters) -> pd.DataFrame:
     """One line for each feature and each sample of each bicluster, the samples in pattern order."""
     rows, cols = result.row_indices, result.col_indices
 
-    def both(of_rows: Any, of_cols: Any, dtype: str) -> Any:
-        halves = [
-            [None] * len(own) if part is None else part for part, own in ((of_rows, rows), (of_cols, cols))
-        ]
-        return pd.concat([pd.Series(half, dtype=dtype) for half in halves], ignore_index=True)
+    owners = np.repeat(np.tile(np.arange(len(result)), 2), np.concatenate([result.n_rows, result.n_cols]))
+    order = np.argsort(owners, kind="stable")
+    is_feature = order < len(rows)
 
-    labels = as_text(result.axes[FEATURE].values[rows]), as_text(result.axes[SAMPLE].values[cols])
+    def both(of_rows: Array, of_cols: Array) -> Array:
+        return np.asarray(np.concatenate([of_rows, of_cols])[order])
+
+    levels = both(np.zeros(len(rows), np.int32), result.col_levels)
     columns = {
-        "bicluster": both(
-            np.repeat(result.ids, result.n_rows), np.repeat(result.ids, result.n_cols), "int64"
-        ),
-        "axis": both([FEATURE] * len(rows), [SAMPLE] * len(cols), "string"),
-        "label": both(*labels, "string"),
-        "position": both(rows, cols, "int64"),
-        "sign": both(result.row_signs, result.col_signs, "int8"),
-        "level": both(None, result.col_levels, "Int32"),
+        "bicluster": result.ids[owners[order]],
+        "axis": np.array([SAMPLE, FEATURE], object)[is_feature.astype(np.intp)],
+        "label": both(as_text(result.axes[FEATURE].values[rows]), as_text(result.axes[SAMPLE].values[cols])),
+        "position": both(rows, cols),
+        "sign": both(result.row_signs, result.col_signs),
+        "level": pd.arrays.IntegerArray(levels, is_feature),
     }
     for name in SYMBOL, MODALITY:
         if (values := feature_annotation(result, name)) is not None:
-            columns[name] = both(as_text(values[rows]), None, "string")
-    owners = np.repeat(np.tile(np.arange(len(result)), 2), np.concatenate([result.n_rows, result.n_cols]))
-    return pd.DataFrame(columns).iloc[np.argsort(owners, kind="stable")].reset_index(drop=True)
+            columns[name] = both(as_text(values[rows]), np.full(len(cols), "", object))
+    return pd.DataFrame(columns, copy=False)
 
 
 def for_varm(result: Biclusters, data: Any, modality: str | None) -> pd.DataFrame:

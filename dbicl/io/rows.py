@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from dbicl.io.spill import Spill, spilling
 from dbicl.model.arrays import Array
 
 GUESSED_HEIGHT = 2**14
-"""A stream that is to be turned is taken to have as many rows as a large cohort has samples."""
+"""A stream that is to be turned is taken to have at least this many rows."""
 
 
 class Block(NamedTuple):
@@ -107,8 +108,10 @@ def turned(rows: Rows) -> Rows:
 
     def steps() -> Iterator[Any]:
         with spilling() as spill:
-            height = band_height(len(whole.features) if whole else GUESSED_HEIGHT, 4 * BLOCK_CELLS)
-            samples = _spill_tiles(rows, spill, height)
+            first = list(islice(rows.blocks, 1))
+            guesses = [GUESSED_HEIGHT, *(int(len(each.values) / each.done) for each in first if each.done)]
+            height = band_height(len(whole.features) if whole else max(guesses), 2 * BLOCK_CELLS)
+            samples = _spill_tiles(replace(rows, blocks=chain(first, rows.blocks)), spill, height)
             yield samples
             yield from tracked(_bands(rows, spill, height, len(samples)), rows.place, rows.progress)
 
@@ -134,7 +137,7 @@ def _spill_tiles(rows: Rows, spill: Spill, height: int) -> pd.DataFrame:
 
 def _bands(rows: Rows, spill: Spill, height: int, width: int) -> Iterator[Block]:
     n_rows = len(rows.samples)
-    step = band_height(width, 4 * BLOCK_CELLS)
+    step = band_height(width, 2 * BLOCK_CELLS)
     for band, first in enumerate(range(0, n_rows, height)):
         last = min(first + height, n_rows)
         for start in range(first, last, step):

@@ -2,8 +2,11 @@
 
 import os
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 
 from dbicl.io.labels import NUMBER_KINDS
@@ -13,11 +16,21 @@ from dbicl.model.errors import InputError
 
 TABLE_FORMATS = ("tsv", "csv", "parquet")
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=@\uff1d\uff20\uff0b\uff0d]|\s*[-+](?!(\d+\.?\d*)?$)")
+_UNPLAIN = (*' \t\n\r\v\f\x1c\x1d\x1e\x1f"=@+', "\0-")
 
 
 def inert(cell: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def rewritten(cells: list[Any], rewrite: Callable[[Any], Any]) -> list[Any]:
+    """Most labels are plain words that no format changes, and one search of them all shows it."""
+    with suppress(TypeError):
+        joined = "\0".join(["", *cells])
+        if joined.isascii() and not any(mark in joined for mark in _UNPLAIN):
+            return cells
+    return list(map(rewrite, cells))
 
 
 def format_of(path: str | os.PathLike[str]) -> str:
@@ -35,7 +48,7 @@ def dump_table(frame: pd.DataFrame, stream: IO[bytes], kind: str) -> None:
     safe = frame.set_axis([inert(name) for name in frame.columns], axis=1)
     for column, dtype in enumerate(frame.dtypes):
         if dtype.kind not in NUMBER_KINDS:
-            safe.isetitem(column, frame.iloc[:, column].astype(object).map(_one_cell))
+            safe.isetitem(column, np.fromiter(rewritten(frame.iloc[:, column].tolist(), _one_cell), object))
     safe.to_csv(stream, mode="wb", sep="," if kind == "csv" else "\t", index=False, lineterminator="\n")
 
 

@@ -38,6 +38,8 @@ _FILLING = frozenset(_FILLERS.split())
 _HARMLESS_NUMBERS = re.compile(
     r"hg19|hg38|grch3[78]|mm10|mm39|(?<=log)(2|10)|(?<=^unnamed: )0", re.IGNORECASE
 )
+_NUMBERED = re.compile(r"[^\d]*(?<![ghmGHM ])\d")
+"""Most samples' names, at one glance: the first digit does not begin a harmless number."""
 _DIGIT = re.compile(r"\d")
 
 
@@ -64,6 +66,8 @@ def names_counter(name: str) -> bool:
 
 
 def names_annotation(name: str, samples_are_rows: bool) -> bool:
+    if _NUMBERED.match(name):
+        return False
     if samples_are_rows and name.isupper() and name not in ("ID", "AGE", "SEX", "BMI"):
         return False  # The columns are genes, and some are called SET, GC or ID.
     return _all_known(name, _KNOWN[samples_are_rows])
