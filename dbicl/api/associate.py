@@ -47,6 +47,8 @@ def associate(
     result = with_samples(as_result(result), samples)
     chosen = sample_annotations(result.axes, annotations)
     if not chosen:
-        raise InputError("The samples have no annotation that tells groups apart. Pass a sample sheet.")
+        raise InputError(
+            "The samples have no annotation that tells groups apart. Pass a sample sheet (--samples)."
+        )
     groups = sample_classes("groups", result.attrs.get("preparation", {}).get("groups"), result.axes)
     return associations(result, chosen, sample_annotations(result.axes, categorical), groups)

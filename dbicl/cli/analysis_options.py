@@ -40,13 +40,14 @@ def enrichment_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the flags, read ``gene_sets``, and hand the command ``enrichment``: keywords for ``enrich``."""
 
     @wraps(command)
-    def with_sets(gene_sets: tuple[str, ...], **kwargs: Any) -> Any:
+    def with_sets(gene_sets: tuple[str, ...], files: tuple[str, ...] = (), **kwargs: Any) -> Any:
         from dbicl.io.gene_sets import read_gene_sets
 
         reading, enrichment = (
             given({name: kwargs.pop(name) for name in (flag[2:].replace("-", "_") for flag in flags)})
             for flags in (_READING, _TESTING)
         )
+        gene_sets += files
         if not gene_sets:
             return command(gene_sets=None, enrichment=reading | enrichment, **kwargs)
         return command(gene_sets=read_gene_sets(gene_sets, **reading), enrichment=enrichment, **kwargs)

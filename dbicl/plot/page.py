@@ -123,7 +123,7 @@ def _overview_figures(
     if not len(result):
         return []
     names = list(_strongest_annotations(result, [] if links is None else links["annotation"].tolist()))
-    height = float(np.clip(2.2 + 0.12 * len(result), 3.8, 5.4))
+    height = float(np.clip(2.2 + 0.12 * len(result), 3.8, 5.0))
     pictures = [
         _picture(
             "Samples of each bicluster", 7.4, height, lambda ax: overview(result, annotations=names, ax=ax)
@@ -145,10 +145,16 @@ def _bicluster_figures(panel: Panel, links: list[Any]) -> list[dict[str, Any]]:
     height = 3.4 + 0.05 * min(24, max(map(len, names)))
     return [
         _picture(f"Heatmap of {name}", 7.4, height, lambda ax: draw_heatmap(ax, panel, strips), titled=False),
-        _picture(
-            f"Profiles of {name}", 5.0, 3.4, lambda ax: draw_profile(ax, panel, named=False), titled=False
-        ),
+        _picture(f"Profiles of {name}", 5.0, 3.4, partial(_bare_profile, panel), titled=False),
     ]
+
+
+def _bare_profile(panel: Panel, ax: Axes) -> Axes:
+    """The heatmap beside it names the samples. That fixes the margins, and saves the costly layout."""
+    assert isinstance(ax.figure, Figure)
+    ax.figure.set_layout_engine("none")
+    ax.set_position((0.13, 0.08, 0.86, 0.9))
+    return draw_profile(ax, panel, named=False)
 
 
 def _picture(

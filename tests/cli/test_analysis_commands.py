@@ -42,6 +42,7 @@ def test_from_simulation_to_report(tmp_path):
 
     terms = pd.read_table(io.StringIO(run("enrich m.truth.zarr sets.gmt --correction bonferroni")))
     assert terms[["bicluster", "term", "overlap"]].values.tolist() == [[1, "'=second", 20]]
+    assert run("enrich m.truth.zarr --gene-sets sets.gmt") == run("enrich m.truth.zarr sets.gmt")
     run("associate m.truth.zarr --samples samples.csv -o links.csv")
     assert pd.read_csv("links.csv").loc[0, ["bicluster", "level"]].tolist() == [0, "ill"]
     run("report m.truth.zarr -o report.html --gene-sets sets.gmt --samples samples.csv --max-figures 1")
@@ -63,6 +64,7 @@ def test_demo_recovers_what_it_plants():
         ("simulate -o m.zarr --truth m.zarr", "same path"),
         ("simulate -o m.png", "must end in"),
         ("simulate -o m.tsv --shape 1000000x100", "too many for a table"),
+        ("enrich absent.zarr", "Name a file of gene sets"),
         ("enrich absent.zarr absent.gmt", "no such file"),
         ("report absent.zarr -o r.html --alpha 0.1", "needs gene_sets"),
     ],
