@@ -16,10 +16,13 @@ from dbicl.model.ranks import Ranks
 
 MOST_ANCHORS = 48
 MOST_TESTED_ROWS = 2048
-MOST_ERROR = 0.62
+MOST_ERROR = 0.5
 """A column's pairs out of order, as a share of those of an unrelated column in its place."""
+LENIENT_ERROR = 0.72
 ERROR_ABOVE_OTHERS = 0.35
 """How far that share may exceed twice the median of the bicluster's own columns."""
+ORDINARY_GAIN = 0.2
+"""By this share a column must fit better than the typical outsider would in its place."""
 FALSE_ADDITIONS = 0.01
 
 
@@ -73,16 +76,16 @@ def _fit(candidate: Candidate, wins: Array, heights: Array) -> ColumnFit:
     expected = _errors_by_slot(unrelated, counted)[at_best]
     error = errors[at_best] / np.maximum(expected, 1e-9)
     error[2 * n_rows < len(candidate.rows)] = np.inf
-    # An unrelated column's error in one row has an SD of about two thirds of its mean.
-    proven = (1 - error) * np.sqrt(n_rows + 1e-9) > 0.68 * math.sqrt(
-        2 * math.log(errors.size / FALSE_ADDITIONS)
-    )
+    # −log chance of so small an error in one row: normal near the mean, and evenly spread near zero.
+    capped = np.minimum(error, 1)
+    surprise = np.maximum((1 - capped) ** 2, -np.log(1.4 * capped + 1 / (len(anchors) + 1)))
+    proven = n_rows * surprise > math.log(errors.size / FALSE_ADDITIONS)
     outside = np.setdiff1d(np.flatnonzero(np.isfinite(error)), candidate.cols)
     ordinary = np.zeros(n_cols, bool)
     if len(outside) >= max(8, n_cols / 4):
         typical = _errors_by_slot(np.median(above[:, outside], axis=1, keepdims=True), counted)[at_best]
         alike = np.abs(height - np.median(height[outside])) < 0.05 + 1 / np.sqrt(np.maximum(n_rows, 1))
-        ordinary = alike & (typical - errors[at_best] < (1 - MOST_ERROR) / 2 * expected)
+        ordinary = alike & (typical - errors[at_best] < ORDINARY_GAIN * expected)
     return ColumnFit(place, error, proven, ordinary)
 
 
@@ -92,9 +95,8 @@ def in_order(candidate: Candidate, cols: Array, fit: ColumnFit) -> Candidate:
 
 def passing_columns(candidate: Candidate, fit: ColumnFit, lenient: bool) -> Array:
     """A flag for each column. ``lenient`` is for a mined pattern, whose own columns fit by construction."""
-    limit = MOST_ERROR
-    if not lenient:
-        limit = min(limit, ERROR_ABOVE_OTHERS + 2 * float(np.median(fit.error[candidate.cols])))
+    relative = ERROR_ABOVE_OTHERS + 2 * float(np.median(fit.error[candidate.cols]))
+    limit = LENIENT_ERROR if lenient else min(MOST_ERROR, relative)
     trusted = fit.proven.copy()
     trusted[candidate.cols] = True
     return np.asarray(trusted & (fit.error <= limit) & ~fit.ordinary)

@@ -12,9 +12,10 @@ from dbicl.closing.significance import assess
 from dbicl.closing.structures import cover_columns, cover_rows, make_exclusive
 from dbicl.methods.bicspam.closing import Closer
 from dbicl.methods.bicspam.dynamic import reading_of_ties
+from dbicl.methods.bicspam.falling import FallingSupport
+from dbicl.methods.bicspam.fixed import at_fixed_support
 from dbicl.methods.bicspam.mapping import map_to_levels
 from dbicl.methods.bicspam.options import Settings, settle
-from dbicl.methods.bicspam.searches import FallingSupport, at_fixed_support
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.mapping import survey
@@ -32,7 +33,7 @@ def search(
     prepared, alphabets = map_to_levels(prepared, settings.mapping, look)
     closer = _closer(prepared, settings, options, n_cols)
     if settings.support.support is None:
-        chosen, facts = FallingSupport(closer, alphabets, settings, options).run()
+        chosen, facts = FallingSupport(closer, alphabets, settings.support, options).run()
     else:
         chosen, facts = at_fixed_support(closer, alphabets, settings, options)
     shaped = engine.stage("structure", _give_structure, chosen, closer, options, n_cols)

@@ -23,3 +23,9 @@ def shortest_promising(support: int, least: int, most: int, shape: tuple[int, in
 def promises(patterns: Patterns, shape: tuple[int, int]) -> Array:
     sizes, which = np.unique(patterns.supports.astype(np.int64) << 20 | patterns.lengths, return_inverse=True)
     return np.array([promise(size >> 20, size & (2**20 - 1), shape) for size in sizes.tolist()])[which]
+
+
+def beyond_chance(chance: float, n_rows: int, n_patterns: int) -> int:
+    """A support that about one of so many patterns reaches, if each row holds each with this chance."""
+    mean, surprise = chance * n_rows, math.log(n_patterns)
+    return math.ceil(mean + math.sqrt(2 * mean * (1 - chance) * surprise) + surprise / 6)

@@ -1,5 +1,6 @@
 """The closing step: from mined patterns to merged, extended, filtered and assessed biclusters."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -28,7 +29,9 @@ from dbicl.prepare.pipeline import Prepared
 
 PATTERNS_AT_ONCE = 2048
 MEMBERS_AT_ONCE = 2**22
-SEEDS_AT_ONCE = 16
+SEEDS_AT_ONCE = 2, 16
+SEED_COLUMNS = 2**14
+"""Each seed is tested against every column, so a wide matrix takes fewer at a time."""
 SEED_OVERLAP = 0.4
 """Of patterns that overlap this much, only the best is tested: they would grow into the same bicluster."""
 RELAXED_SUPPORT = 0.7
@@ -68,14 +71,25 @@ class Closer:
         merged = self._merge(self._with_rows(patterns, levels), ranks)
         merged = [each for each in merged if len(each.rows) >= support and is_viable(each)]
         if self.extends:
-            merged = [group[0] for group in overlapping(merged, SEED_OVERLAP)[:SEEDS_AT_ONCE]]
+            n_seeds = np.clip(SEED_COLUMNS // self.prepared.shape[1], *SEEDS_AT_ONCE)
+            merged = [group[0] for group in overlapping(merged, SEED_OVERLAP)[:n_seeds]]
         # Tied columns are what such a bicluster is made of, and the tests would take them for disorder.
         tied = [each for each in merged if each.levels is not None and self._is_flat(each)]
         closed = self._retest([each for each in merged if each not in tied], ranks)
         if sample is not None and len(sample.rows) < self.prepared.shape[0]:
             closed = self._on_all_rows(closed, sample)
         closed = self._reshape([*closed, *tied])
-        return assess(closed, self.prepared)
+        assessed = assess(closed, self.prepared)
+        if "statistical" not in self.options.filter:
+            return assessed
+        cores = [self._core(each) for each in assessed if each.log10_p == 0]
+        return assessed + assess(list(filter(is_viable, cores)), self.prepared)
+
+    def _core(self, candidate: Candidate) -> Candidate:
+        """The rows that each say more than it costs to name them. Column effects can explain the others."""
+        assert candidate.evidence is not None
+        telling = candidate.evidence > 1 + math.log(self.prepared.shape[0] / len(candidate.rows))
+        return replace(candidate, rows=candidate.rows[telling], signs=candidate.signs[telling])
 
     def _is_flat(self, candidate: Candidate) -> bool:
         assert candidate.levels is not None

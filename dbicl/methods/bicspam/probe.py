@@ -1,5 +1,6 @@
 """Mining with a quota for each first column, so that one explosive bicluster cannot hide the others."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbicl.engine.runner import Engine, Held
+from dbicl.kernels.mining_search import STEPS_A_LOOP
 from dbicl.kernels.mining_steps import Rules
 from dbicl.methods.mining.database import STEPS_A_TASK, Index, bound_parts, build_index, hold_bounds
 from dbicl.methods.mining.local import Searcher, single_columns
@@ -16,17 +18,13 @@ from dbicl.model.candidate import Candidate
 from dbicl.model.levels import Levels
 
 PATTERNS_A_COLUMN = 64
-STEPS_A_SUPPORT = 3 * 10**9
-MOST_COLS_AT_ONCE = 256
-BLOCK_COLS = 128
-STEPS_FOR_TRIPLES = 3 * 10**9
-"""Counting all triples in all blocks may take this much, which sets how many blocks are mined."""
+FEWEST_BLOCKS, MOST_BLOCKS = 6, 16
+STEPS_FOR_TRIPLES = 4 * 10**8
+"""Between those two numbers, as many blocks are mined as have their triples counted in this many steps."""
 
 
 class Probed(NamedTuple):
     patterns: Patterns
-    n_crowded: int
-    """First columns that had more patterns than their quota."""
     n_unfinished: int
     """First columns that needed more steps than their quota."""
 
@@ -34,25 +32,22 @@ class Probed(NamedTuple):
 def search_with_quotas(index: Index, late: Array | None, rules: Rules, firsts: Array, steps: int) -> Probed:
     searcher = Searcher(index, late, rules, PATTERNS_A_COLUMN)
     outcomes = [searcher.run(first[None], steps) for first in single_columns(firsts.max() + 1)[firsts]]
-    cut_short = [outcome.steps >= steps for outcome in outcomes if len(outcome.waiting)]
-    return Probed(joined([each.patterns for each in outcomes]), cut_short.count(False), cut_short.count(True))
+    n_unfinished = sum(len(each.waiting) > 0 and each.steps >= steps for each in outcomes)
+    return Probed(joined([each.patterns for each in outcomes]), n_unfinished)
 
 
-def column_blocks(shape: tuple[int, int], mirror: int, seed: int) -> list[Array]:
-    """All columns at once or, since triples grow with the cube, random blocks of them."""
+def column_blocks(shape: tuple[int, int], width: int, mirror: int, seed: list[int]) -> list[Array]:
+    """Columns dealt at random into blocks of up to ``width``. A negated copy goes with its column."""
     n_rows, n_cols = shape
-    if n_cols <= MOST_COLS_AT_ONCE:
-        return [np.arange(n_cols)]
-    n_blocks = -(-n_cols // BLOCK_COLS)
-    blocks = np.array_split(np.random.default_rng([seed, 3]).permutation(mirror or n_cols), n_blocks)
-    blocks = [
-        np.sort(each) for each in blocks[: max(2, STEPS_FOR_TRIPLES // _triple_steps(n_rows, BLOCK_COLS))]
-    ]
+    blocks = np.array_split(np.random.default_rng(seed).permutation(mirror or n_cols), -(-n_cols // width))
+    n_blocks = np.clip(STEPS_FOR_TRIPLES // counting_steps(n_rows, width, 3), FEWEST_BLOCKS, MOST_BLOCKS)
+    blocks = [np.sort(each) for each in blocks[:n_blocks]]
     return [np.append(each, each + mirror) for each in blocks] if mirror else blocks
 
 
-def _triple_steps(n_rows: int, n_cols: int) -> int:
-    return n_cols**3 * (n_rows // 64 + 12)
+def counting_steps(n_rows: int, n_cols: int, length: int) -> int:
+    """The work of counting every pattern of this length."""
+    return math.perm(n_cols, min(length, n_cols)) * (n_rows // 64 + STEPS_A_LOOP)
 
 
 def _masked(levels: Levels, masks: list[tuple[Array, Array]], mirror: int) -> Levels:
@@ -72,13 +67,12 @@ def _block_index(levels: Levels, cols: Array, rules: Rules) -> Index:
 
 @dataclass
 class Probe:
-    """Mines one group of rows in one alphabet again and again. It keeps its indexes until the masks change."""
+    """Mines one group of rows in one alphabet many times. It keeps its indexes until the masks change."""
 
     engine: Engine
     levels: Held[Levels]
     shape: tuple[int, int]
     rules: Rules
-    """With the lowest ``min_rows`` that will be asked for."""
     blocks: list[Array]
     masked: Held[Levels] = field(init=False)
     _n_masks: int = -1
@@ -97,11 +91,9 @@ class Probe:
         n_parts = bound_parts(engine, self.shape[0], len(self.blocks[0])) if len(indexes) == 1 else 1
         self._indexes = list(zip(indexes, hold_bounds(engine, indexes, n_parts), strict=True))
 
-    def mine(self, min_rows: int, min_cols: int) -> Probed:
-        """Exact, if no first column is crowded or unfinished and there is one block."""
-        n_firsts = sum(map(len, self.blocks))
-        triples = sum(_triple_steps(self.shape[0], len(cols)) for cols in self.blocks)
-        quota = max(STEPS_A_SUPPORT, 3 * triples * (1 + 3 * self.rules.joins)) // n_firsts
+    def mine(self, min_rows: int, min_cols: int, steps: int) -> Probed:
+        """Exact within each block, for the first columns that keep within both their quotas."""
+        quota = steps // sum(map(len, self.blocks))
         calls, owners = [], []
         for cols, index in zip(self.blocks, self._indexes, strict=True):
             rules = self._rules_in(cols)._replace(min_rows=min_rows, min_cols=min_cols)
@@ -113,11 +105,10 @@ class Probe:
                 owners.append(cols)
         parts = self.engine.gather(search_with_quotas, calls)
         found = [self._in_matrix(part.patterns, cols) for part, cols in zip(parts, owners, strict=True)]
-        _, crowded, unfinished = zip(*parts, strict=True)
-        return Probed(distinct(joined(found)), sum(crowded), sum(unfinished))
+        return Probed(distinct(joined(found)), sum(part.n_unfinished for part in parts))
 
     def _rules_in(self, cols: Array) -> Rules:
-        return self.rules._replace(mirror=len(cols) // 2 if self.rules.mirror else 0)
+        return self.rules._replace(min_rows=1, mirror=len(cols) // 2 if self.rules.mirror else 0)
 
     def _in_matrix(self, patterns: Patterns, cols: Array) -> Patterns:
         tokens = np.concatenate([cols, cols + self.shape[1], [-1]]).astype(np.int32)

@@ -1,4 +1,4 @@
-"""Filtering by stricter re-mining: a bicluster shrinks to the largest exact pattern that most of its rows hold."""
+"""Filtering by stricter re-mining: a bicluster shrinks to the largest exact pattern of most of its rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ from dbicl.closing.rounds import evenly_spaced
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.mining_steps import CLOSED, Rules
 from dbicl.methods.bicspam.mapping import ranks_as_levels
-from dbicl.methods.bicspam.probe import MOST_COLS_AT_ONCE, search_with_quotas
+from dbicl.methods.bicspam.probe import search_with_quotas
 from dbicl.methods.bicspam.sample import gathered_levels
 from dbicl.methods.mining.database import STEPS_A_TASK, build_index
 from dbicl.methods.mining.members import supporting_rows
@@ -21,7 +21,7 @@ from dbicl.model.options import FEWEST_COLS
 from dbicl.model.ranks import Ranks
 
 LEAST_SHARE = 0.6
-MOST_ROWS = 1024
+MOST_ROWS, MOST_COLS = 1024, 256
 
 
 def remine(candidates: Sequence[Candidate], ranks: Partitions[Ranks]) -> list[Candidate]:
@@ -30,7 +30,7 @@ def remine(candidates: Sequence[Candidate], ranks: Partitions[Ranks]) -> list[Ca
     for each in candidates:
         some, cols = (
             evenly_spaced(np.arange(len(each.rows)), MOST_ROWS),
-            evenly_spaced(each.cols, MOST_COLS_AT_ONCE),
+            evenly_spaced(each.cols, MOST_COLS),
         )
         calls.append((gathered_levels(levels, each.rows[some], cols).held[0], each.signs[some], cols))
     best = ranks.engine.gather(_largest_pattern, calls)
