@@ -49,7 +49,7 @@ def _write_values(group: zarr.Group, rows: Rows) -> Iterator[pd.DataFrame]:
             if writing:
                 writing.result()
             if array is None:
-                codec = BloscCodec(cname="lz4", clevel=3, shuffle="shuffle")
+                codec = BloscCodec(cname="lz4", clevel=1, shuffle="shuffle")
                 chunks = min(height, len(values)), n_cols
                 array = create(
                     group, VALUES, (FEATURE, SAMPLE), values.shape, rows.dtype, chunks, compressors=codec
