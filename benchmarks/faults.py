@@ -50,8 +50,9 @@ def a_worker_killed_in_each_stage(client: Any) -> Iterator[list[str]]:
     wait = ClusterRunner._wait
 
     def kill_and_wait(runner: Any, *args: Any) -> None:
-        if runner._progress.stage not in stages:
-            stages.append(runner._progress.stage)
+        stage = runner._progress.stage.rstrip("0123456789.% ")
+        if stage not in stages:
+            stages.append(stage)
             all_running(client, killed)
             answers = client.run(lambda dask_worker: (len(dask_worker.data), os.getpid()))
             killed.add(victim := max(answers.values())[1])
@@ -75,10 +76,17 @@ def all_running(client: Any, killed: Collection[int] = ()) -> None:
     raise TimeoutError("A killed worker was not replaced.")
 
 
-def killed_after(n_stages: int, arguments: Sequence[object]) -> bool:
-    """Run ``dbicl``, with SIGKILL once its checkpoint has this many stages. False if it finishes first."""
-    command = [sys.executable, "-c", _DYING_CLIENT, str(n_stages), *map(str, arguments)]
-    ran = subprocess.run(command, capture_output=True, text=True, timeout=1800)
-    if ran.returncode not in (0, -signal.SIGKILL):
-        raise RuntimeError(ran.stderr)
-    return ran.returncode != 0
+def kill_and_resume(arguments: Sequence[object], factor: int = 3) -> int:
+    """Run ``dbicl`` until it finishes, and count its deaths.
+
+    It gets SIGKILL when its checkpoint has one stage, and each time that number has grown by ``factor``.
+    """
+    n_deaths = 0
+    while True:
+        command = [sys.executable, "-c", _DYING_CLIENT, str(factor**n_deaths), *map(str, arguments)]
+        ran = subprocess.run(command, capture_output=True, text=True, timeout=1800)
+        if ran.returncode == 0:
+            return n_deaths
+        if ran.returncode != -signal.SIGKILL:
+            raise RuntimeError(ran.stderr)
+        n_deaths += 1

@@ -4,6 +4,7 @@ import logging
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
@@ -21,6 +22,15 @@ from dbicl.model.options import check_count
 
 LOOPBACK = "127.0.0.1"
 _ANY_LOOPBACK_PORT = f"{LOOPBACK}:0"
+
+# Dask's default has glibc return every freed array to the system, and the next task fault it in again.
+_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": 2**24, "MALLOC_TRIM_THRESHOLD_": 2**26}
+_LOCAL_SETTINGS = {
+    **{f"distributed.nanny.pre-spawn-environ.{name}": size for name, size in _REUSE_MEMORY.items()},
+    # Here the scheduler shares the workers' cores, and these two would wake each process 150 times a second.
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.worker.profile.enabled": False,
+}
 
 
 class _OwningClient(distributed.Client):
@@ -71,16 +81,17 @@ def local_cluster(
     Closing the client, or leaving its ``with`` block, stops the workers.
     """
     capacity = local_capacity(n_workers, n_threads, memory_limit)
-    cluster = distributed.LocalCluster(
-        n_workers=capacity.n_workers,
-        threads_per_worker=capacity.n_threads,
-        memory_limit=capacity.memory_limit,
-        host=LOOPBACK,
-        dashboard_address=_ANY_LOOPBACK_PORT,
-        worker_class=_Nanny,
-        # A task's error reaches the caller, once.
-        silence_logs=logging.CRITICAL,
-    )
+    with dask.config.set(_LOCAL_SETTINGS):
+        cluster = distributed.LocalCluster(
+            n_workers=capacity.n_workers,
+            threads_per_worker=capacity.n_threads,
+            memory_limit=capacity.memory_limit,
+            host=LOOPBACK,
+            dashboard_address=_ANY_LOOPBACK_PORT,
+            worker_class=_Nanny,
+            # A task's error reaches the caller, once.
+            silence_logs=logging.CRITICAL,
+        )
     return _client_of(cluster, capacity)
 
 
@@ -118,22 +129,16 @@ def slurm_cluster(
     from dask_jobqueue import SLURMCluster
 
     cluster = SLURMCluster(**_slurm_options(capacity, jobqueue))
-    try:
-        # Scaling now, and waiting for sbatch to answer, turns a refused job into an error here.
-        cluster.scale(max(1, min_workers))
-        cluster.sync(_submitted, cluster)
-    except RuntimeError as error:
-        cluster.scale(0)
+    # Adaptive scaling would only log a refusal, and try again for ever.
+    trial = subprocess.run(
+        ["sbatch", "--test-only"], input=cluster.job_script(), capture_output=True, text=True
+    )
+    if trial.returncode:
         cluster.close()
-        cause = " ".join(str(error).rpartition("stderr:")[2].split())
-        raise InputError(f"SLURM refused the workers' job: {cause}") from None
+        raise InputError(f"SLURM refused the workers' job: {' '.join(trial.stderr.split())}")
     # A queue is slow to give a job back, so workers outlast the lulls between rounds.
     cluster.adapt(minimum=min_workers, maximum=max_workers, target_duration="1s", wait_count=120)
     return _client_of(cluster, capacity)
-
-
-async def _submitted(cluster: Any) -> None:
-    await cluster
 
 
 def _slurm_options(capacity: Capacity, given: dict[str, Any]) -> dict[str, Any]:
@@ -145,7 +150,8 @@ def _slurm_options(capacity: Capacity, given: dict[str, Any]) -> dict[str, Any]:
         keys.mkdir(mode=0o700, parents=True, exist_ok=True)
     # A folder for each node, whose processor may differ, and so that a thousand workers do not share a lock.
     kernels = os.environ.get("DBICL_CACHE_DIR") or user_cache_path("dbicl")
-    own_kernels = f'export DBICL_CACHE_DIR={shlex.quote(str(kernels))}/"$(hostname)"'
+    variables = {"DBICL_CACHE_DIR": f'{shlex.quote(str(kernels))}/"$(hostname)"', **_REUSE_MEMORY}
+    exports = [f"export {name}={value}" for name, value in variables.items()]
     return {
         "job_name": "dbicl-worker",
         "cores": capacity.n_threads,
@@ -155,7 +161,7 @@ def _slurm_options(capacity: Capacity, given: dict[str, Any]) -> dict[str, Any]:
         **given,
         "shared_temp_directory": chosen("shared_temp_directory") or str(keys),
         "log_directory": chosen("log_directory") or "dbicl-logs",
-        "job_script_prologue": [own_kernels, *(chosen("job_script_prologue") or [])],
+        "job_script_prologue": [*exports, *(chosen("job_script_prologue") or [])],
         # These pages have neither TLS nor a password.
         "scheduler_options": {"dashboard_address": _ANY_LOOPBACK_PORT, **(chosen("scheduler_options") or {})},
         "worker_extra_args": [
