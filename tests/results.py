@@ -18,3 +18,8 @@ def result_of(blocks, features, samples=4, **annotations):
         for rows, cols, *signs in blocks
     ]
     return Biclusters.from_candidates(candidates, xr.Dataset(coords=labels | annotations), {})
+
+
+def contents(result):
+    """All that two runs must agree on, for ``numpy.testing.assert_equal``."""
+    return {name: value for name, value in vars(result).items() if isinstance(value, np.ndarray)}
