@@ -129,9 +129,9 @@ def _judge_scale(sample: Array) -> tuple[Scale, bool]:
     whole = np.mean(cells[cells > 0] % 1 == 0) > 0.7 if cells[-1] > 0 else False
     if cells[-1] <= 1 and not whole:
         return "proportions", False
-    if high - middle > 2 * (middle - low) or np.mean(cells == 0) > 0.05:
+    if high - middle > 2 * (middle - low):
         return "multiplicative", bool(whole)
-    return "additive", False
+    return "multiplicative" if np.mean(cells == 0) > 0.05 else "additive", False
 
 
 def _offsets(additive: Array) -> tuple[Array, float]:

@@ -118,7 +118,7 @@ def prepare(
         ranks = read(matrix, edges, engine, _read_corrected, recipe)
         tally, usable, emptied = ranks.reduce(_survey, add, len(names))
         set_aside = emptied - empty
-    record = record_of(recipe, preparation, names, set_aside)
+    record = record_of(recipe, preparation, names, set_aside, n_rows)
     return Prepared(
         matrix, axes, recipe, ranks, (n_rows, tally.shape[1]), modality, usable, pull(tally), record
     )

@@ -12,13 +12,17 @@ from dbicl.prepare.recipe import Recipe
 UNTOUCHED = "values used as given"
 
 
-def record_of(recipe: Recipe, preparation: Preparation, names: list[str], set_aside: Array) -> dict[str, Any]:
+def record_of(
+    recipe: Recipe, preparation: Preparation, names: list[str], set_aside: Array, n_features: int
+) -> dict[str, Any]:
     """``names`` and ``set_aside`` have an entry for each modality."""
     modalities, steps = [], []
     for name, correction, n_rows in zip(names, recipe.corrections, set_aside.tolist(), strict=True):
         modalities.append({"name": name, "rows_set_aside": n_rows, **_facts(correction)})
         if done := _phrases(correction, n_rows):
             steps.append(f"{name}: {', '.join(done)}" if len(names) > 1 else ", ".join(done))
+    if recipe.groups is None and set_aside.sum() > 0.8 * n_features:
+        steps[-1] += " (for single cells, pool them with groups)"
     if recipe.batches is not None:
         steps.append(f"means of {recipe.batches.max() + 1} batches removed")
     if recipe.groups is not None:

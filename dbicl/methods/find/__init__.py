@@ -13,7 +13,7 @@ from dbicl.methods.find.overlaps import select_apart, without_guests
 from dbicl.methods.find.plateaus import constant_blocks
 from dbicl.methods.find.refine import Draft, refine
 from dbicl.methods.find.triples import pattern_seeds
-from dbicl.methods.lcs_seeds import best_seeds, count_groups
+from dbicl.methods.lcs_seeds import best_pairs, count_groups, seeds_of_pairs
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import SearchOptions
@@ -33,10 +33,10 @@ def search(
         min_cols=options.min_cols or min(DEFAULT_COLS, n_cols),
     )
     n_seeds = max(100, options.max_biclusters)
-    n_groups = count_groups(n_rows, pair_budget=_pair_budget(n_rows, n_cols))
+    n_groups, skipped = _pairing(n_rows, n_cols, options.seed)
     drafts = [
         *stage("pattern seeds", pattern_seeds, prepared, n_seeds, options.seed),
-        *stage("LCS seeds", _lcs_seeds, prepared, n_seeds // 2, n_groups, options.seed),
+        *stage("LCS seeds", _lcs_seeds, prepared, n_seeds // 2, n_groups, skipped, options.seed),
         *stage("neighbour seeds", neighbour_seeds, prepared, 4 * n_seeds, options.seed),
     ]
     if containing is not None:
@@ -46,16 +46,27 @@ def search(
     if containing is not None:
         candidates = [each for each in candidates if np.isin(containing, each.rows).any()]
     chosen = stage("selecting", _close, candidates, prepared, options)
-    return chosen, {"covered_rows": n_groups + 1, "seeds": len(drafts), "candidates": len(candidates)}
+    return chosen, {
+        "covered_rows": n_groups + len(skipped) + 1,
+        "seeds": len(drafts),
+        "candidates": len(candidates),
+    }
 
 
-def _pair_budget(n_rows: int, n_cols: int) -> int:
-    """About as much time as a few sorts of each row take. A pair costs n_cols² bit operations."""
-    return int(min(max(3e8, 3000.0 * n_rows * n_cols), 2e10) / max(n_cols, 50) ** 2)
+def _pairing(n_rows: int, n_cols: int, seed: int) -> tuple[int, Array]:
+    """How many groups of rows the LCS search has, and which rows it leaves out, within its time.
+
+    That is about as long as a few sorts of the matrix take. A pair costs n_cols² bit operations.
+    """
+    budget = max(1, int(np.clip(3000.0 * n_rows * n_cols, 3e8, 2e10) / max(n_cols, 50) ** 2))
+    n_paired = min(n_rows, 2 * budget)
+    skipped = np.random.default_rng([seed, 2]).choice(n_rows, n_rows - n_paired, replace=False)
+    return count_groups(n_paired, pair_budget=budget), np.sort(skipped)
 
 
-def _lcs_seeds(prepared: Prepared, n_seeds: int, n_groups: int, seed: int) -> list[Draft]:
-    return [Draft(each.cols.astype(np.int64)) for each in best_seeds(prepared.ranks, n_seeds, n_groups, seed)]
+def _lcs_seeds(prepared: Prepared, n_seeds: int, n_groups: int, skipped: Array, seed: int) -> list[Draft]:
+    pairs = best_pairs(prepared.ranks, n_seeds, n_groups, seed, skipped)
+    return [Draft(each.cols.astype(np.int64)) for each in seeds_of_pairs(prepared.ranks, pairs.rows)]
 
 
 def _close(candidates: list[Candidate], prepared: Prepared, options: SearchOptions) -> list[Candidate]:

@@ -14,6 +14,7 @@ from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 
 WIDEST_BLOCK = 160
+WIDE = 1500
 MOST_TRIPLES = 6_000_000
 MOST_GROWN = 512
 GROWTH_CELLS = 2**34
@@ -47,6 +48,9 @@ def _best_triples(prepared: Prepared, n_wanted: int, seed: int) -> Array:
     # A set's three arrangements are equally likely, whatever ties and holes its rows have.
     excess = (np.float32(3) * counts.max(axis=0).astype(np.float32) - total) / np.sqrt(total + 1)
     n_best = min(len(excess), 40 * n_wanted)
+    if n_cols > WIDE:
+        # Growth is dear here, and goes to the triples that stand out from chance by themselves.
+        n_best = min(n_best, max(8, int((excess > 2 * math.sqrt(math.log(len(excess))) - 0.7).sum())))
     best = np.sort(np.argpartition(-excess, n_best - 1)[:n_best])
     best = best[np.argsort(-excess[best], kind="stable")]
     firsts = offsets([math.comb(len(block), 3) for block in blocks])
