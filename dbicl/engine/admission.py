@@ -2,16 +2,16 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from dbicl import __version__
-from dbicl.engine.capacity import Capacity, Launch
+from dbicl.engine.capacity import Launch
 from dbicl.engine.partitions import borders, read
-from dbicl.engine.plan import make_plan
+from dbicl.engine.plan import make_plan, plan_on
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import ThreadRunner
 from dbicl.model.arrays import Array
@@ -31,14 +31,9 @@ def admit(
         engine.checkpoint.check(run)
     if isinstance(engine.target, Launch):
         make_plan(matrix, method, partition_rows, engine.target.capacity).check()
-    runner = engine.runner
-    if isinstance(runner, ThreadRunner):
-        plan = make_plan(matrix, method, partition_rows, Capacity(1, runner.n_threads, 0))
-        if not runner.fits(plan.worker_bytes):
-            replace(plan, capacity=runner.capacity()).check()
-    else:
-        runner.workers.check_version()
-        make_plan(matrix, method, partition_rows, runner.capacity()).check()
+    plan_on(engine, matrix, method, partition_rows).check()
+    if not isinstance(engine.runner, ThreadRunner):
+        engine.runner.workers.check_version()
     if engine.checkpoint and engine.checkpoint.bind(
         run | {"data": fingerprint(engine, matrix, partition_rows)}
     ):

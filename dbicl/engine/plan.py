@@ -1,7 +1,7 @@
 """The plan of a run: its partitions, the memory that a worker needs, and an estimate of its time."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from dbicl.engine.capacity import Capacity, Launch
 from dbicl.engine.partitions import borders
 from dbicl.engine.runner import Engine
 from dbicl.engine.staging import needs_restaging
+from dbicl.engine.threads import ThreadRunner
 from dbicl.model.errors import InputError
 
 PROCESS_BYTES = 300 * 10**6
@@ -118,9 +119,25 @@ def make_plan(matrix: xr.DataArray, method: str, partition_rows: int | None, cap
 
 def plan_run(matrix: xr.DataArray, method: str, partition_rows: int | None, client: Any = None) -> Plan:
     """The plan for ``--dry-run``. It starts no cluster and reads no values."""
+    if isinstance(client, Launch):
+        return make_plan(matrix, method, partition_rows, client.capacity)
     with Engine(client, progress=False) as engine:
-        capacity = client.capacity if isinstance(client, Launch) else engine.runner.capacity()
-    return make_plan(matrix, method, partition_rows, capacity)
+        plan = plan_on(engine, matrix, method, partition_rows)
+        return replace(plan, capacity=engine.runner.capacity())
+
+
+def plan_on(engine: Engine, matrix: xr.DataArray, method: str, partition_rows: int | None) -> Plan:
+    """Where the user gave no number of threads, this lowers it to what the memory can serve."""
+    runner = engine.runner
+    if not isinstance(runner, ThreadRunner):
+        return make_plan(matrix, method, partition_rows, runner.capacity())
+    plan = make_plan(matrix, method, partition_rows, Capacity(1, runner.n_threads, 0))
+    while not runner.fits(plan.worker_bytes):
+        if runner.n_threads == 1 or not runner.may_use_fewer:
+            return replace(plan, capacity=runner.capacity())
+        runner.n_threads -= 1
+        plan = replace(plan, capacity=Capacity(1, runner.n_threads, 0))
+    return plan
 
 
 def _size(n_bytes: int, up: bool = False) -> str:

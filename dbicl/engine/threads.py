@@ -17,13 +17,15 @@ from dbicl.model.options import check_count
 
 # Any machine has this much, and finding out what it really has would slow the start of small runs.
 _SURE_MEMORY = 2**30
+# Likewise for a container's quota of cores: a few threads too many do no harm.
+_FEW_CORES = 8
 
 
 @dataclass(frozen=True)
 class Threads:
     """Pass as ``client=`` to run in this process, even while a ``distributed.Client`` is active.
 
-    By default it uses all the cores and memory that the process may have.
+    By default it uses all the memory that the process may have, and as many cores as that can serve.
     """
 
     n_threads: int | None = None
@@ -34,6 +36,15 @@ class Threads:
             check_count("n_threads", self.n_threads, 1)
         if self.memory_limit is not None:
             parse_memory("memory_limit", self.memory_limit)
+
+
+def _usable_cores() -> int:
+    n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if n_cores <= _FEW_CORES:
+        return n_cores
+    from dask.system import CPU_COUNT
+
+    return int(CPU_COUNT)
 
 
 @cache
@@ -47,9 +58,8 @@ if hasattr(os, "register_at_fork"):
 
 class ThreadRunner:
     def __init__(self, settings: Threads, progress: Progress) -> None:
-        from dask.system import CPU_COUNT
-
-        self.n_threads: int = settings.n_threads or CPU_COUNT
+        self.n_threads = settings.n_threads or _usable_cores()
+        self.may_use_fewer = settings.n_threads is None
         self._limit = settings.memory_limit and parse_memory("memory_limit", settings.memory_limit)
         self._progress = progress
         self._store = Store(self.fits)

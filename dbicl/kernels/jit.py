@@ -14,6 +14,7 @@ import numba
 from filelock import FileLock
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -48,6 +49,21 @@ def _keep_in(folder: Path, dispatcher: Any) -> None:
             return compile_or_load(signature)
 
     dispatcher.compile = compile_alone
+    if hasattr(kept := getattr(dispatcher, "_cache", None), "_load_overload"):
+        _load_without_compiler(kept)
+
+
+def _load_without_compiler(kept: Any) -> None:
+    """numba imports its whole compiler before it looks in the cache, which takes longer than a small search.
+
+    Code on plain arrays needs only the runtime, and a kernel that must compile imports the rest by itself.
+    """
+
+    def load(signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return kept._load_overload(signature, context)
+
+    kept.load_overload = load
 
 
 @cache

@@ -64,3 +64,13 @@ result.save("given.zarr")
     ran = s3.run(*unset, "python", "-c", script)
     planted[1](dbicl.open_result(s3.folder / "given.zarr"))
     check_no_credentials(ran, s3.folder / "given.zarr", s3.folder / "kept-too")
+
+
+def test_one_process_replaces_a_store_that_it_wrote(s3):
+    script = """
+import numpy, dbicl
+for n_rows in (30, 20):
+    dbicl.convert(numpy.ones((n_rows, 4)), "s3://bucket/twice.zarr", overwrite=True)
+    print(dbicl.open_matrix("s3://bucket/twice.zarr").values.sum())
+"""
+    assert s3.run("python", "-c", script).stdout == "120.0\n80.0\n"

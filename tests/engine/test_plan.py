@@ -58,3 +58,12 @@ def test_a_cluster_is_judged_by_its_workers(cluster_in_process):
         admit(engine, unreadable(GTEX, (500, GTEX[1])), "find", None)
         with pytest.raises(InputError, match="and has 3 GB"):
             admit(engine, unreadable(GTEX, GTEX), "find", None)
+
+
+def test_threads_that_were_not_asked_for_give_way_to_the_memory(monkeypatch):
+    monkeypatch.setattr("dbicl.engine.threads._usable_cores", lambda: 96)
+    matrix, engine = unreadable(GTEX, (500, GTEX[1])), Engine(Threads(memory_limit="4GB"))
+    admit(engine, matrix, "find", None)
+    assert plan_run(matrix, "find", None, Threads(engine.n_threads)).worker_bytes <= 4e9
+    with pytest.raises(InputError, match="use fewer threads"):
+        admit(Engine(Threads(engine.n_threads + 1, "4GB")), matrix, "find", None)

@@ -29,8 +29,12 @@ def start(tmp_path):
     (kernels / "caller.py").write_text(CALLER)
     (kernels / "callee.py").write_text(CALLEE.format(1))
 
-    def start(cache="cache"):
-        command = [sys.executable, "-c", "from dbicl.kernels.caller import shifted; print(shifted(10))"]
+    def start(cache="cache", then=""):
+        command = [
+            sys.executable,
+            "-c",
+            f"from dbicl.kernels.caller import shifted; print(shifted(10)); {then}",
+        ]
         environment = {**os.environ, "DBICL_CACHE_DIR": str(tmp_path / cache), "NUMBA_DISABLE_JIT": "0"}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(command, cwd=tmp_path, env=environment, text=True, **pipes)
@@ -41,6 +45,7 @@ def start(tmp_path):
 def test_a_kernel_compiles_once_a_machine_and_again_when_its_callee_changes(start, tmp_path):
     together = [start(), start()]
     assert sorted(process.communicate() for process in together) == [("11\n", ""), ("11\n", NOTICE)]
+    assert start(then="import sys; print('numba.np.linalg' in sys.modules)").communicate()[0] == "11\nFalse\n"
     (tmp_path / "dbicl" / "kernels" / "callee.py").write_text(CALLEE.format(20))
     assert start().communicate() == ("30\n", NOTICE)
 
