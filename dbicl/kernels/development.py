@@ -82,7 +82,7 @@ def develop_seeds(
                 for place in range(width):
                     order[place] = order[places[place]]
                 order = order[:width]
-            choices = _log_ways(n_rows, stage) - log_factorial[stage] + _log_ways(n_cols, width)
+            choices = _log_ways(n_rows, stage) - log_factorial[stage] + _log_ways(n_cols, int(width))
             surprise = stage * log_factorial[width] - choices
             if surprise > best_surprise or best_surprise < 0:
                 best_stage, best_surprise, widths[seed] = stage, surprise, width

@@ -16,6 +16,9 @@ from dbicl.model.arrays import Array
 MOST_PASSES = 24
 MARGIN = 2.0
 """How far, in logs, a column's evidence must exceed the best that chance gives among all columns."""
+DOUBT = 10.0
+"""The margin grows by this times the column's error: chance columns are those that barely fit."""
+END_COLS = 3
 
 
 @helper
@@ -33,6 +36,22 @@ def _find_bounds(block: Array, order: Array, scratch: Array, lower: Array, upper
                 passed += 1
             lower[gap, row] = block[order[places[passed - 1]], row] if passed else 0
             upper[gap, row] = block[order[places[passed]], row] if passed < length else len(block) - 1
+
+
+@helper
+def _between_neighbours(
+    block: Array, order: Array, place: int, lower: Array, upper: Array, tight: Array
+) -> None:
+    """Narrow a column's bounds to its neighbours, into ``tight`` (2 × rows), where a chain could take those.
+
+    A chain takes only one of two swapped columns. Chance columns gather at an order's ends, and one of them
+    could otherwise seem always to fit.
+    """
+    for row in range(len(lower)):
+        left = block[order[place - 1], row] if place else ABSENT
+        right = block[order[place + 1], row] if place + 1 < len(order) else ABSENT
+        tight[0, row] = left if lower[row] <= left <= upper[row] else lower[row]
+        tight[1, row] = right if tight[0, row] <= right <= upper[row] else upper[row]
 
 
 @helper
@@ -82,17 +101,47 @@ def _judge(
 
 
 @helper
-def _best_gap(cells: Array, lower: Array, upper: Array, n_gaps: int, start: int) -> tuple[int, int]:
-    """The gap that most cells fit, the first from ``start`` on among equals, and how many do."""
-    best, most = np.int64(0), np.int32(-1)
-    for turn in range(n_gaps):
-        gap = np.uint64(start + turn - (n_gaps if start + turn >= n_gaps else 0))
-        n_fits = np.int32(0)
-        for row in range(len(cells)):
-            n_fits = np.int32(n_fits + ((lower[gap, row] <= cells[row]) & (cells[row] <= upper[gap, row])))
+def _count_between(cells: Array, lowest: Array, highest: Array) -> int:
+    count = np.int32(0)
+    for row in range(len(cells)):
+        count = np.int32(count + ((lowest[row] <= cells[row]) & (cells[row] <= highest[row])))
+    return int(count)
+
+
+@helper
+def _best_gap(cells: Array, lower: Array, upper: Array, width: int, share: float, start: int) -> int:
+    """The gap that most cells fit, or -1 if fewer than ``share`` of the cells present fit any.
+
+    Bounds rise with the gap, so bisection finds the gaps that enough cells are neither above nor below. Among
+    equals ``start`` chooses, so that tied columns spread out and can join in one pass.
+    """
+    n_present = _count_between(cells, lower[0], upper[width])
+    needed = share * n_present - 1e-9
+    first, last = 0, width
+    while first < last:
+        middle = (first + last) // 2
+        if _count_between(cells, lower[0], upper[middle]) >= needed:
+            last = middle
+        else:
+            first = middle + 1
+    if 2 * n_present < len(cells) or _count_between(cells, lower[first], upper[width]) < needed:
+        return -1
+    stop, last = width + 1, first
+    while last + 1 < stop:
+        middle = (last + stop) // 2
+        if _count_between(cells, lower[middle], upper[width]) >= needed:
+            last = middle
+        else:
+            stop = middle
+    best, most = -1, needed
+    for turn in range(stop - first):
+        gap = first + (start + turn) % (stop - first)
+        n_fits = _count_between(cells, lower[gap], upper[gap])
         if n_fits > most:
-            best, most = np.int64(gap), n_fits
-    return int(best), int(most)
+            best, most = gap, n_fits
+        if n_fits == n_present:
+            break
+    return best
 
 
 @helper
@@ -103,6 +152,7 @@ def _refit(block: Array, order: Array, width: int, most_error: float, forgives: 
     below, scratch = np.empty((n_cols + 1, n_rows), np.int32), np.empty((5, n_cols + 1), np.int64)
     inside, times_dropped, merits = np.zeros(n_cols, np.int8), np.zeros(n_cols, np.int8), np.empty(n_cols + 2)
     entrants, renewed = np.empty(n_cols + 1, np.int64), np.empty(n_cols, np.int64)
+    tight = np.empty((2, n_rows), np.int32)
     for col in order[:width]:
         inside[col] = 1
     for _ in range(MOST_PASSES):
@@ -116,7 +166,10 @@ def _refit(block: Array, order: Array, width: int, most_error: float, forgives: 
             error, evidence = _judge(
                 block[order[place]], lower[place], upper[place + 1], below, n_outside, forgives
             )
-            fails = error > most_error + 1e-9 or evidence < needed
+            if error <= most_error + 1e-9 and min(place, width - 1 - place) < END_COLS:
+                _between_neighbours(block, order[:width], place, lower[place], upper[place + 1], tight)
+                _, evidence = _judge(block[order[place]], tight[0], tight[1], below, n_outside, forgives)
+            fails = error > most_error + 1e-9 or (evidence < needed + DOUBT * error and needed > 0)
             merits[place + 1] = evidence if fails else np.inf
         # Neighbours spoil each other's fit, so of failing neighbours only the worst goes in one pass.
         for place in range(width):
@@ -133,11 +186,11 @@ def _refit(block: Array, order: Array, width: int, most_error: float, forgives: 
             for col in range(n_cols):
                 if inside[col] or times_dropped[col] > 1:
                     continue
-                gap, n_fits = _best_gap(block[col], lower, upper, width + 1, col % (width + 1))
-                if n_fits * (2 if forgives else 1) >= (1 - most_error) * n_rows - 1e-9:
+                gap = _best_gap(block[col], lower, upper, width, 1 - most_error, col)
+                if gap >= 0:
                     error, evidence = _judge(block[col], lower[gap], upper[gap], below, n_outside, forgives)
-                    if error <= most_error + 1e-9 and evidence > merits[gap]:
-                        entrants[gap], merits[gap] = col, evidence
+                    if error <= most_error + 1e-9 and evidence - DOUBT * error > merits[gap]:
+                        entrants[gap], merits[gap] = col, evidence - DOUBT * error
             for gap in range(width + 1):
                 for col in (entrants[gap], order[gap] if gap < width else -1):
                     if col >= 0:

@@ -8,6 +8,7 @@ from dbicl.kernels.jit import helper, kernel
 from dbicl.model.arrays import Array
 
 RATE_WIDTH = 12
+SHORTEST_RUN = 4
 
 
 @helper
@@ -51,9 +52,9 @@ def tie_rates(codes: Array, tied_pairs: Array) -> Array:
 
 @kernel
 def break_ties(codes: Array, plateau: Array, cols: Array, broken: Array, present: Array) -> None:
-    """Rank the rows with many ties anew, tied cells in the order of ``cols``, into ``broken`` and ``present``.
+    """Rank the rows with many ties anew, into ``broken`` and ``present``. Ties go in the order of ``cols``.
 
-    Many means tied pairs half as many as its cells: fewer could not lift an LCS above chance.
+    Many means a run of ``SHORTEST_RUN``, and half as many tied pairs as cells: fewer do little to an LCS.
     A run longer than the row's plateau is its zeros, and is dropped. ``broken`` arrives all missing.
     """
     n_cols = codes.shape[1]
@@ -68,7 +69,7 @@ def break_ties(codes: Array, plateau: Array, cols: Array, broken: Array, present
             if sizes[code] <= longest:
                 n_kept += sizes[code]
                 n_pairs += sizes[code] * (sizes[code] - 1) // 2
-        if 2 * n_pairs < n_kept or longest == n_present:
+        if 2 * n_pairs < n_kept or not SHORTEST_RUN <= longest < n_present:
             continue
         present[row] = n_kept
         for col in cols:

@@ -57,10 +57,19 @@ def best_seeds(ranks: Partitions[Ranks], n_seeds: int, n_groups: int, seed: int)
 
 
 def best_pairs(
-    ranks: Partitions[Ranks], n_pairs: int, n_groups: int, seed: int, skip: Array = NO_ROWS
+    ranks: Partitions[Ranks],
+    n_pairs: int,
+    n_groups: int,
+    seed: int,
+    skip: Array = NO_ROWS,
+    sizes: Array | None = None,
 ) -> Pairs:
-    """The best pairs that join a row to its best partner. Rows in ``skip`` (rising) take no part."""
-    calls = [(*call, seed, 2 * n_pairs) for call in _plan(ranks, n_groups, skip)]
+    """The best pairs that join a row to its best partner. Rows in ``skip`` (rising) take no part.
+
+    ``sizes`` counts each partition's rows that have any cells, for a better plan where many have none.
+    """
+    sizes = np.diff(ranks.borders) if sizes is None else sizes
+    calls = [(*call, seed, 2 * n_pairs) for call in _plan(ranks, n_groups, skip, sizes)]
     (matches,) = ranks.engine.reduce(_compare, [calls], partial(_keep_best, seed=seed, most=2 * n_pairs))
     return _as_pairs(matches, n_pairs)
 
@@ -120,15 +129,15 @@ def _missing(codes: Array) -> int:
     return int(np.iinfo(codes.dtype).max)
 
 
-def _plan(ranks: Partitions[Ranks], n_groups: int, skip: Array) -> Iterator[tuple[Any, ...]]:
+def _plan(ranks: Partitions[Ranks], n_groups: int, skip: Array, sizes: Array) -> Iterator[tuple[Any, ...]]:
     """Tasks that make up at most ``n_groups`` groups: within partitions, or of whole partitions."""
-    n_parts, sizes, skipped = len(ranks), np.diff(ranks.borders), _by_partition(ranks, skip)
-    if n_groups >= n_parts:
-        inner_groups = 1 + np.diff((n_groups - n_parts) * ranks.borders // ranks.borders[-1])
-        meetings = [(part, part) for part in range(n_parts)]
+    parts, skipped = np.flatnonzero(sizes), _by_partition(ranks, skip)
+    if n_groups >= len(parts):
+        inner_groups = 1 + np.diff((n_groups - len(parts)) * sizes.cumsum() // sizes.sum(), prepend=0)
+        meetings = [(part, part) for part in parts.tolist()]
     else:
-        inner_groups = np.ones(n_parts, np.int64)
-        teams = np.array_split(np.arange(n_parts), n_groups)
+        inner_groups = np.ones(len(ranks), np.int64)
+        teams = np.array_split(parts, n_groups)
         meetings = [pair for team in teams for pair in combinations_with_replacement(team.tolist(), 2)]
     to_fill_threads = -(-ranks.engine.n_threads // len(meetings))
     for first, second in meetings:
@@ -136,8 +145,8 @@ def _plan(ranks: Partitions[Ranks], n_groups: int, skip: Array) -> Iterator[tupl
         n_pairs = int(sizes[first] * sizes[second]) // n_inner
         n_shares = min(max(to_fill_threads, n_pairs // TASK_PAIRS), -(-int(sizes[second]) // LANES))
         for share in range(n_shares):
-            parts = ranks.held[first], ranks.held[second]
-            yield *parts, skipped[first], skipped[second], n_inner, share, n_shares
+            held = ranks.held[first], ranks.held[second]
+            yield *held, skipped[first], skipped[second], n_inner, share, n_shares
 
 
 def _deal(part: Ranks, skip: Array, n_groups: int, seed: int) -> tuple[Side, Array]:

@@ -5,7 +5,7 @@ from dbicl.kernels.lcs import LENGTH_SHIFT, best_matches, common_orders
 from tests.naive.lcs import as_codes, best_length, lcs_length, random_rows
 
 # Around the borders of a word, of each code type, and of the switch to patience sorting.
-WIDTHS = [2, 3, 7, 30, 31, 32, 61, 62, 63, 64, 65, 100, 255, 256, 500, 1500, 5000]
+WIDTHS = [2, 3, 7, 30, 31, 32, 61, 62, 63, 64, 65, 100, 255, 256, 310, 311, 500, 1500, 5000]
 KINDS = {"plain": (None, 0), "ties": (0.3, 0), "dropped": (None, 0.4), "few levels, dropped": (0, 0.2)}
 
 
@@ -30,7 +30,7 @@ def test_lengths_and_directions_equal_the_textbook_table(n_cols, kind):
     values = rows_of_kind(1 + n_partners, n_cols, kind)
     rising = np.array([lcs_length(values[0], row) for row in values[1:]])
     falling = np.array([lcs_length(values[0], -row) for row in values[1:]])
-    # Wide rows go to patience sorting when they are few, and to the lanes when they fill them.
+    # Wide rows are compared a pair at a time when they are few, and in lanes when they fill them.
     for repeats in (1, 20):
         partners = np.tile(np.arange(1, 1 + n_partners), repeats)
         _, matches = compare(as_codes(values), np.array([0]), partners)

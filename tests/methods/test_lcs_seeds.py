@@ -9,7 +9,7 @@ from dbicl.engine.partitions import Partitions, borders
 from dbicl.engine.runner import Engine
 from dbicl.methods.lcs_seeds import best_pairs, best_seeds, count_groups, pairs_with, seeds_of_pairs
 from dbicl.prepare.ranks import encode
-from tests.naive.lcs import best_length, random_rows
+from tests.naive.lcs import best_length, random_rows, with_order
 
 
 def partitioned(values, partition_rows=None):
@@ -19,9 +19,7 @@ def partitioned(values, partition_rows=None):
 
 
 def plant(values, rows, n_cols, rng):
-    cols = rng.permutation(values.shape[1])[:n_cols]
-    for row in rows:
-        values[row, cols] = np.sort(values[row, cols])[:: rng.choice([1, -1])]
+    with_order(values, rows, rng.permutation(values.shape[1])[:n_cols], rng)
 
 
 @settings(max_examples=150)

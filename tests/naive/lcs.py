@@ -1,5 +1,7 @@
 """Textbook references for common subsequences. A dropped column is NaN."""
 
+import math
+
 import numpy as np
 
 
@@ -49,3 +51,24 @@ def random_rows(rng, n_rows, n_cols, levels=None, dropped=0.0):
     values = rng.integers(levels, size=shape).astype(float) if levels else rng.random(shape)
     values[rng.random(shape) < dropped] = np.nan
     return values
+
+
+def with_order(values, rows, cols, rng):
+    """Make these rows rise or fall along ``cols``, and return their signs."""
+    signs = rng.choice([1, -1], len(rows)).astype(np.int8)
+    for row, sign in zip(rows, signs, strict=True):
+        values[row, cols] = np.sort(values[row, cols])[::sign]
+    return signs
+
+
+def follows(values, tie_rate, needed, share, forgives):
+    """A row's sign along an order under the rule of row extension, or 0."""
+    width, seen = len(values), int((~np.isnan(values)).sum())
+    ties_agree = min(width * tie_rate, math.lgamma(width + 1)) >= needed
+    rising, falling = (longest_rise(sign * values, ties_agree) for sign in (1, -1))
+    length = max(rising, falling)
+    surprise = min(math.lgamma(length + 1), length * tie_rate if ties_agree else math.inf)
+    long_enough = length >= share * (max(seen, width / 2) if forgives else width) - 1e-9
+    if length == width or (long_enough and surprise - math.log(math.comb(seen, length)) >= needed):
+        return 1 if rising >= falling else -1
+    return 0

@@ -75,7 +75,7 @@ def _count_groups(index: Index, n_rows: int, options: SearchOptions, own: Unibic
 
 
 def _pairs_in_groups(index: Index, k: int, seed: int, skip: Array) -> Array:
-    return best_pairs(index.ranks, LIST_PAIRS, k, seed, skip).rows
+    return best_pairs(index.ranks, LIST_PAIRS, k, seed, skip, index.sizes).rows
 
 
 def _pairs_around(index: Index, rows: Array, seed: int, skip: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -23,8 +24,10 @@ CHANCE_ROWS = 0.05
 """A row with errors joins only if chance rows as good would be this share of the bicluster at most."""
 PROMISING = -8.0
 """The least score of a pattern that is worth another round."""
+SETTLED = 0.03
+"""A round that changes the score by less than this share is the last."""
 SETBACK = 0.7
-"""A refit may cost score, as when it drops a column that any other could replace, but not below this share."""
+"""A refit may cost score, as when it drops a column that any other could replace, down to this share."""
 
 
 class Pattern(NamedTuple):
@@ -52,18 +55,23 @@ def extend(index: Index, orders: list[Array], pools: Pools, options: UnibicOptio
     """Step 5: columns, then rows, and again with the new rows until the columns stay as they are."""
     rule, best = rule_for(index, options), dict[int, Pattern]()
     seeds, n_rows = list(range(len(orders))), (pools.signs != 0).sum(axis=1)
-    seen: set[tuple[bytes, int]] = set()
+    reached_by: dict[tuple[bytes, int], int] = {}
     for _ in range(MOST_ROUNDS):
         refits = on_pools(index, _extend_columns, orders, pools, options.column_error, rule.forgives)
         fresh = []
-        for place, (cols, levels) in enumerate(chain.from_iterable(refits)):
-            # An order and its mirror image are one pattern, and many seeds lead to the same.
-            # It is worth another look once its rows have doubled, since it may then admit more errors.
-            upright = cols if len(cols) and cols[0] < cols[-1] else cols[::-1]
-            key = upright.tobytes(), int(n_rows[place]).bit_length()
-            if len(cols) >= FEWEST_COLS and key not in seen:
-                seen.add(key)
-                fresh.append(Pattern(seeds[place], cols, levels, needed_for(index, n_rows[place]), 0, 0.0))
+        for seed, size, (cols, levels) in zip(
+            seeds, n_rows.tolist(), chain.from_iterable(refits), strict=True
+        ):
+            if len(cols) < FEWEST_COLS:
+                continue
+            # An order and its mirror image are one pattern. It is worth another look once its rows have
+            # doubled, since it may then admit more errors.
+            key = (cols if cols[0] < cols[-1] else cols[::-1]).tobytes(), size.bit_length()
+            if key not in reached_by:
+                reached_by[key] = seed
+                fresh.append(Pattern(seed, cols, levels, needed_for(index, size), 0, 0.0))
+            elif reached_by[key] != seed and reached_by[key] in best:
+                best.pop(seed, None)  # It has joined the path of another seed, which goes on for both.
         if not fresh:
             break
         found = support(index, [each.cols for each in fresh], np.array([each.needed for each in fresh]), rule)
@@ -75,7 +83,8 @@ def extend(index: Index, orders: list[Array], pools: Pools, options: UnibicOptio
             before = best[each.seed].score if each.seed in best else PROMISING
             if count >= 2 and score > min(before, SETBACK * before):
                 best[each.seed] = each._replace(n_rows=count, score=score)
-                going_on.append(place)
+                if abs(score - before) > SETTLED * abs(before):
+                    going_on.append(place)
         if not going_on:
             break
         seeds, orders = [fresh[place].seed for place in going_on], [fresh[place].cols for place in going_on]
@@ -87,12 +96,22 @@ def extend(index: Index, orders: list[Array], pools: Pools, options: UnibicOptio
 
 def with_rows(index: Index, patterns: Sequence[Pattern], options: UnibicOptions) -> list[Candidate]:
     orders, needed = [each.cols for each in patterns], np.array([each.needed for each in patterns])
+    listed = members(index, orders, needed, rule_for(index, options))
     return [
-        Candidate(rows, np.abs(signs) if _is_constant(each) else signs, each.cols, each.levels, each.score)
-        for each, (rows, signs) in zip(
-            patterns, members(index, orders, needed, rule_for(index, options)), strict=True
-        )
+        Candidate(rows, signs, each.cols, each.levels, each.score)
+        for each, (rows, signs) in zip(patterns, listed, strict=True)
     ]
+
+
+def upright(candidate: Candidate) -> Candidate:
+    """Turned so that most of its rows rise. All the rows of a row-constant bicluster count as rising."""
+    levels = candidate.levels
+    if levels is not None and not levels.any():
+        return replace(candidate, signs=np.abs(candidate.signs))
+    if candidate.signs.sum() >= 0:
+        return candidate
+    turned = None if levels is None else levels[-1] - levels[::-1]
+    return replace(candidate, signs=-candidate.signs, cols=candidate.cols[::-1].copy(), levels=turned)
 
 
 def rule_for(index: Index, options: UnibicOptions) -> Rule:
@@ -102,10 +121,6 @@ def rule_for(index: Index, options: UnibicOptions) -> Rule:
 
 def needed_for(index: Index, n_members: int) -> float:
     return math.log(2 * max(index.n_rows, 1) / (CHANCE_ROWS * max(n_members, 1)))
-
-
-def _is_constant(pattern: Pattern) -> bool:
-    return pattern.levels is not None and not pattern.levels.any()
 
 
 def _sign_costs(signs: Array) -> Array:

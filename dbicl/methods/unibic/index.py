@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbicl.engine.partitions import Partitions, add
+from dbicl.engine.partitions import Partitions
 from dbicl.kernels.ties import break_ties, tie_rates
 from dbicl.methods.unibic.options import Setting
 from dbicl.model.arrays import Array
@@ -25,14 +25,18 @@ class Rows(NamedTuple):
 class Index:
     ranks: Partitions[Ranks]
     rows: Partitions[Rows]
-    n_rows: int
-    """How many rows take part."""
+    sizes: Array
+    """How many rows of each partition take part."""
     n_cols: int
     n_kept: float
     """The mean number of cells in those rows."""
     has_ties: bool
     separated: bool
     """Whether a missing code may mean an inactive cell, which counts against its row."""
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.sizes.sum())
 
 
 def make_index(prepared: Prepared, setting: Setting, discrete: bool, listed: Array | None) -> Index:
@@ -53,8 +57,9 @@ def with_ties_broken(index: Index, seed: int) -> Index:
 
 
 def _as_index(ranks: Partitions[Ranks], n_cols: int, separated: bool) -> Index:
-    n_rows, n_cells, n_tied = ranks.reduce(_survey, add).tolist()
-    return Index(ranks, ranks.map(_rows_of), n_rows, n_cols, n_cells / max(n_rows, 1), n_tied > 0, separated)
+    sizes, n_cells, n_tied = np.transpose(ranks.gather(_survey))
+    n_kept = float(n_cells.sum() / max(sizes.sum(), 1))
+    return Index(ranks, ranks.map(_rows_of), sizes, n_cols, n_kept, bool(n_tied.any()), separated)
 
 
 def _survey(part: Ranks) -> Array:

@@ -7,9 +7,9 @@ import numpy as np
 
 from dbicl.closing.absorb import absorb
 from dbicl.closing.select import significant
-from dbicl.closing.significance import assess
+from dbicl.closing.significance import assess, weigh
 from dbicl.methods.lcs_seeds import seeds_of_pairs
-from dbicl.methods.unibic.growth import develop, extend, with_rows
+from dbicl.methods.unibic.growth import develop, extend, upright, with_rows
 from dbicl.methods.unibic.index import Index
 from dbicl.methods.unibic.options import UnibicOptions
 from dbicl.methods.unibic.scans import POOL_ROWS
@@ -49,15 +49,17 @@ class SeedList:
         """
         stage, most = self.prepared.engine.stage, max(FEWEST_CANDIDATES, 2 * self.options.max_biclusters)
         full_patience = self.own.patience or int(np.clip(2**17 // self.index.n_cols, 32, 256))
+        # A small first batch wastes less on seeds of one bicluster. Across partitions, rounds cost more.
+        first_size = FIRST_BATCH if len(self.index.ranks) == 1 else LARGEST_BATCH // 2
         found: list[Candidate] = []
         skip = np.empty(0, np.int64)
         while True:
             pairs = stage("comparing rows", find_pairs, skip)
             was_cut, brought_news = 2 * len(pairs) >= LIST_PAIRS, False
-            patience, size = full_patience, FIRST_BATCH
+            patience, size = full_patience, first_size
             while len(pairs := pairs[~covered[pairs].all(axis=1)]) and patience > 0:
                 batch, pairs = _next_batch(pairs, covered, min(size, patience, self._largest_batch))
-                patience, size = patience - len(batch), min(2 * size, LARGEST_BATCH)
+                patience, size = patience - len(batch), min(4 * size, LARGEST_BATCH)
                 grown = stage("growing seeds", self._grow, batch, covered)
                 for candidate in grown:
                     if covered[candidate.rows].mean() <= MOST_KNOWN:
@@ -83,7 +85,9 @@ class SeedList:
         while patterns := [each for each in patterns if not covered[pairs[each.seed]].all()]:
             n_listed = 1 + int(np.searchsorted(np.cumsum([each.n_rows for each in patterns]), LISTED_ROWS))
             listed, patterns = patterns[:n_listed], patterns[n_listed:]
-            candidates = _without_idle_rows(with_rows(self.index, listed, self.own), self.prepared)
+            candidates = _without_idle_rows(
+                [*map(upright, with_rows(self.index, listed, self.own))], self.prepared
+            )
             for pattern, candidate in zip(listed, candidates, strict=True):
                 if not covered[pairs[pattern.seed]].all() and significant(
                     [candidate], self.prepared, self.options
@@ -102,13 +106,9 @@ def _next_batch(pairs: Array, covered: Array, size: int) -> tuple[Array, Array]:
 
 
 def _without_idle_rows(candidates: list[Candidate], prepared: Prepared) -> list[Candidate]:
-    """Assessed under the shared null model. A row that is no evidence there, such as a flat one, leaves."""
-    assessed, trimmed = assess(candidates, prepared), {}
-    for place, each in enumerate(assessed):
-        assert each.evidence is not None
-        kept = each.evidence > 0
-        if kept.any() and not kept.all():
-            trimmed[place] = replace(each, rows=each.rows[kept], signs=each.signs[kept])
-    for place, each in zip(trimmed, assess(list(trimmed.values()), prepared), strict=True):
-        assessed[place] = each
-    return assessed
+    """Assessed under the shared null model. A row that is no evidence there at all, as a flat one, leaves."""
+    trimmed = []
+    for each, (ratios, _) in zip(candidates, weigh(candidates, prepared), strict=True):
+        kept = ratios.max(axis=1) > 0
+        trimmed.append(replace(each, rows=each.rows[kept], signs=each.signs[kept]) if kept.any() else each)
+    return assess(trimmed, prepared)

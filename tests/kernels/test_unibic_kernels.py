@@ -1,0 +1,146 @@
+import math
+from itertools import pairwise, permutations
+
+import numpy as np
+import pytest
+
+from dbicl.kernels.chains import ROW_BITS, closest_rows, match_rows
+from dbicl.kernels.development import develop_seeds
+from dbicl.kernels.extension import extend_columns
+from dbicl.kernels.lcs import STEP_SHIFT, UNTIED
+from dbicl.kernels.ties import break_ties, tie_rates
+from dbicl.prepare.ranks import encode
+from tests.naive.lcs import follows, longest_rise, random_rows, with_order
+
+ORDERS = [np.array([3, 0, 7, 5, 1]), np.arange(12)[::-1], np.array([2, 9, 4, 11, 6, 8, 10, 0])]
+
+
+def flat_orders():
+    indptr = np.cumsum([0, *map(len, ORDERS)])
+    return np.arange(12), indptr, np.concatenate(ORDERS) << STEP_SHIFT | UNTIED
+
+
+@pytest.mark.parametrize(("levels", "dropped"), [(None, 0), (5, 0.2)])
+def test_the_closest_rows_have_the_longest_chains(levels, dropped):
+    values = random_rows(np.random.default_rng(0), 70, 12, levels, dropped)
+    ranks = encode(values)
+    picks = closest_rows(ranks.codes, ranks.missing, np.arange(70), 1000, *flat_orders(), 9)
+    for order, picked in zip(ORDERS, picks, strict=True):
+        lengths = [max(longest_rise(row[order]), longest_rise(-row[order])) for row in values]
+        rows, signs = (picked >> 1) % 2**ROW_BITS - 1000, 1 - 2 * (picked & 1)
+        found = [longest_rise(sign * values[row, order]) for row, sign in zip(rows, signs, strict=True)]
+        assert len(set(rows)) == 9
+        assert sorted(found) == sorted(lengths)[-9:]
+
+
+@pytest.mark.parametrize("forgives", [True, False])
+@pytest.mark.parametrize(("levels", "dropped"), [(None, 0), (None, 0.15), (4, 0), (9, 0.1)])
+def test_members_are_the_rows_that_the_stated_rule_admits(levels, dropped, forgives):
+    rng = np.random.default_rng(1)
+    values = random_rows(rng, 150, 12, levels)
+    for order, rows in zip(ORDERS, np.split(np.arange(120), 3), strict=True):
+        with_order(values, rows, order, rng)
+    spoiled = rng.random(values.shape) < 0.1
+    values[spoiled] = rng.permutation(values[spoiled])
+    values[rng.random(values.shape) < dropped] = np.nan
+    ranks, needed, signs = encode(values), np.array([3.0, 7.0, 5.0]), np.zeros((3, 150), np.int8)
+    rates = tie_rates(ranks.codes, ranks.tied_pairs)
+    rule = (0.8, 0.7, forgives)
+    _, totals = match_rows(
+        ranks.codes, ranks.missing, np.arange(150), 0, *flat_orders(), rates, needed, rule, 64, signs
+    )
+    expected = [
+        [follows(row[order], rate, least, 0.8, forgives) for row, rate in zip(values, rates, strict=True)]
+        for order, least in zip(ORDERS, needed, strict=True)
+    ]
+    assert signs.tolist() == expected
+    assert totals[:, 0].tolist() == np.count_nonzero(expected, axis=1).tolist()
+    assert 20 < totals[:, 0].sum() < 200
+
+
+@pytest.mark.parametrize("row", [[0, 0, 0, 0, 0, 1], [1, 1, 2, 2, 3, np.nan], [5, 5, 5, 5, 5, 5]])
+def test_a_tie_rate_is_the_chance_of_never_falling(row):
+    ranks, cells = encode(np.array([row], float)), [value for value in row if not np.isnan(value)]
+    chance = np.mean([all(a <= b for a, b in pairwise(drawn)) for drawn in permutations(cells)])
+    rate = tie_rates(ranks.codes, ranks.tied_pairs)[0]
+    assert rate == pytest.approx(-math.log(chance) / len(cells), abs=1e-12)
+
+
+def test_ties_are_broken_by_the_shared_order_in_rows_that_have_many():
+    values = np.array(
+        [[2, 2, 9, 2, 2, 1, 7, 8, 3], [1, 1, 2, 3, 4, 5, 6, 7, 8], [0, 0, 0, 0, 0, 4, 4, 4, 4], [3] * 9]
+    )
+    ranks, cols = encode(values.astype(float)), np.arange(9)[::-1].copy()
+    broken, present = np.full_like(ranks.codes, 255), np.zeros(4, np.int32)
+    break_ties(ranks.codes, ranks.plateau, cols, broken, present)
+    assert broken[0].tolist() == np.argsort(np.lexsort((-np.arange(9), values[0]))).tolist()
+    assert broken[2].tolist() == [255] * 5 + [3, 2, 1, 0]
+    assert present.tolist() == [9, 0, 4, 0]
+
+
+def develop(values, signs, seed):
+    pools = np.arange(len(values))[None]
+    widths, cols, taken = develop_seeds(
+        encode(values).codes, pools, signs[None], np.array([0, len(seed)]), seed, 500
+    )
+    return cols[: widths[0]], np.flatnonzero(taken[0])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_development_in_noise_is_strict_and_ends_where_the_paper_says(seed):
+    values = np.random.default_rng(seed).random((50, 40))
+    cols, rows = develop(values, np.ones(50, np.int8), np.argsort(values[0])[::2].copy())
+    assert (np.diff(values[np.ix_(rows, cols)]) > 0).all()
+    assert 3 <= len(rows) <= len(cols)
+    assert max(longest_rise(row[cols]) for row in np.delete(values, rows, axis=0)) <= len(rows)
+
+
+def test_development_stops_before_chance_rows_cut_a_broad_bicluster():
+    rng = np.random.default_rng(0)
+    values, order = rng.random((40, 60)), rng.permutation(60)[:30]
+    signs = np.ones(40, np.int8)
+    signs[[3, 9, 20, 35]] = with_order(values, [3, 9, 20, 35], order, rng)
+    cols, rows = develop(values, signs, order)
+    assert (cols.tolist(), rows.tolist()) == (order.tolist(), [3, 9, 20, 35])
+
+
+def refit(values, signs, order, forgives=True):
+    pools, indptr = np.arange(len(values))[None], np.array([0, len(order)])
+    widths, cols, levels = extend_columns(
+        encode(values).codes, pools, signs[None], indptr, order, 0.3, forgives
+    )
+    return cols[0, : widths[0]].tolist(), levels[0, : widths[0]].tolist()
+
+
+@pytest.mark.parametrize("n_spoiled", [0, 10, 12, 13, 20])
+@pytest.mark.parametrize("given", [True, False])
+def test_a_column_belongs_up_to_the_error_and_not_past_it(n_spoiled, given):
+    rng = np.random.default_rng(2)
+    values, order = rng.random((40, 50)), np.arange(16)
+    signs = with_order(values, range(40), order, rng)
+    values[:n_spoiled, 8] = 2
+    cols, _ = refit(values, signs, order if given else np.delete(order, 8))
+    assert cols == (order if n_spoiled <= 0.3 * 40 else np.delete(order, 8)).tolist()
+
+
+@pytest.mark.parametrize("lift", [0, 10])
+def test_extension_completes_an_order_and_drops_what_any_column_could_replace(lift):
+    rng = np.random.default_rng(3)
+    values, order = rng.random((30, 200)), np.arange(90)
+    values[:, order] = np.sort(values[:, order], axis=1) + lift
+    assert refit(values, np.ones(30, np.int8), np.array([150, *order[::9]]))[0] == order.tolist()
+
+
+def test_missing_cells_are_no_error_but_inactive_ones_are():
+    rng = np.random.default_rng(4)
+    values, order = rng.random((40, 50)), np.arange(12)
+    signs = with_order(values, range(40), order, rng)
+    values[:16, 5] = np.nan
+    assert 5 in refit(values, signs, order, forgives=True)[0]
+    assert 5 not in refit(values, signs, order, forgives=False)[0]
+
+
+def test_tied_columns_share_a_level():
+    values = np.random.default_rng(5).random((30, 40))
+    values[:, :9] = np.sort(values[:, :9], axis=1)[:, [0, 1, 1, 1, 4, 5, 6, 6, 8]]
+    assert refit(values, np.ones(30, np.int8), np.arange(9))[1] == [0, 1, 1, 1, 2, 3, 4, 4, 5]
