@@ -1,6 +1,7 @@
 """BicSPAM: biclusters from sequential patterns."""
 
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -140,7 +141,8 @@ def bicspam(
     matrix = open_matrix(data)
     if coherence == "rows":
         method = partial(search, options=options, preset=preset, given=given)
-        return run_search("bicspam", method, matrix, options, preparation, recorded, **execution)
+        result = run_search("bicspam", method, matrix, options, preparation, recorded, **execution)
+        return _with_notice(result, options, progress)
     if batch is not None or groups is not None or min_count is not None:
         raise InputError('batch, groups and min_count cannot go with coherence="columns". Leave them out.')
     options.check_shape(*matrix.shape)
@@ -149,7 +151,23 @@ def bicspam(
     given = {name: _ACROSS.get(value, value) for name, value in given.items()}
     method = partial(search, options=across, preset=preset, given=given)
     result = run_search("bicspam", method, _transposed(matrix), across, preparation, recorded, **execution)
-    return _transposed_back(result, axes_of(matrix), options)
+    return _transposed_back(_with_notice(result, across, progress), axes_of(matrix), options)
+
+
+def _with_notice(result: Biclusters, options: SearchOptions, progress: bool | None) -> Biclusters:
+    """An empty result, or one that stops short of ``min_rows``, must not pass for a complete search."""
+    facts = result.attrs["search"]
+    reached = facts.get("lowest_support_on_all", 1.0)
+    short = options.min_rows is not None and options.fewest_rows(result.matrix_shape[0]) < round(
+        reached * result.matrix_shape[0]
+    )
+    if facts.get("ran_out_of_work") and (short or not len(result)) and progress is not False:
+        print(
+            f"dbicl: bicspam could not mine in full below a support of {reached:.1%}. "
+            "dbicl.find, or --method find, looks for smaller biclusters.",
+            file=sys.stderr,
+        )
+    return result
 
 
 def _transposed(matrix: xr.DataArray) -> xr.DataArray:

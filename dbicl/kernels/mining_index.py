@@ -24,7 +24,7 @@ class Bitsets(NamedTuple):
 
 @kernel
 def count_room(low: Array, high: Array, step: int, tally: Array, room: Array) -> None:
-    """For each cell, the other cells of its row that can lie ``step`` above it. ``tally`` spans the levels."""
+    """For each cell, the others of its row that can lie ``step`` above it. ``tally`` spans the levels."""
     for row in range(low.shape[0]):
         for level in range(len(tally)):
             tally[level] = 0

@@ -77,6 +77,7 @@ class FallingSupport:
     def run(self) -> tuple[list[Candidate], dict[str, Any]]:
         try:
             support = self._fall_on_all_columns()
+            self.facts["ran_out_of_work"] = True
             for width in NARROW_BLOCK_COLS:
                 if 1.5 * width <= self.shape[1]:
                     support = self._fall_in_blocks(support, width)
@@ -106,7 +107,7 @@ class FallingSupport:
         return support
 
     def _mine_fours(self, probes: list[Probe], blocks: list[Array]) -> None:
-        """Patterns of four columns outlive more noise, and can all be counted where the matrix is not large."""
+        """Patterns of four columns outlive more noise, and can all be counted in a modest matrix."""
         n_rows, n_cols = self.shape
         ways = 1 + self.closer.both_ways
         steps = sum(counting_steps(ways * n_rows, len(cols), 4) for cols in blocks)

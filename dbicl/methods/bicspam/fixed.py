@@ -8,6 +8,7 @@ from dbicl.closing.select import select, significant
 from dbicl.engine.partitions import Partitions
 from dbicl.methods.bicspam.closing import Closer
 from dbicl.methods.bicspam.options import Settings
+from dbicl.methods.mining.budget import BudgetError
 from dbicl.methods.mining.exact import mine
 from dbicl.methods.mining.patterns import Patterns
 from dbicl.model.arrays import Array
@@ -33,7 +34,10 @@ def at_fixed_support(
     pool: list[Candidate] = []
     mined = []
     for levels in alphabets:
-        patterns, facts = mine(levels, rules, n_cols, settings.mining, options.seed)
+        try:
+            patterns, facts = mine(levels, rules, n_cols, settings.mining, options.seed)
+        except BudgetError as error:
+            raise BudgetError(error.args[0], error.args[1], "support") from None
         found, n_left = prepared.engine.stage(
             "closing", _close_all, closer, patterns, levels, support, options
         )

@@ -13,13 +13,13 @@ BYTES_A_TOKEN = 24
 class BudgetError(InputError):
     """The search was stopped, and nothing of it is returned."""
 
-    def __init__(self, option: str, cause: str) -> None:
-        super().__init__(option, cause)
-        self.option = option
+    def __init__(self, option: str, cause: str, threshold: str = "min_rows") -> None:
+        super().__init__(option, cause, threshold)
 
     def __str__(self) -> str:
+        option, cause, threshold = self.args
         return (
-            f"Mining stopped: {self.args[1]}. Raise min_rows or min_cols, or raise {self.option}; "
+            f"Mining stopped: {cause}. Raise {threshold} or min_cols, or raise {option}; "
             "for broad biclusters use dbicl.find."
         )
 

@@ -56,7 +56,7 @@ def _hand(levels: Levels, hand: int, n_hands: int) -> Levels:
 
 
 def sample_size(share: float, epsilon: float, risk: float) -> int:
-    """Rows to draw so that a pattern in ``share`` of all rows is in ``share - epsilon`` of them, but for ``risk``.
+    """Rows to draw so that a pattern's ``share`` falls by ``epsilon`` with a chance of ``risk`` at most.
 
     This is the Chernoff–Hoeffding bound, which also holds for draws without replacement.
     """

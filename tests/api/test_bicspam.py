@@ -1,0 +1,217 @@
+import inspect
+from itertools import combinations
+
+import dask.array as da
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import dbicl
+from benchmarks.datasets import NOISE, noise
+from dbicl.cli import bicspam_options, run, search_options
+from dbicl.methods.bicspam import falling, sample
+from tests.results import contents
+
+BARE = {"merge": "none", "extend": "none", "filter": "none"}
+
+
+def planted(**options):
+    return dbicl.simulate(**{"shape": (400, 24), "blocks": [(90, 8), (70, 8)], "seed": 1, **options})
+
+
+def search(matrix, **options):
+    """Stops once the two biclusters are in, which spares the low supports."""
+    return dbicl.bicspam(matrix, **{"stop_biclusters": 2, "stop_coverage": 1.0, **options})
+
+
+def test_defaults_recover_the_papers_setting_and_nothing_else():
+    matrix, truth = dbicl.simulate(setting="bicspam-500x50", seed=3)
+    found = dbicl.bicspam(matrix)
+    assert dbicl.scores.ce(found, truth) > 0.95
+    assert (found.log10_p < -2).all()
+
+
+@pytest.mark.parametrize(
+    ("planting", "options", "least"),
+    [
+        ({"uniform_noise": 0.3}, {}, 0.9),
+        ({"replaced": 0.1}, {}, 0.85),
+        ({"missing": 0.05}, {"missing": "delta"}, 0.95),
+        ({"missing": 0.05}, {"missing": "relaxed"}, 0.95),
+        ({"lift": 4.0}, {"column_effects": "keep"}, 0.95),
+        ({"pattern": "row-constant"}, {}, 0.99),
+        ({}, {"preset": "paper", "n_items": 20}, 0.85),
+        ({"missing": 0.03}, {"preset": "dynamic"}, 0.9),
+        ({}, {"n_items": [7, 10, 20]}, 0.95),
+        ({}, {"n_items": 12, "ties": "xor", "boundary": 0.6}, 0.95),
+        ({}, {"discretise": "depth", "discretise_by": "rows", "n_items": 12}, 0.95),
+        ({}, {"support": 0.15, "kind": "maximal", **BARE}, 0.9),
+        ({}, {"support": 60, "epsilon": 0.06, "risk": 0.1}, 0.95),
+        ({"replaced": 0.04}, {**BARE, "support": 0.1, "merge": "overlap"}, 0.8),
+        ({"replaced": 0.04}, {**BARE, "support": 0.1, "merge": "homogeneity"}, 0.8),
+        ({"uniform_noise": 0.2}, {**BARE, "extend": "greedy", "filter": "greedy", "homogeneity": 0.8}, 0.7),
+        ({"replaced": 0.04}, {**BARE, "support": 0.15, "extend": "support"}, 0.8),
+    ],
+)
+def test_each_option_recovers_what_it_is_for(planting, options, least):
+    matrix, truth = planted(**planting)
+    assert dbicl.scores.ce(search(matrix, **options), truth) >= least
+
+
+def test_remining_leaves_exact_biclusters():
+    matrix, truth = planted(replaced=0.05)
+    found = search(matrix, filter=["statistical", "remine"])
+    assert search(matrix).tolerance.min() > 0 == found.tolerance.max()
+    assert dbicl.scores.match_score(truth, found) > 0.6
+
+
+def test_reversed_rows_join_only_with_symmetries():
+    matrix, truth = planted(reversed_rows=0.3)
+    found = search(matrix, symmetries="rows")
+    assert dbicl.scores.ce(found, truth) > 0.95
+    for each in found:
+        assert 0.2 < (each.signs < 0).mean() < 0.4
+        assert (np.diff(matrix.values[np.ix_(each.rows, each.cols)] * each.signs[:, None]) > 0).all()
+    assert (search(matrix).row_signs == 1).all()
+
+
+def test_negated_columns_are_found_with_their_signs():
+    matrix, truth = planted(shape=(400, 16), blocks=[(100, 8)])
+    values = matrix.values.copy()
+    values[:, truth[0].cols[[1, 6]]] *= -1
+    found = search(values, symmetries="columns", stop_biclusters=1)[0]
+    assert found.cols.tolist() == truth[0].cols.tolist()
+    assert found.col_signs.tolist() == [1, -1, 1, 1, 1, 1, -1, 1]
+
+
+def test_coherence_on_columns_is_the_transposed_search():
+    matrix, _ = planted(reversed_rows=0.3)
+    upright = search(matrix.values, symmetries="rows", min_rows=50, min_cols=6)
+    across = search(matrix.values.T, coherence="columns", symmetries="columns", min_rows=6, min_cols=50)
+    assert across.matrix_shape == (24, 400)
+    assert len(across) == 2
+    for one, other in zip(upright, across, strict=True):
+        np.testing.assert_equal((one.rows, one.signs, one.cols), (other.cols, other.col_signs, other.rows))
+
+
+@pytest.mark.parametrize("over", ["rows", "columns", "cells"])
+def test_exclusive_structures_share_nothing(over):
+    matrix, _ = planted(blocks=[(90, 10), (80, 10)], overlap=(20, 3))
+    found = search(matrix, exclusive=over)
+    assert len(found) == 2
+    for one, other in combinations(found, 2):
+        rows, cols = len(np.intersect1d(one.rows, other.rows)), len(np.intersect1d(one.cols, other.cols))
+        assert {"rows": rows, "columns": cols, "cells": rows * cols}[over] == 0
+
+
+def test_exhaustive_and_exclusive_rows_and_columns():
+    found = search(planted()[0], exclusive="rows", exhaustive="both")
+    assert sorted(found.row_indices) == list(range(400))
+    assert set(found.col_indices) == set(range(24))
+
+
+def test_each_stop_is_recorded():
+    matrix, _ = planted()
+    reasons = {
+        "enough biclusters": {"stop_biclusters": 1},
+        "enough coverage": {},
+        "support reached min_rows": {"min_rows": 80},
+    }
+    for reason, options in reasons.items():
+        assert dbicl.bicspam(matrix, **options).attrs["search"]["stopped_because"] == reason
+    assert dbicl.bicspam(matrix, min_rows=80).n_rows.tolist() == [90]
+    narrow = dbicl.bicspam(noise("Gaussian", (300, 6), 0)).attrs["search"]
+    assert narrow["stopped_because"] == "no smaller bicluster could be significant"
+
+
+def test_a_search_that_cannot_reach_min_rows_says_so(monkeypatch, capsys):
+    monkeypatch.setattr(falling, "STEPS_A_SUPPORT", 10**6)
+    dbicl.bicspam(noise("Gaussian", (1000, 24), 0), min_rows=5)
+    assert "dbicl.find" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind", NOISE)
+def test_noise_gives_nothing(kind):
+    assert len(dbicl.bicspam(noise(kind, (300, 16), 0), progress=False)) == 0
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (2, 9), (9, 2), (40, 3)])
+@pytest.mark.parametrize("preset", ["default", "paper", "dynamic"])
+def test_tiny_and_constant_matrices_give_nothing(shape, preset):
+    for values in (np.ones(shape), noise("Gaussian", shape, 0)):
+        assert len(dbicl.bicspam(values, preset=preset, progress=False)) == 0
+
+
+@pytest.mark.parametrize("options", [{}, {"extend": "greedy", "filter": "none"}, {"support": 0.15}])
+def test_a_sample_finds_the_rows_of_all_partitions_on_any_chunks_and_threads(monkeypatch, options):
+    monkeypatch.setattr(sample, "SAMPLE_ROWS", (500, 500))
+    matrix, truth = planted(shape=(2400, 20), blocks=[(500, 8), (400, 8)], shuffle=False)
+    one = search(matrix.values, partition_rows=700, client=dbicl.Threads(1), **options)
+    lazy = da.from_array(matrix.values, (333, 7))
+    many = search(lazy, partition_rows=700, client=dbicl.Threads(5), **options)
+    assert dbicl.scores.ce(one, truth) > 0.8
+    np.testing.assert_equal(contents(one), contents(many))
+
+
+def test_a_checkpoint_resumes_to_the_same_result(tmp_path):
+    matrix, _ = planted()
+    first = search(matrix, checkpoint=tmp_path / "stages")
+    for stage in sorted((tmp_path / "stages").glob("support*"))[::2]:
+        stage.unlink()
+    np.testing.assert_equal(contents(search(matrix, checkpoint=tmp_path / "stages")), contents(first))
+
+
+def test_a_broad_bicluster_in_a_wide_matrix_is_grown_from_a_block():
+    matrix, truth = dbicl.simulate((60, 1500), blocks=[(25, 200)])
+    assert dbicl.scores.ce(search(matrix, stop_biclusters=1), truth) > 0.95
+
+
+@pytest.mark.slow
+def test_more_columns_than_sixteen_bits_can_rank():
+    matrix, truth = dbicl.simulate((40, 66_000), blocks=[(20, 8000)])
+    assert dbicl.scores.ce(search(matrix, stop_biclusters=1), truth) > 0.9
+
+
+@pytest.mark.slow
+def test_worker_processes_give_the_same_result():
+    matrix, _ = planted(uniform_noise=0.2, missing=0.03)
+    for options in ({"missing": "delta", "partition_rows": 150}, {"filter": "remine", "support": 0.1}):
+        on_threads = contents(search(matrix, **options))
+        with dbicl.local_cluster(2, n_threads=1) as client:
+            np.testing.assert_equal(contents(search(matrix, client=client, **options)), on_threads)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"preset": "best"}, "preset must be one of"),
+        ({"extend": ["greedy", "none"]}, "cannot go with other"),
+        ({"n_items": 1}, "n_items must be"),
+        ({"symmetries": True}, "symmetries must be one of"),
+        ({"epsilon": 0.01}, "Give support too"),
+        ({"support": 500}, "only 400 rows"),
+        ({"support": 3, "max_patterns": 100}, "Raise support"),
+        ({"coherence": "columns", "batch": "site"}, "cannot go with coherence"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(dbicl.InputError, match=message):
+        dbicl.bicspam(planted()[0], **options)
+
+
+def test_every_keyword_has_a_flag_that_reaches_the_search(tmp_path):
+    flags = {option.name for option in [*bicspam_options.OPTIONS, *search_options.SHARED_OPTIONS]}
+    assert set(inspect.signature(dbicl.bicspam).parameters) - flags == {
+        "data",
+        "client",
+        "progress",
+        "checkpoint",
+    }
+    planted()[0].to_pandas().to_csv(tmp_path / "matrix.csv")
+    words = "--method bicspam --support 0.17 --n-items 20 --n-items 30 --extend greedy --max-memory 1GB"
+    arguments = [str(tmp_path / "matrix.csv"), "-o", str(tmp_path / "out.zarr"), *words.split()]
+    assert (
+        CliRunner().invoke(run.command, arguments, catch_exceptions=False).output.startswith("2 biclusters")
+    )
+    settings = dbicl.open_result(tmp_path / "out.zarr").attrs["search"]["settings"]
+    assert (settings["n_items"], settings["extend"], settings["support"]) == ([20, 30], ["greedy"], 0.17)

@@ -1,0 +1,110 @@
+from itertools import product
+
+import numpy as np
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dbicl.closing.homogeneity import filter_greedily, profiles
+from dbicl.closing.merge import merge, overlapping
+from dbicl.closing.statistical import Changes, retest
+from dbicl.engine.partitions import borders, read
+from dbicl.engine.runner import Engine
+from dbicl.kernels.fit import compare_with_anchors, order_likelihoods, plausible_rows
+from dbicl.model.candidate import Candidate
+from dbicl.prepare.ranks import encode
+from tests.naive import fit as naive
+
+
+def candidate(rows, cols):
+    return Candidate(np.array(rows), np.ones(len(rows), np.int8), np.array(cols))
+
+
+def holed(seed, shape, n_levels):
+    rng = np.random.default_rng(seed)
+    return np.where(rng.random(shape) < 0.15, np.nan, rng.integers(0, n_levels, shape))
+
+
+@pytest.fixture(params=[None, 70])
+def ranks(request):
+    """Rows 0 to 59 rise along columns 0 to 9."""
+    values = np.random.default_rng(0).normal(size=(200, 30))
+    values[:60, :10] = np.sort(values[:60, :10])
+    with Engine() as engine:
+        yield read(xr.DataArray(values), borders(*values.shape, request.param), engine, encode)
+
+
+def test_order_likelihoods_sum_over_every_true_order():
+    values, cols = holed(1, (12, 9), 10**6), np.array([4, 0, 7, 2])
+    ranks, chances = encode(values), np.random.default_rng(1).random((6, 5, 3), np.float32)
+    signs, ratios = np.array([1, -1] * 6, np.int8), np.empty((12, 3), np.float32)
+    order_likelihoods(ranks.codes, ranks.present, np.arange(12), signs, cols, chances, ratios)
+    for row, model in product(range(12), range(3)):
+        bands = ((ranks.codes[row, cols] + 0.5) * 5 / ranks.present[row]).astype(int)
+        seen = np.where(np.isnan(values[row, cols]), 5, bands if signs[row] > 0 else 4 - bands)
+        assert ratios[row, model] == pytest.approx(
+            naive.order_likelihood(seen, chances[..., model]), rel=1e-4
+        )
+
+
+def test_plausible_rows_have_few_pairs_out_of_order():
+    values, cols, signs = holed(2, (300, 8), 5), np.array([5, 1, 2, 7, 0]), np.empty(300, np.int8)
+    plausible_rows(encode(values).codes, cols, True, 0.36, signs)
+    expected = [int(naive.disorder(row) < 0.36) - int(naive.disorder(-row) < 0.36) for row in values[:, cols]]
+    assert signs.tolist() == expected
+
+
+def test_columns_are_compared_with_anchors_in_the_rows_that_have_both():
+    values, anchors, signs = holed(3, (40, 7), 6), np.array([3, 0]), np.array([1, -1] * 20, np.int8)
+    ranks, wins, heights = encode(values), np.zeros((2, 2, 7), np.int32), np.zeros((2, 7), np.int64)
+    compare_with_anchors(ranks.codes, ranks.present, np.arange(40), signs, anchors, wins, heights)
+    turned = values * signs[:, None]
+    outcomes = 1 + np.sign(turned[:, None, :] - turned[:, anchors, None])
+    np.testing.assert_array_equal(wins, [np.nansum(outcomes, axis=0), 2 * (~np.isnan(outcomes)).sum(axis=0)])
+    np.testing.assert_array_equal(heights[1], 1024 * (~np.isnan(values)).sum(axis=0))
+
+
+@given(seed=st.integers(0, 2**32), overlap=st.sampled_from([0.3, 0.5, 0.8, 1.0]))
+def test_overlapping_groups_are_those_of_comparing_all_pairs(seed, overlap):
+    rng = np.random.default_rng(seed)
+    sides = [[np.sort(rng.permutation(8)[: rng.integers(1, 8)]) for _ in range(2)] for _ in range(15)]
+    candidates = [candidate(*each) for each in sides]
+    groups = [[candidates.index(each) for each in group] for group in overlapping(candidates, overlap)]
+    assert groups == naive.overlapping([set(product(*each)) for each in sides], overlap)
+
+
+def test_the_residue_is_cheng_and_churchs(ranks):
+    codes = np.concatenate([each.codes for each in ranks.gather(lambda part: part)])
+    (profile,) = profiles([candidate(range(30, 150), range(2, 12))], ranks)
+    assert profile.msr == pytest.approx(naive.mean_squared_residue(codes[30:150, 2:12] / 30 * np.sqrt(12)))
+
+
+def test_a_merger_puts_the_new_column_in_its_place_unless_it_is_not_homogeneous(ranks):
+    pieces = [candidate(range(55), [0, 1, 2, 3, 5, 6, 7, 8]), candidate(range(2, 60), [1, 2, 3, 4, 5, 6, 7])]
+    (merged,) = merge(pieces, ranks, 0.75)
+    assert (merged.rows.tolist(), merged.cols.tolist()) == (list(range(60)), list(range(9)))
+    assert len(merge(pieces, ranks, 0.9)) == len(merge(pieces, ranks, 0.75, homogeneity=0.99)) == 2
+
+
+@pytest.mark.parametrize(
+    ("add", "drop", "rows", "cols"),
+    [
+        (True, True, set(range(60)), set(range(10))),
+        (False, True, set(range(10, 60)), {0, 2, 3, 5, 6, 7, 9}),
+        (True, False, set(range(63)), {*range(10), 20}),
+    ],
+)
+def test_statistical_extension_only_adds_and_filtering_only_drops(ranks, add, drop, rows, cols):
+    (found,) = retest([candidate(range(10, 63), [0, 2, 3, 20, 5, 6, 7, 9])], ranks, Changes(add, drop))
+    assert set(found.cols) == cols
+    assert len(set(found.rows) ^ rows) <= 1
+
+
+def test_greedy_filtering_reaches_the_homogeneity_asked_for(ranks):
+    loose = candidate(range(80), [*range(10), 20])
+    (found,) = filter_greedily([loose], ranks, Changes(add=False, drop=True), 0.85)
+    before, after = profiles([loose, found], ranks)
+    assert after.msr <= 0.15 < before.msr
+    assert 20 not in found.cols
+    assert (found.rows < 60).mean() > 0.95
