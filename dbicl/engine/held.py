@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, is_dataclass
+from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -41,6 +42,8 @@ def size_of(value: Any) -> int:
         return value.nbytes
     if is_dataclass(value) and not isinstance(value, type):
         return sum(size_of(getattr(value, field.name)) for field in fields(value))
+    if isinstance(value, partial):
+        return size_of((value.args, value.keywords))
     if isinstance(value, dict):
         return size_of(list(value.values()))
     if isinstance(value, list | tuple) and value:

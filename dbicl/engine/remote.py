@@ -38,9 +38,10 @@ class _Sized:
         return size_of(self.value)
 
 
-def _apply(function: Callable[..., Any], *call: Any) -> _Sized:
+def _apply(*call: Any) -> _Sized:
+    function, *arguments = (value.value if isinstance(value, _Sized) else value for value in call)
     with one_blas_thread():
-        return _Sized(function(*[value.value if isinstance(value, _Sized) else value for value in call]))
+        return _Sized(function(*arguments))
 
 
 def _combine(combine: Callable[[list[Any]], Any], *parts: Any) -> Any:
@@ -81,7 +82,7 @@ class _Graph:
             return TaskRef(value.content.key)
         if callable(value) and hasattr(value, "py_func"):
             return _KernelByName(value)
-        if self._uses[id(value)] < 2:
+        if self._uses[id(value)] < 2 and not callable(value):
             return value
         if id(value) not in self._arguments:
             self._arguments[id(value)] = value

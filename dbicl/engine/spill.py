@@ -22,8 +22,13 @@ class _OnDisk:
     def __init__(self, path: Path, value: Any) -> None:
         self.path = path
         weakref.finalize(self, path.unlink, missing_ok=True)
-        with path.open("wb") as file:
-            pickle.dump(value, file, protocol=5)
+        try:
+            with path.open("wb") as file:
+                pickle.dump(value, file, protocol=5)
+        except OSError as error:
+            raise OSError(
+                f"{path.parents[1]}: cannot spill here: {error.strerror}. Set TMPDIR to a larger disk."
+            ) from None
 
 
 class Store:

@@ -101,14 +101,18 @@ class Workers:
         return Capacity(len(workers), least["nthreads"], least["memory_limit"] or 0)
 
     def check_version(self) -> None:
-        answers = self._client.run(pkgutil.resolve_name, "dbicl:__version__", on_error="return")
-        for worker, version in answers.items():
+        question = (pkgutil.resolve_name, "dbicl:__version__")
+        workers = self._client.run(*question, on_error="return")
+        answers = {f"worker {address}": version for address, version in workers.items()}
+        try:
+            answers["scheduler"] = self._client.run_on_scheduler(*question)
+        except ImportError as error:
+            answers["scheduler"] = error
+        for who, version in answers.items():
             # Any other error is from a worker that died meanwhile, which is no reason to stop.
             if version != __version__ and isinstance(version, str | ImportError):
                 has = f"dbicl {version}" if isinstance(version, str) else "no dbicl"
-                raise InputError(
-                    f"The worker {worker} has {has}. Install dbicl {__version__} on every worker."
-                )
+                raise InputError(f"The {who} has {has}. Install dbicl {__version__} on the whole cluster.")
 
     def watch(self) -> None:
         """Call while waiting for tasks, which Dask would let wait for ever on a cluster with no workers."""

@@ -1,4 +1,7 @@
+import importlib
 import time
+from functools import partial
+from types import SimpleNamespace
 
 import dask
 import distributed
@@ -71,14 +74,16 @@ def test_a_scheduler_that_has_gone_is_named(cluster_in_process):
     assert "\n" not in str(caught.value)
 
 
-def test_a_large_shared_argument_is_one_task(client):
+@pytest.mark.parametrize("bound", [False, True])
+def test_a_large_shared_argument_is_one_task(client, bound):
     large = np.arange(100_000)
     with Engine(client) as engine:
-        held = engine.hold(np.take, [(large, index) for index in range(6)])
+        function, shared = (partial(np.take, large), ()) if bound else (np.take, (large,))
+        held = engine.hold(function, [(*shared, index) for index in range(6)])
         assert engine.gather(int, [(part,) for part in held]) == list(range(6))
         tasks = client.cluster.scheduler.tasks
-        shared = {task.key for part in held for task in tasks[part.content.key].dependencies}
-    assert len(shared) == 1
+        needed = {task.key for part in held for task in tasks[part.content.key].dependencies}
+    assert len(needed) == 1
 
 
 def test_ctrl_c_frees_the_workers_though_the_traceback_lives_on(client, monkeypatch):
@@ -125,11 +130,18 @@ def test_a_cluster_without_workers_is_announced_and_then_refused(cluster_in_proc
     assert capsys.readouterr().err.count("waiting for workers") == 1
 
 
+def test_a_scheduler_without_dbicl_is_refused(cluster_in_process, monkeypatch):
+    with cluster_in_process(n_workers=0) as client, Engine(client) as engine:
+        monkeypatch.setattr(workers, "pkgutil", SimpleNamespace(resolve_name=importlib.import_module))
+        with pytest.raises(InputError, match="The scheduler has no dbicl"):
+            engine.runner.workers.check_version()
+
+
 def test_workers_with_another_version_are_refused(client, monkeypatch):
     engine = Engine(client)
     engine.runner.workers.check_version()
     monkeypatch.setattr(workers, "__version__", "99")
-    with pytest.raises(InputError, match="Install dbicl 99 on every worker"):
+    with pytest.raises(InputError, match="Install dbicl 99 on the whole cluster"):
         engine.runner.workers.check_version()
 
 
