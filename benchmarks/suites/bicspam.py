@@ -68,7 +68,7 @@ def identity(bench: Bench) -> Iterator[Row]:
 def speed(bench: Bench) -> Iterator[Row]:
     """All patterns of 5 columns or more at 10% support, warm, beside SPMF's PrefixSpan.
 
-    SPMF has one thread and no minimum length. It is stopped once it has taken 300 times as long as one thread.
+    SPMF has one thread and no minimum length. It is stopped at 300 times our time on one thread.
     """
     for setting in bench.pick(SETTINGS, ["100x30"]):
         values = dbicl.simulate(setting=f"bicspam-{setting}", seed=bench.seed)[0].values
@@ -146,7 +146,7 @@ def table_one(bench: Bench) -> Iterator[Row]:
 
 @part(timed=False)
 def noise(bench: Bench) -> Iterator[Row]:
-    """The same with uniform noise on every cell. The range is 2 for the uniform background, 6 for the Gaussian."""
+    """The same with uniform noise on every cell, as a share of the range: 2 if uniform, 6 if Gaussian."""
     for setting, share in bench.pick(list(product(SETTINGS, [0.025, 0.05, 0.075, 0.1])), [("500x50", 0.025)]):
         scores = match_scores(bench, setting, {"uniform_noise": share})
         yield {"matrix": setting, "noise, ±": Share(share), **scored(scores, 0.9 if share == 0.05 else None)}

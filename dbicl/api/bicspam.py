@@ -111,8 +111,8 @@ def bicspam(
     epsilon, risk, max_patterns, max_memory, max_steps
         With ``support``, as in :func:`dbicl.mine_patterns`.
     merge, overlap, homogeneity
-        Unite biclusters by "overlap", where they share that much of the smaller's cells, by default 0.8; or by
-        "homogeneity", where the union's 1 − MSR is that high, by default 0.75. The greedy steps use it too.
+        Unite biclusters by "overlap", where they share that much of the smaller's cells, by default 0.8; or
+        by "homogeneity", where the union's 1 − MSR is that high, by default 0.75. Greedy steps use it too.
     extend
         Any of "statistical", "greedy" and "support".
     filter

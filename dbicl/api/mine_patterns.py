@@ -67,8 +67,10 @@ def mine_patterns(
     ties
         "strict": a tie breaks the order. "or": a row may rise or stay level. "xor": columns that tie form one
         step of the pattern, and all its rows must tie on them.
-    symmetries, normalise, normalise_by, outliers, discretise, discretise_by, n_items, boundary, missing, delta
+    normalise, normalise_by, outliers, discretise, discretise_by, n_items, boundary
         The mapping step, as in :func:`dbicl.bicspam`, with one alphabet.
+    missing, delta, symmetries
+        As in :func:`dbicl.bicspam`.
     epsilon, risk
         Mine a sample, at a support lowered by the share ``epsilon``, then recount on all rows. Any given
         pattern is missed with a chance of at most ``risk``, by default 0.01. All that is reported is exact.

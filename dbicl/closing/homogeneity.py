@@ -1,6 +1,6 @@
 """Homogeneity, which is 1 − MSR, and Cheng and Church's greedy extension and filtering by it.
 
-The mean squared residue is taken over each row's ranks, scaled to variance 1, so noise has homogeneity near 0.
+The mean squared residue is taken over each row's ranks, scaled to variance 1, so noise scores near 0.
 """
 
 import math
@@ -23,7 +23,7 @@ DELETION_FACTOR = 1.2
 
 
 class Profile(NamedTuple):
-    """For each column of the matrix, over a bicluster's rows, once each row's mean in the bicluster is gone."""
+    """For each column of the matrix, over a bicluster's rows, less each row's mean in the bicluster."""
 
     means: Array
     residues: Array

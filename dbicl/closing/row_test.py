@@ -89,11 +89,11 @@ def _tally_ratios(ranks: Ranks, cols: Array, both_ways: bool) -> tuple[Array, ..
 
 @cache
 def _log_mixtures() -> Array:
-    return np.log1p(np.expm1(_LOG_RATIOS)[:, None] * _MEMBER_SHARES)
+    return np.asarray(np.log1p(np.expm1(_LOG_RATIOS)[:, None] * _MEMBER_SHARES))
 
 
 def fit_tests(ranks: Partitions[Ranks], orders: Sequence[Array], both_ways: bool) -> list[RowTest]:
-    """For each order, the likeliest noise and share of members. A row passes if membership is the likelier."""
+    """For each order, the likeliest noise and share of members. A row passes if it is likely a member."""
     tests = []
     tallies = sum_over_rows(ranks, _tally_ratios, [(cols, both_ways) for cols in orders])
     for cols, (tally,) in zip(orders, tallies, strict=True):
@@ -101,7 +101,7 @@ def fit_tests(ranks: Partitions[Ranks], orders: Sequence[Array], both_ways: bool
         # Noise must earn its place: a few chance rows should not loosen an exact bicluster.
         likelihoods[1:] -= math.log(len(likelihoods))
         model, share = np.unravel_index(likelihoods.argmax(), likelihoods.shape)
-        tests.append(RowTest(cols, int(model), max(3.0, 1 / _MEMBER_SHARES[share] - 1), both_ways))
+        tests.append(RowTest(cols, int(model), max(3.0, 1 / float(_MEMBER_SHARES[share]) - 1), both_ways))
     return tests
 
 

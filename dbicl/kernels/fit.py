@@ -41,7 +41,7 @@ def plausible_rows(codes: Array, cols: Array, both_ways: bool, most_disorder: fl
 def order_likelihoods(
     codes: Array, present: Array, rows: Array, signs: Array, cols: Array, chances: Array, ratios: Array
 ) -> None:
-    """``ratios[i, model]``: how much likelier row ``rows[i]`` is if its true values are sorted along ``cols``.
+    """``ratios[i, model]``: how much likelier row ``rows[i]`` is if its true values rise along ``cols``.
 
     ``chances[seen, true, model]`` is the chance of a cell's band of rank given its true band; the last
     ``seen`` is a missing cell. This is the forward algorithm over true bands that may only rise.

@@ -10,7 +10,7 @@ from dbicl.model.arrays import Array
 
 
 class Bitsets(NamedTuple):
-    """All four are empty where the search goes by row lists alone."""
+    """``pairs`` is empty where the search goes by row lists alone, and the last two where it has no bound."""
 
     pairs: Array
     """columns × tokens × words: the rows in which the token can come right after the column."""
@@ -18,8 +18,8 @@ class Bitsets(NamedTuple):
     """columns × words: the rows that have the column in their lower half."""
     late: Array
     """columns × tokens: the most rows outside ``early`` that support the column, the token and one more."""
-    most_late: Array
-    """The largest of ``late`` for each column."""
+    by_late: Array
+    """For each column, the tokens by falling ``late``."""
 
 
 @kernel

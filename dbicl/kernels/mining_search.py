@@ -26,8 +26,6 @@ from dbicl.kernels.mining_steps import (
 )
 from dbicl.model.arrays import Array
 
-TOO_SHORT = -1
-"""In place of a count: the token may be frequent here, but no pattern through it reaches ``min_cols``."""
 STEPS_A_ROW = 12
 STEPS_A_LOOP = 12
 """Work is counted in steps of about one AND and popcount."""
@@ -56,44 +54,60 @@ class Found(NamedTuple):
 
 
 @helper
-def _count_by_bits(bitsets: Bitsets, rules: Rules, stack: Stack, length: int, last: int, skip: bool) -> int:
-    """Fill ``counts`` for the candidates: exact for single levels, an upper bound for intervals.
-
-    A pattern that goes on for two more columns has its last column early in some rows, and late in the rest.
-    The first are counted here and the second are bounded by ``late``. With ``skip``, a token that this rules
-    out is not counted at all.
-    """
-    pairs, early, late, most_late = bitsets
+def _count_by_bits(pairs: Array, rules: Rules, stack: Stack, length: int, last: int) -> None:
+    """Fill ``counts`` for the candidates: exact for single levels, an upper bound for intervals."""
     bits, counts, candidates = stack.bits, stack.counts, stack.candidates
-    n_cols, n_words = pairs.shape[0], pairs.shape[2]
-    still_needed = rules.min_cols - length if len(late) else 0
-    n_early = 0
-    if still_needed >= 2:
-        for word in range(n_words):
-            n_early += popcount(bits[length, word] & early[last, word])
-    n_loops = 1
     for joined in range(1 + rules.joins):
         for index in range(stack.n_candidates[length - 1]):
-            col = candidates[length - 1, index]
-            token = col + joined * n_cols
-            too_short = still_needed >= 2 and n_early + late[last, token] < rules.min_rows
-            if too_short and skip:
-                counts[token] = TOO_SHORT
-                continue
-            n_loops += 1
+            token = candidates[length - 1, index] + joined * pairs.shape[0]
             count = 0
-            if still_needed >= 3:
-                count_early = 0
-                for word in range(n_words):
-                    both = bits[length, word] & pairs[last, token, word]
-                    count += popcount(both)
-                    count_early += popcount(both & early[col, word])
-                too_short |= count_early + most_late[col] < rules.min_rows
+            for word in range(pairs.shape[2]):
+                count += popcount(bits[length, word] & pairs[last, token, word])
+            counts[token] = count
+
+
+@helper
+def _drop_barren(
+    bitsets: Bitsets, rules: Rules, stack: Stack, length: int, last: int, bottom: int, top: int
+) -> tuple[int, int]:
+    """Unstack the children that are short of ``min_cols`` and cannot grow. Gives the top, and the loops run.
+
+    Most prefixes are such, and bitsets show it without listing their rows. A pattern that goes on for two
+    more columns has the child's column early in some rows, which are counted here, and late in the rest,
+    which ``late`` bounds. That leaves only a few tokens to try, or none.
+    """
+    pairs, early, late, by_late = bitsets
+    bits, candidates, tokens, supports = stack.bits, stack.candidates, stack.tokens, stack.supports
+    n_cols, n_words, n_candidates = pairs.shape[0], pairs.shape[2], stack.n_candidates[length]
+    bounded = len(late) > 0 and rules.min_cols - length >= 3
+    n_tries = pairs.shape[1] if bounded else n_candidates * (1 + rules.joins)
+    kept, n_loops = bottom, top - bottom
+    for entry in range(bottom, top):
+        token = tokens[entry]
+        col = column_of(token, n_cols)
+        n_early = 0
+        for word in range(n_words):
+            rows = bits[length, word] & pairs[last, token, word]
+            bits[length + 1, word] = rows
+            n_early += popcount(rows & early[col, word])
+        for attempt in range(n_tries):
+            if bounded:
+                following = by_late[col, attempt]
+                if n_early + late[col, following] < rules.min_rows:
+                    break
+            elif attempt < n_candidates:
+                following = candidates[length, attempt]
             else:
-                for word in range(n_words):
-                    count += popcount(bits[length, word] & pairs[last, token, word])
-            counts[token] = TOO_SHORT if too_short and count >= rules.min_rows else count
-    return n_loops * (n_words + STEPS_A_LOOP) + 4 * stack.n_candidates[length - 1]
+                following = candidates[length, attempt - n_candidates] + n_cols
+            count = 0
+            for word in range(n_words):
+                count += popcount(bits[length + 1, word] & pairs[col, following, word])
+            n_loops += 1
+            if count >= rules.min_rows and column_of(following, n_cols) != col:
+                tokens[kept], supports[kept] = token, supports[entry]
+                kept += 1
+                break
+    return kept, n_loops
 
 
 @helper
@@ -110,7 +124,7 @@ def _push_children(rules: Rules, stack: Stack, length: int, last: int, top: int)
         kept = False
         for joined in range(1 + rules.joins):
             count = counts[col + joined * n_cols]
-            kept |= count >= rules.min_rows or count == TOO_SHORT
+            kept |= count >= rules.min_rows
             # The columns of one step are listed by position, so each set comes up once.
             if count >= rules.min_rows and (col > last or not joined):
                 stack.lengths[top] = length + 1
@@ -144,6 +158,15 @@ def _set_bits(path: Path, bits: Array, length: int) -> None:
         for index in range(path.sizes[length]):
             row = path.rows[length, index]
             bits[length, row >> 6] |= np.uint64(1) << np.uint64(row & 63)
+
+
+@helper
+def _list_rows(cells: Cells, rules: Rules, path: Path, bits: Array, length: int) -> bool:
+    """Find the prefix's exact rows, and whether they are enough."""
+    frequent = narrow(cells, rules, path, length) >= rules.min_rows
+    if frequent:
+        _set_bits(path, bits, length)
+    return frequent
 
 
 @helper
@@ -214,32 +237,37 @@ def search(
             break
         _raise_best(stack, top)
         top -= 1
-        bottom, length, token = top, np.int64(stack.lengths[top]), stack.tokens[top]
+        bottom, token = top, stack.tokens[top]
+        length = stack.lengths[top]
         path.tokens[length - 1] = token
         last = column_of(token, n_cols)
         cost_by_rows = stack.supports[top] * (n_cols // 3 + STEPS_A_ROW)
-        by_bits = n_words > 0 and stack.n_candidates[length - 1] * (n_words + STEPS_A_LOOP) < cost_by_rows
-        # Most prefixes are short and barren. Bitsets show that without listing their rows.
-        if by_bits and 1 < length < rules.min_cols:
+        cost_by_bits = stack.n_candidates[length - 1] * (n_words + STEPS_A_LOOP)
+        by_bits = n_words > 0 and cost_by_bits < cost_by_rows
+        # A short prefix matters only if it has children, so its rows are listed once bitsets show some.
+        deferred = by_bits and 1 < length < rules.min_cols
+        listing = STEPS_A_ROW * path.sizes[length - 1]
+        steps += 6 * n_cols + (0 if deferred else listing)
+        if deferred:
             before = column_of(path.tokens[length - 2], n_cols)
             for word in range(n_words):
                 bits[length, word] = bits[length - 1, word] & pairs[before, token, word]
-            steps += _count_by_bits(bitsets, rules, stack, length, last, True) + 6 * n_cols
-            top = _push_children(rules, stack, length, last, bottom)
-            if top == bottom:
-                continue
-        steps += STEPS_A_ROW * path.sizes[length - 1] + 6 * n_cols
-        if narrow(cells, rules, path, length) < rules.min_rows:
-            top = bottom
+        elif not _list_rows(cells, rules, path, bits, length):
             continue
-        _set_bits(path, bits, length)
         if by_bits:
-            steps += _count_by_bits(bitsets, rules, stack, length, last, False)
+            _count_by_bits(pairs, rules, stack, length, last)
         else:
             count_by_rows(cells, rules, path, length, stack.counts)
-            steps += cost_by_rows
+        steps += cost_by_bits if by_bits else cost_by_rows
         top = _push_children(rules, stack, length, last, bottom)
+        if by_bits and length + 1 < rules.min_cols and length < longest:
+            top, n_loops = _drop_barren(bitsets, rules, stack, length, last, bottom, top)
+            steps += n_loops * (n_words + STEPS_A_LOOP)
         if top == bottom and length < rules.min_cols:
+            continue
+        steps += listing if deferred else 0
+        if deferred and not _list_rows(cells, rules, path, bits, length):
+            top = bottom
             continue
         fertile, reported, work = _judge(cells, rules, path, stack, length)
         steps += work * (n_cols + 4 * STEPS_A_LOOP)

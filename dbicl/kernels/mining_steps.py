@@ -7,7 +7,7 @@ from each cell so that the picks rise by at least ``step`` from step to step, an
 Picking the lowest level that fits is always best, which is why one number a row is all the state needed.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -204,7 +204,7 @@ def count_misses(
                 )
                 bounds[1] = path.latest[place]
             least, most = bounds[0], bounds[1]
-            fewest = np.int32(cap)
+            fewest: Any = np.int32(cap)
             for col in range(n_cols):
                 lost = np.int32(
                     misses[plane, place, col] + ((high[row, col] < least) | (low[row, col] > most))

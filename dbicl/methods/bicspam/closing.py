@@ -24,6 +24,7 @@ from dbicl.methods.mining.result import Supported, as_candidates, each_row_once
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.levels import Levels
+from dbicl.model.options import FEWEST_ROWS
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 
@@ -35,6 +36,7 @@ SEED_COLUMNS = 2**14
 SEED_OVERLAP = 0.4
 """Of patterns that overlap this much, only the best is tested: they would grow into the same bicluster."""
 RELAXED_SUPPORT = 0.7
+MOST_BROAD_ORDERS = 128
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,19 @@ class Closer:
             return assessed
         cores = [self._core(each) for each in assessed if each.log10_p == 0]
         return assessed + assess(list(filter(is_viable, cores)), self.prepared)
+
+    def refine_broad(self, candidates: list[Candidate]) -> list[Candidate]:
+        """A module that is faint in each row, over very many columns, needs the looser fit of ``find``."""
+        from dbicl.methods.find.refine import Draft, refine
+
+        drafts = [Draft(np.array(each.cols, np.int64)) for each in candidates[:MOST_BROAD_ORDERS]]
+        refined = [upright(each) for each in refine(drafts, self.prepared, FEWEST_ROWS)]
+        if not self.both_ways:
+            refined = [
+                replace(each, rows=each.rows[each.signs > 0], signs=each.signs[each.signs > 0])
+                for each in refined
+            ]
+        return assess(self._reshape(list(filter(is_viable, refined))), self.prepared)
 
     def _core(self, candidate: Candidate) -> Candidate:
         """The rows that each say more than it costs to name them. Column effects can explain the others."""

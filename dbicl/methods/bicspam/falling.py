@@ -33,6 +33,8 @@ NARROW_BLOCK_COLS = 40, 18
 FALL_IN_BLOCKS = 0.8
 STEPS_IN_BLOCKS = 6 * 10**8
 
+BROAD_COLS = 10
+
 TOO_SLOW = "mining a lower support would take too long"
 
 
@@ -40,6 +42,8 @@ class _Turn(NamedTuple):
     """One mining of one alphabet at one support, closed."""
 
     found: list[Candidate]
+    too_noisy: list[Candidate]
+    """Those that grew broad, and whose rows keep to the order too loosely to be significant."""
     n_patterns: int
     unfinished_share: float
 
@@ -68,6 +72,7 @@ class FallingSupport:
         )
         self.pool: list[Candidate] = []
         self.chosen: list[Candidate] = []
+        self.too_noisy: list[Candidate] = []
         self.facts: dict[str, Any] = {
             "rows_mined": self.shape[0],
             "patterns": 0,
@@ -84,6 +89,9 @@ class FallingSupport:
             reason = TOO_SLOW
         except _Stop as stop:
             reason = str(stop)
+        if self.too_noisy and self.closer.retests and not self.closer.rules.mirror and not self._enough():
+            broad = self.prepared.engine.stage("broad orders", self.closer.refine_broad, self.too_noisy)
+            self.chosen = select(self.pool + broad, self.prepared, self.options)
         return self.chosen, {**self.facts, "stopped_because": reason}
 
     def _fall_on_all_columns(self) -> int:
@@ -159,6 +167,7 @@ class FallingSupport:
                 arguments = probe, levels, support, min_cols, steps
                 turn = self.prepared.engine.stage(f"support {share:.1%}", self._turn, *arguments)
                 self.facts["patterns"] += turn.n_patterns
+                self.too_noisy += turn.too_noisy
                 if not turn.found:
                     break
                 self.pool, n_before = self.pool + turn.found, len(self.chosen)
@@ -174,7 +183,7 @@ class FallingSupport:
         self, probe: Probe, levels: Partitions[Levels], support: int, min_cols: int, steps: int
     ) -> _Turn:
         closer, sample = self.closer, self.sample
-        probe.mask([sample.narrowed(each) for each in self.pool])
+        probe.mask([sample.narrowed(each) for each in self.pool + self.too_noisy])
         patterns, n_unfinished = probe.mine(closer.mined_support(support), min_cols, steps)
         found = []
         if len(patterns.tokens):
@@ -188,8 +197,9 @@ class FallingSupport:
                 # The support in all rows may be a little under the sample's.
                 scaled = Patterns(best.tokens, (best.supports * scale).astype(np.int64))
                 found = closer.close(scaled, levels, int(FALL * support * scale))
+        too_noisy = [each for each in found if each.log10_p == 0 and len(each.cols) >= BROAD_COLS]
         found = significant(found, self.prepared, replace(self.options, min_rows=None, min_cols=None))
-        return _Turn(found, len(patterns.tokens), n_unfinished / sum(map(len, probe.blocks)))
+        return _Turn(found, too_noisy, len(patterns.tokens), n_unfinished / sum(map(len, probe.blocks)))
 
     def _enough(self) -> str | None:
         n_rows, n_cols = self.prepared.shape

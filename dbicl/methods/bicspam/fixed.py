@@ -50,7 +50,8 @@ def _close_all(
     closer: Closer, patterns: Patterns, levels: Partitions[Levels], support: int, options: SearchOptions
 ) -> tuple[list[Candidate], int]:
     """Batch by batch, best first, skipping the patterns that a bicluster already accounts for."""
-    prepared, pool = closer.prepared, []
+    prepared = closer.prepared
+    pool: list[Candidate] = []
     for _ in range(MOST_BATCHES):
         if not len(patterns.tokens) or len(select(pool, prepared, options)) >= options.max_biclusters:
             break

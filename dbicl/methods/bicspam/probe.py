@@ -79,7 +79,7 @@ class Probe:
     _indexes: list[tuple[Held[Index], Held[Array]]] = field(default_factory=list)
 
     def mask(self, found: Sequence[Candidate]) -> None:
-        """Treat the cells of ``found``, a list that only grows, as missing."""
+        """Treat the cells of ``found``, to which calls only ever add, as missing."""
         if len(found) == self._n_masks:
             return
         engine, self._n_masks, self._indexes = self.engine, len(found), []

@@ -60,6 +60,6 @@ def _largest_pattern(levels: Levels, signs: Array, cols: Array) -> Patterns:
         if not len(found.patterns.tokens):
             break
         best = joined([best, found.patterns])
-        best = best.take((best.supports * best.lengths).argmax(keepdims=True))
+        best = best.take((best.supports * best.lengths).argmax(axis=0, keepdims=True))
         rules = rules._replace(min_cols=int(found.patterns.lengths.max()) + 1)
     return Patterns(np.append(cols, -1).astype(np.int32)[best.tokens], best.supports)

@@ -106,7 +106,7 @@ def build_index(levels: Levels, rules: Rules, n_rows: int) -> Index:
     cells = to_cells(levels, rules)
     rules = rules._replace(min_rows=max(1, -(-rules.min_rows * len(levels.low) // n_rows)))
     early = _packed(2 * cells.room.astype(np.int32) >= (cells.high >= 0).sum(axis=1, keepdims=True))
-    unbounded = np.empty((0, 0), np.int32), np.empty(0, np.int32)
+    unbounded = np.empty((0, 0), np.int32), np.empty((0, 0), np.int32)
     if early.nbytes * len(early) * (1 + 2 * rules.joins) > MOST_BITSET_BYTES:
         return Index(cells, Bitsets(np.empty((0, 0, 0), np.uint64), early, *unbounded), rules)
     return Index(cells, Bitsets(_pair_bitsets(cells, rules), early, *unbounded), rules)

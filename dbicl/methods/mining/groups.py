@@ -77,6 +77,6 @@ def take_rows(parts: Partitions[T], rows: Array, take: Callable[..., T], *args: 
     cuts = np.searchsorted(rows, parts.borders)
     calls = [
         (parts.held[part], rows[cuts[part] : cuts[part + 1]] - parts.borders[part], *args)
-        for part in np.flatnonzero(np.diff(cuts))
+        for part in np.flatnonzero(np.diff(cuts)).tolist()
     ]
     return Partitions(parts.engine, np.unique(cuts), parts.engine.hold(take, calls))

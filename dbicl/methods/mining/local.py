@@ -35,12 +35,14 @@ class Searcher:
     def __init__(self, index: Index, late: Array | None, rules: Rules, most_patterns: int) -> None:
         self.cells, self.bitsets, self.rules = index.cells, index.bitsets, rules
         if late is not None and late.size:
-            self.bitsets = self.bitsets._replace(late=late, most_late=late.max(axis=1))
+            self.bitsets = self.bitsets._replace(
+                late=late, by_late=np.argsort(-late, kind="stable").astype(np.int32)
+            )
         n_cols = index.cells.low.shape[1]
         longest, n_tokens = min(n_cols, MOST_STACK_CELLS // n_cols), n_cols * (1 + rules.joins)
         self.path = new_path(index.cells, rules, longest)
         self.stack = Stack(
-            lengths=np.empty(longest * n_tokens + 1, np.int32),
+            lengths=np.empty(longest * n_tokens + 1, np.int64),
             tokens=np.empty(longest * n_tokens + 1, np.int32),
             supports=np.empty(longest * n_tokens + 1, np.int32),
             bits=np.empty((longest + 1, self.bitsets.pairs.shape[2]), np.uint64),

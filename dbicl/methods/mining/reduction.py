@@ -110,7 +110,7 @@ def _visit(
     totals = [Tallies(*total) for total in engine.reduce(tally, groups, add)]
     reported, children = [], []
     for number, (prefixes, _) in enumerate(batches):
-        sums = Tallies(*(np.require(each, requirements="CW") for each in totals[number]))
+        sums = Tallies(*(np.require(each, requirements=["C", "W"]) for each in totals[number]))
         reported.append(_judge(rules, prefixes, sums))
         wanted = sums.counts >= rules.min_rows
         if guide is not None:
