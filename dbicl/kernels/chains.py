@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from dbicl.kernels.jit import helper, kernel
-from dbicl.kernels.lanes import LANES, if_less, load, spread, store
+from dbicl.kernels.lanes import LANES, any_less, if_less, load, spread, store
 from dbicl.kernels.lcs import (
     NO_CODE,
     STEP_SHIFT,
@@ -54,7 +54,7 @@ def log_factorials(most: int) -> Array:
 @helper
 def _offer(heap: Array, grade: int, row: int, falls: bool) -> None:
     """Keep the highest picks in a heap whose least is first."""
-    lot = np.int64((np.uint64(row) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(64 - _LOT_BITS))
+    lot = (row * 0x61C88647 & 2**32 - 1) >> (32 - _LOT_BITS)
     pick = ((np.int64(grade) << _LOT_BITS | lot) << ROW_BITS | row) << 1 | falls
     if pick <= heap[0]:
         return
@@ -142,17 +142,22 @@ def match_rows(
         for index in range(len(needed)):
             order = steps[indptr[index] : indptr[index + 1]]
             width, count = len(order), spread(0)
-            for lane in range(len(own)):
-                slack[lane] = min(width * rates[lane], log_factorial[width]) >= needed[index]
             for step in order:
                 count = count + if_less(load(tile, step >> STEP_SHIFT), spread(NO_CODE), spread(1), spread(0))
-            store(lanes, 3, count)
+            holes = forgives and any_less(count, spread(width))
+            too_short = spread(math.ceil(pick_share * (width / 2 if holes else width) - 1e-9) - 1)
+            if not any_less(too_short, count):
+                continue
+            least_rate = needed[index] / width if log_factorial[width] >= needed[index] else np.nan
+            for lane in range(len(own)):
+                slack[lane] = rates[lane] >= least_rate
             for direction in range(2):
                 store(
-                    lanes,
-                    direction,
-                    chain_lengths(tile, order, direction == 1, load(lanes, 2), tails, len(order)),
+                    lanes, direction, chain_lengths(tile, order, direction == 1, load(lanes, 2), tails, width)
                 )
+            if not (any_less(too_short, load(lanes, 0)) or any_less(too_short, load(lanes, 1))):
+                continue
+            store(lanes, 3, count)
             for lane in range(len(own)):
                 length, falls = max(lanes[0, lane], lanes[1, lane]), lanes[1, lane] > lanes[0, lane]
                 span = max(seen[lane], width / 2) if forgives else width

@@ -109,14 +109,18 @@ def _count_between(cells: Array, lowest: Array, highest: Array) -> int:
 
 
 @helper
-def _best_gap(cells: Array, lower: Array, upper: Array, width: int, share: float, start: int) -> int:
-    """The gap that most cells fit, or -1 if fewer than ``share`` of the cells present fit any.
+def _best_gap(
+    cells: Array, lower: Array, upper: Array, width: int, share: float, forgives: bool, start: int
+) -> int:
+    """The gap that most cells fit, or -1 if fewer than ``share`` of the cells that count fit any.
 
     Bounds rise with the gap, so bisection finds the gaps that enough cells are neither above nor below. Among
     equals ``start`` chooses, so that tied columns spread out and can join in one pass.
     """
     n_present = _count_between(cells, lower[0], upper[width])
-    needed = share * n_present - 1e-9
+    needed = share * (n_present if forgives else len(cells)) - 1e-9
+    if n_present < max(needed, len(cells) / 2):
+        return -1
     first, last = 0, width
     while first < last:
         middle = (first + last) // 2
@@ -124,7 +128,7 @@ def _best_gap(cells: Array, lower: Array, upper: Array, width: int, share: float
             last = middle
         else:
             first = middle + 1
-    if 2 * n_present < len(cells) or _count_between(cells, lower[first], upper[width]) < needed:
+    if _count_between(cells, lower[first], upper[width]) < needed:
         return -1
     stop, last = width + 1, first
     while last + 1 < stop:
@@ -186,7 +190,7 @@ def _refit(block: Array, order: Array, width: int, most_error: float, forgives: 
             for col in range(n_cols):
                 if inside[col] or times_dropped[col] > 1:
                     continue
-                gap = _best_gap(block[col], lower, upper, width, 1 - most_error, col)
+                gap = _best_gap(block[col], lower, upper, width, 1 - most_error, forgives, col)
                 if gap >= 0:
                     error, evidence = _judge(block[col], lower[gap], upper[gap], below, n_outside, forgives)
                     if error <= most_error + 1e-9 and evidence - DOUBT * error > merits[gap]:

@@ -60,7 +60,7 @@ def count_codes(codes: Array, missing: int, rows: Array) -> int:
     most = 0
     for row in rows:
         for col in range(codes.shape[1]):
-            most = max(most, 0 if codes[row, col] == missing else codes[row, col] + 1)
+            most = max(most, 0 if codes[row, col] == missing else int(codes[row, col]) + 1)
     return most
 
 

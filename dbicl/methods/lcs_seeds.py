@@ -4,6 +4,7 @@ The rows are dealt into k groups and all pairs within a group are compared, so a
 compared pair. Each row keeps only its best partner, and each task returns only its best rows.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +22,7 @@ from dbicl.model.ranks import Ranks
 
 TASK_PAIRS = 2**23
 """Keeps tasks short, so that a run can be interrupted and work can spread."""
+TASKS_A_THREAD = 8
 NO_ROWS = np.empty(0, np.int64)
 
 
@@ -129,6 +131,12 @@ def _missing(codes: Array) -> int:
     return int(np.iinfo(codes.dtype).max)
 
 
+def count_shares(ranks: Partitions[Ranks], n_jobs: int) -> int:
+    """Into how many tasks to cut each of some equal jobs, so that all threads finish close together."""
+    n_threads = ranks.engine.n_threads
+    return min(n_threads // math.gcd(n_threads, n_jobs), -(-TASKS_A_THREAD * n_threads // n_jobs))
+
+
 def _plan(ranks: Partitions[Ranks], n_groups: int, skip: Array, sizes: Array) -> Iterator[tuple[Any, ...]]:
     """Tasks that make up at most ``n_groups`` groups: within partitions, or of whole partitions."""
     parts, skipped = np.flatnonzero(sizes), _by_partition(ranks, skip)
@@ -139,7 +147,7 @@ def _plan(ranks: Partitions[Ranks], n_groups: int, skip: Array, sizes: Array) ->
         inner_groups = np.ones(len(ranks), np.int64)
         teams = np.array_split(parts, n_groups)
         meetings = [pair for team in teams for pair in combinations_with_replacement(team.tolist(), 2)]
-    to_fill_threads = -(-ranks.engine.n_threads // len(meetings))
+    to_fill_threads = count_shares(ranks, len(meetings))
     for first, second in meetings:
         n_inner = int(inner_groups[first])
         n_pairs = int(sizes[first] * sizes[second]) // n_inner

@@ -8,7 +8,7 @@ import numpy as np
 
 from dbicl.kernels.chains import ROW_BITS, closest_rows, match_rows
 from dbicl.kernels.lcs import STEP_SHIFT, UNTIED
-from dbicl.methods.lcs_seeds import hold_codes
+from dbicl.methods.lcs_seeds import count_shares, hold_codes
 from dbicl.methods.unibic.index import Index, Rows
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import Ragged
@@ -16,6 +16,7 @@ from dbicl.model.ranks import Ranks
 
 T = TypeVar("T")
 
+FEWEST_ORDERS = 8
 POOL_ROWS = 64
 """How many rows one bicluster's columns are fitted to."""
 
@@ -47,7 +48,7 @@ class Support(NamedTuple):
 
 def closest(index: Index, orders: Sequence[Array]) -> Pools:
     """For each order, the rows that share most of it."""
-    batches = [(_flat([orders[at] for at in batch]),) for batch in index.ranks.batches(len(orders))]
+    batches = [(_flat([orders[at] for at in batch]),) for batch in _batches(index, len(orders))]
     return _as_pools(np.concatenate(_scan(index, _closest, _highest_picks, batches)))
 
 
@@ -91,8 +92,14 @@ def _scan(
     )
 
 
+def _batches(index: Index, n_orders: int) -> list[Array]:
+    # Each task first gathers its orders' columns from the rows, which too few orders would not repay.
+    n_batches = min(count_shares(index.ranks, len(index.ranks)), -(-n_orders // FEWEST_ORDERS))
+    return np.array_split(np.arange(n_orders), n_batches) if n_orders else []
+
+
 def _matches(index: Index, orders: Sequence[Array], needed: Array, rule: Rule) -> list[Any]:
-    batches = index.ranks.batches(len(orders))
+    batches = _batches(index, len(orders))
     return [(_flat([orders[at] for at in batch]), needed[batch], rule) for batch in batches]
 
 
