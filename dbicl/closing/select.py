@@ -69,6 +69,12 @@ def shared_rows(candidate: Candidate, other: Candidate) -> Array:
     return np.asarray(other.rows.take(other.rows.searchsorted(candidate.rows), mode="clip") == candidate.rows)
 
 
+def evidence_in(candidate: Candidate, rows: Array) -> Array:
+    """Of some of an assessed candidate's rows."""
+    assert candidate.evidence is not None
+    return np.asarray(candidate.evidence[candidate.rows.searchsorted(rows)])
+
+
 class _Entry:
     """A candidate, and how much of each row's evidence the first ``n_seen`` choices leave to it."""
 
@@ -96,9 +102,18 @@ class _Entry:
             two_cores = earlier.crowded and self.candidate.crowded and 3 * n_shared > width
             if np.count_nonzero(shared) * (1 if two_cores else n_shared / width) > most_covered * len(rows):
                 return False
-            # Only the order among the other columns is news.
+            # Only the order among the other columns is news, and only beyond what the earlier one accounts for.
             explained = 1 - math.lgamma(width - n_shared + 1) / math.lgamma(width + 1)
-            self.unexplained[shared] *= 1 - explained * (CORE_EXPLAINS if earlier.crowded else 1)
-            self.new[shared] *= 1 - explained * (CORE_DEFERS if earlier.crowded else 1)
+            if earlier.crowded:
+                self.unexplained[shared] *= 1 - explained * CORE_EXPLAINS
+                self.new[shared] *= 1 - explained * CORE_DEFERS
+            elif shared.any():
+                known = (
+                    evidence_in(earlier, rows[shared])
+                    * math.lgamma(n_shared + 1)
+                    / math.lgamma(len(earlier.cols) + 1)
+                )
+                for left in self.unexplained, self.new:
+                    left[shared] = np.clip(left[shared] - known, 0, left[shared] * (1 - explained))
         self.n_seen = len(chosen)
         return float(self.unexplained.sum()) >= self.needed

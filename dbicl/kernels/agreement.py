@@ -75,15 +75,17 @@ def grade_rows(
     columns: Array,
     indptr: Array,
     places: Array,
-    scales: tuple[Array, Array, Array, Array],
+    grade_of_count: Array,
+    strength_of_count: Array,
+    grade_of_strength: Array,
+    borders: Array,
     histograms: Array,
 ) -> Array:
     """Orders × rows of grades, which are also counted in ``histograms[order, modality, grade]``.
 
     Order ``i`` is ``columns[places[indptr[i]:indptr[i + 1]]]``. ``plain`` rows have no ties or missing cells.
-    Any other row gets the grade of a plain row that is as unlikely. ``scales`` is a ``GradeTables``.
+    Any other row gets the grade of a plain row that is as unlikely. The four tables are ``GradeTables``.
     """
-    grade_of_count, strength_of_count, grade_of_strength, borders = scales
     missing = codes.dtype.type(np.iinfo(codes.dtype).max)
     grades = np.empty((len(indptr) - 1, len(codes)), np.uint8)
     for start in range(0, len(codes), TILE_ROWS):

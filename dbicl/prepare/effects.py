@@ -26,7 +26,7 @@ class Correction:
     offsets: Array | None = None
     """For each column, on the scale where effects add: the value, its log or its logit."""
     single_read: Array | None = None
-    """What a count of 1 became in each column, where counts arrive already scaled by depth."""
+    """What the least count became in each column, where counts arrive already scaled by depth."""
 
     def remove(self, values: Array) -> Array:
         return values if self.offsets is None else shift(values, self.offsets, self.scale)
@@ -36,21 +36,36 @@ def estimate(sample: Array, shifted: bool, preparation: Preparation) -> Correcti
     """``shifted`` says that the ranks show whole columns out of line."""
     scale, counts = _judge_scale(sample)
     choice = preparation.column_effects
-    if choice in ("subtract", "divide"):
-        scale = "additive" if choice == "subtract" else "multiplicative"
     if choice == "keep":
         return Correction(scale, counts)
-    sample = (
-        np.where(np.isfinite(sample), sample, np.nan) if shifted or counts or choice != "auto" else sample
-    )
+    if choice != "auto":
+        scale, shifted = "additive" if choice == "subtract" else "multiplicative", True
     if counts and scale == "multiplicative":
-        offsets, differ = _log_size_factors(sample)
-        return Correction(scale, counts, offsets if differ or shifted or choice != "auto" else None)
-    if choice == "auto" and scale != "additive" and (single_read := _single_read(sample)) is not None:
+        offsets, differ = _log_size_factors(only_finite(sample))
+        return Correction(scale, counts, offsets if differ or shifted else None)
+    if choice == "auto" and (single_read := _single_read(sample)) is not None:
         return Correction(scale, counts, single_read=single_read)
-    return Correction(
-        scale, counts, _offsets(to_additive(sample, scale))[0] if shifted or choice != "auto" else None
+    if not shifted:
+        return Correction(scale, counts)
+    sample = only_finite(sample)
+    # The look of the values can mislead: logs of counts have zeros and a long tail, as counts do.
+    scales: set[Scale] = {scale, "additive"} if choice == "auto" else {scale}
+    tried = [Correction(each, counts, _offsets(to_additive(sample, each))[0]) for each in sorted(scales)]
+    return tried[0] if len(tried) == 1 else min(tried, key=lambda each: _left_over(each.remove(sample)))
+
+
+def only_finite(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _left_over(corrected: Array) -> float:
+    """How far the columns are still out of line, within the brightest rows and within the next brightest."""
+    ranks = encode(corrected[np.argsort(-mean(corrected, axis=1))])
+    places = (
+        np.where(ranks.codes == ranks.missing, np.nan, ranks.codes) / np.maximum(ranks.present, 1)[:, None]
     )
+    tiers = np.split(places, [len(places) // 10, len(places) // 4, len(places) // 2])[:3]
+    return float(sum(np.nansum((mean(tier, axis=0) - 0.5) ** 2) for tier in tiers))
 
 
 def to_additive(values: Array, scale: Scale) -> Array:
@@ -59,7 +74,7 @@ def to_additive(values: Array, scale: Scale) -> Array:
         return values
     with np.errstate(divide="ignore", invalid="ignore"):
         logs = np.log(values if scale == "multiplicative" else values / (1 - values))
-    return np.where(np.isfinite(logs), logs, np.nan)
+    return only_finite(logs)
 
 
 def shift(values: Array, offsets: Array, scale: Scale) -> Array:
@@ -85,7 +100,7 @@ def too_coarse(values: Array, correction: Correction, min_count: float | None, p
         return np.zeros(len(values), bool)
     if correction.single_read is not None:
         singles = (values == correction.single_read).sum(axis=1)
-        return np.asarray(singles > MOST_SINGLE_READS * (values > 0).sum(axis=1))
+        return np.asarray(singles > MOST_SINGLE_READS * (np.abs(values) > 0).sum(axis=1))
     above_floor = encode(np.where(on_floor(values), np.nan, values))
     pairs = above_floor.present * (above_floor.present - 1.0) / 2
     return np.asarray(above_floor.tied_pairs > MOST_TIED_SHARE * pairs)
@@ -183,8 +198,9 @@ def _log_size_factors(counts: Array) -> tuple[Array, bool]:
 
 
 def _single_read(sample: Array) -> Array | None:
-    """Each column's least positive value, if it recurs down its column and differs between columns."""
-    least = np.fmin.reduce(np.where(sample > 0, sample, np.nan), axis=0)
+    """Each column's least value other than zero, if it recurs down its column and differs between columns."""
+    others = np.where(sample == 0, np.nan, sample)
+    least = np.fmin.reduce(others, axis=0)
     repeats = (sample == least).sum(axis=0)
-    recurs = np.median(repeats) >= max(3, 0.02 * np.median((sample > 0).sum(axis=0)))
-    return least if recurs and len(np.unique(least)) > len(least) / 4 else None
+    recurs = np.median(repeats) >= max(3, 0.02 * np.median((others == others).sum(axis=0)))
+    return least if recurs and len(np.unique(least)) > len(least) / 2 else None

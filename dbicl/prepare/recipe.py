@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dbicl.model.arrays import Array
-from dbicl.prepare.effects import Correction, Scale, on_floor, shift, to_additive, too_coarse
+from dbicl.prepare.effects import Correction, Scale, on_floor, only_finite, shift, to_additive, too_coarse
 from dbicl.prepare.ranks import as_floats
 
 _CELLS_AT_ONCE = 2**19
@@ -103,7 +103,7 @@ def _class_means(values: Array, classes: Array) -> Array:
 def remove_batches(values: Array, batches: Array, correction: Correction) -> Array:
     """Give each row the same mean in every batch, on the scale where effects add."""
     scale: Scale = correction.scale
-    finite = np.where(np.isfinite(values), values, np.nan)
+    finite = only_finite(values)
     if correction.counts:
         means = to_additive(_class_means(finite, batches), scale)
     else:

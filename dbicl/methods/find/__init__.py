@@ -8,10 +8,11 @@ import numpy as np
 from dbicl.closing.absorb import absorb_in_tree
 from dbicl.closing.select import significant
 from dbicl.closing.significance import assess
+from dbicl.methods.find.drafts import Draft
 from dbicl.methods.find.neighbours import neighbour_seeds, seeds_around
-from dbicl.methods.find.overlaps import select_apart, without_guests
+from dbicl.methods.find.overlaps import select_apart, without_guests, without_padded
 from dbicl.methods.find.plateaus import constant_blocks
-from dbicl.methods.find.refine import Draft, refine
+from dbicl.methods.find.refine import refine
 from dbicl.methods.find.triples import pattern_seeds
 from dbicl.methods.lcs_seeds import best_pairs, count_groups, seeds_of_pairs
 from dbicl.model.arrays import Array
@@ -71,6 +72,6 @@ def _lcs_seeds(prepared: Prepared, n_seeds: int, n_groups: int, skipped: Array, 
 
 def _close(candidates: list[Candidate], prepared: Prepared, options: SearchOptions) -> list[Candidate]:
     assessed = significant(assess(candidates, prepared), prepared, options)
-    assessed = significant(without_guests(assessed, prepared), prepared, options)
+    assessed = significant(without_guests(without_padded(assessed), prepared), prepared, options)
     merged = absorb_in_tree([replace(each, score=-each.log10_p) for each in assessed], prepared.engine)
     return select_apart(merged, prepared, options)

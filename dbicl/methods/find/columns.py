@@ -13,7 +13,9 @@ from dbicl.kernels.columns import position_moments
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import Ragged, offsets
 
-MOST_SCATTER = 0.45
+FAIR_SCATTER = 0.45
+SLACK = 0.12
+"""The scatter allowed among exact rows, so that a few stray cells do not cost a column."""
 GATHERED = 0.3
 MOST_PIN_DISTANCE = 0.2
 FEWEST_FIRST_COLS = 8
@@ -36,7 +38,7 @@ def fit_columns(orders: Ragged, pins: Array | None, strict: bool, *samples: Samp
     """
     codes, falling, owners = (np.concatenate(field) for field in zip(*samples, strict=True))
     n_orders, n_cols = orders.n_pieces, codes.shape[1]
-    members = offsets(np.bincount(owners, minlength=n_orders)), np.argsort(owners, kind="stable")
+    members = Ragged(offsets(np.bincount(owners, minlength=n_orders)), np.argsort(owners, kind="stable"))
     current = np.zeros((n_orders, n_cols), bool)
     current[np.repeat(np.arange(n_orders), orders.lengths), orders.values] = True
     fresh = (orders.lengths == 0)[:, None]
@@ -44,47 +46,71 @@ def fit_columns(orders: Ragged, pins: Array | None, strict: bool, *samples: Samp
 
     count, position, scatter = _positions(position_moments(codes, falling, *members, current), current)
     if pins is not None:
-        each = np.arange(n_orders + 1)
-        pinned = position_moments(pins, np.zeros(n_orders, bool), each, each[:-1], current)
-        scatter[np.abs(pinned[:, 1] - pinned[:, 0] * position) > MOST_PIN_DISTANCE] = np.inf
+        scatter[_strays(pins, current, position)] = np.inf
     level = np.where(fresh, 0, _quantile(scatter, current, 0.5, 0.0))
     outside = np.minimum(_quantile(scatter, ~current, 0.5, 1.0), 1.0)
-    unlikely = _unlikely_share(count, n_cols) * outside
-    if strict:
-        unlikely = np.minimum(unlikely, 4 * level + 0.12 * outside)
-    bound = np.minimum(np.maximum(unlikely, 2.5 * level + 1e-9), MOST_SCATTER)
-    # A first order takes the best few columns in any case, and all that fit where far more do than chance gives.
-    many_fit = ((scatter <= MOST_SCATTER) & (count >= 12)).mean(axis=1, keepdims=True) > 0.1
-    fallback = np.maximum(
-        _quantile(scatter, current, FEWEST_FIRST_COLS / n_cols, 0.0), MOST_SCATTER * many_fit
-    )
-    chosen = scatter <= np.where(fresh, np.maximum(bound, fallback), bound)
+    bound = np.where(fresh, _first_bound(scatter, count), _bound(level, outside, count, strict))
+    chosen = scatter <= bound
 
-    # A block that lies above its background has every other column in one gap of its order, where they all fit.
+    # A block that lies above its background, or spreads far wider, has every other column in one gap of its
+    # order, where they all fit. A column in that gap must then differ from them by its rank in the whole row.
     if (gathered := outside < GATHERED).any():
         everywhere = np.ones_like(current)
         _, rank, wander = _positions(position_moments(codes, falling, *members, everywhere), everywhere)
-        apart = _stands_out(rank, ~current) | _stands_out(np.sqrt(wander), ~current)
-        reach = 1.5 / np.maximum(orders.lengths[:, None], 1) + np.sqrt(outside / 12)
-        gap = _quantile(position, ~current, 0.5, 0.0)
-        as_loose = np.maximum(np.where(np.abs(gap) > 0.3, 0.03, 0.4) * outside, level)
-        replaceable = (np.abs(position - gap) <= reach) & ~apart & ((scatter > as_loose) | (outside < 0.01))
-        bound = np.where(gathered & apart, np.maximum(bound, 0.12), bound)
-        chosen = np.where(gathered, (scatter <= bound) & ~replaceable, chosen)
+        spread = np.sqrt(wander / 12)
+        typical = _quantile(spread, ~current, 0.5, 0.0)
+        apart = _stands_out(rank, ~current, 0.7 * typical) | _stands_out(spread, ~current, 0.3 * typical)
+        bound = np.where(gathered & apart, np.maximum(bound, SLACK), bound)
+        replaceable = gathered & ~apart & _in_the_gap(position, scatter, current, level, outside)
+        chosen = (scatter <= bound) & ~replaceable
 
-    # Columns that each fit one gap of the order need not fit each other: the whole background of a block that
-    # lies above it does so. Set among themselves, such columns scatter.
+    # Columns that each fit a gap need not fit each other. Set among themselves, such columns scatter.
     _, position, scatter = _positions(position_moments(codes, falling, *members, chosen), chosen)
-    crowded = 0.4 * _quantile(scatter, chosen, 0.9, 0.0)
-    chosen &= fresh | (scatter <= np.maximum(bound, crowded))
+    chosen &= fresh | (scatter <= np.maximum(bound, 0.4 * _quantile(scatter, chosen, 0.9, 0.0)))
     ranked = np.argsort(np.where(chosen, position, np.inf), axis=1, kind="stable")
     fitted = [
         order[:length].copy() for order, length in zip(ranked, chosen.sum(axis=1).tolist(), strict=True)
     ]
-    for index in np.flatnonzero((outside[:, 0] < 2 * GATHERED) & ~fresh[:, 0]):
-        rows = members[1][members[0][index] : members[0][index + 1]]
+    for index in np.flatnonzero((outside < 2 * GATHERED) & ~fresh):
+        rows = members.values[members.indptr[index] : members.indptr[index + 1]]
         fitted[index] = _without_loose_ends(fitted[index], codes[rows], falling[rows])
     return fitted
+
+
+def _strays(pins: Array, current: Array, position: Array) -> Array:
+    """The columns that a pinned row puts far from where the other rows do."""
+    each = np.arange(len(pins) + 1)
+    pinned = position_moments(pins, np.zeros(len(pins), bool), each, each[:-1], current)
+    return np.asarray(np.abs(pinned[:, 1] - pinned[:, 0] * position) > MOST_PIN_DISTANCE)
+
+
+def _first_bound(scatter: Array, count: Array) -> Array:
+    """The best few columns in any case, and all that fit fairly where far more do than chance would give."""
+    n_cols = scatter.shape[1]
+    many_fit = ((scatter <= FAIR_SCATTER) & (count >= 12)).mean(axis=1, keepdims=True) > 0.1
+    best_few = _quantile(scatter, np.ones_like(scatter, bool), FEWEST_FIRST_COLS / n_cols, 0.0)
+    unlikely = np.minimum(_unlikely_share(count, n_cols), FAIR_SCATTER)
+    return np.asarray(np.maximum(np.maximum(best_few, FAIR_SCATTER * many_fit), unlikely))
+
+
+def _bound(level: Array, outside: Array, count: Array, strict: bool) -> Array:
+    """``level`` is the typical scatter of an order's own columns, and ``outside`` that of the others."""
+    unlikely = _unlikely_share(count, count.shape[1]) * outside
+    entry = np.minimum(unlikely, 4 * level + SLACK * outside) if strict else unlikely
+    # Very noisy columns count only while the rest of the matrix is plainly noisier.
+    most = np.maximum(FAIR_SCATTER, np.minimum(1.8 * level, np.where(outside > 0.85, unlikely, 0)))
+    return np.asarray(np.minimum(np.maximum(entry, 2.5 * level + 1e-9), most))
+
+
+def _in_the_gap(position: Array, scatter: Array, current: Array, level: Array, outside: Array) -> Array:
+    """The columns that lie where the outsiders gather, and fit there no better than those do."""
+    length = np.maximum(current.sum(axis=1, keepdims=True), 1)
+    gap = _quantile(position, ~current, 0.5, 0.0)
+    near = np.abs(position - gap) <= 1.5 / length + np.sqrt(outside / 12)
+    as_loose = scatter > np.maximum(np.where(np.abs(gap) > 0.3, 0.03, 0.4) * outside, level)
+    # A lone column in the gap never moves, and the outsiders only fall on one side of it or the other.
+    straddled = outside < np.maximum(0.01, 5 / length**2)
+    return np.asarray(near & (as_loose | straddled))
 
 
 def _without_loose_ends(order: Array, codes: Array, falling: Array) -> Array:
@@ -124,16 +150,16 @@ def _quantile(values: Array, among: Array, share: float, otherwise: float) -> Ar
     return np.where(count > 0, picked, otherwise)
 
 
-def _stands_out(values: Array, among: Array) -> Array:
-    """Whether each value lies far from most of those of its line where ``among``."""
+def _stands_out(values: Array, among: Array, least: Array) -> Array:
+    """Whether each value lies far, and ``least`` or more, from most of those of its line where ``among``."""
     distance = np.abs(values - _quantile(values, among, 0.5, 0.0))
-    return np.asarray(distance > 3.5 * 1.48 * _quantile(distance, among, 0.5, np.inf))
+    return np.asarray(distance > np.maximum(least, 3.5 * 1.48 * _quantile(distance, among, 0.5, np.inf)))
 
 
 def _unlikely_share(count: Array, n_cols: int) -> Array:
     """So low a scatter, over this many rows, that hardly one of the random columns would have it.
 
-    A variance of uniform values is close to a chi-square of 2.5 times the degrees of freedom, taken here by
+    The variance of uniform values is taken as a chi-square with half as many degrees of freedom again, by
     Wilson and Hilferty's cube.
     """
     spread = 2 / (9 * 1.5 * np.maximum(count - 1, 1))

@@ -8,7 +8,9 @@ import numpy as np
 
 from dbicl.kernels.neighbours import OPPOSITE, centre_ranks, keep_nearest
 from dbicl.methods.find.columns import Sample
-from dbicl.methods.find.refine import Draft, batches_of, refit
+from dbicl.methods.find.drafts import Draft
+from dbicl.methods.find.grading import batches_of
+from dbicl.methods.find.refine import refit
 from dbicl.methods.lcs_seeds import fetch_rows
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks

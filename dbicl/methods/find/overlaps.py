@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dbicl.closing.select import select, shared_rows
+from dbicl.closing.select import evidence_in, select, shared_rows
 from dbicl.closing.significance import assess, search_cost
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
@@ -17,6 +17,23 @@ POORER = 0.7
 """A row fits one bicluster clearly worse than another if it has less than this share of the evidence."""
 MOST_ROWS_SERVED = 0.8
 _MOST_SPLITS = 16
+
+
+def without_padded(candidates: list[Candidate]) -> list[Candidate]:
+    """Drop cores that are a bicluster with a border of its own, padded with other columns."""
+    bordered = [(each, set(each.cols.tolist())) for each in candidates if not each.crowded]
+    return [
+        core
+        for core in candidates
+        if not core.crowded
+        or not any(
+            other.tolerance < core.tolerance
+            and 2 * len(cols.intersection(core.cols.tolist())) > len(cols)
+            and shared_rows(core, other).mean() > MOST_ROWS_SERVED
+            and len(other.rows) < 4 * len(core.rows)
+            for other, cols in bordered
+        )
+    ]
 
 
 def without_guests(candidates: list[Candidate], prepared: Prepared) -> list[Candidate]:
@@ -71,9 +88,7 @@ def _evidence_elsewhere(candidate: Candidate, candidates: list[Candidate], own_s
     best = np.zeros(len(candidate.rows))
     for other in _overlapping(candidate, candidates, own_share):
         shared = shared_rows(candidate, other)
-        best[shared] = np.maximum(
-            best[shared], _evidence(other)[other.rows.searchsorted(candidate.rows[shared])]
-        )
+        best[shared] = np.maximum(best[shared], evidence_in(other, candidate.rows[shared]))
     return best
 
 

@@ -34,7 +34,8 @@ def constant_blocks(prepared: Prepared, n_seeds: int) -> list[Candidate]:
     return [
         Candidate(rows, np.ones(len(rows), np.int8), cols, np.zeros(len(cols), np.int64))
         for (rows,), cols in zip(members, sets, strict=True)
-        if len(rows) > 1
+        # Ties that nearly every row has are a fact about the columns: copies, or a constant filled in.
+        if 1 < len(rows) <= 0.8 * prepared.usable.sum()
     ]
 
 

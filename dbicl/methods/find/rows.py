@@ -40,7 +40,7 @@ class Membership(NamedTuple):
     """Whether most members are the core of a crowd, which has no border of its own."""
 
 
-def choose_rows(histograms: Array, lengths: Array, fewest_rows: int) -> Membership:
+def choose_rows(histograms: Array, lengths: Array, n_cols: int, fewest_rows: int) -> Membership:
     """``histograms`` is orders × modalities × 256. Each modality is judged against its own rows."""
     scale = grade_scale()
     counts = histograms.reshape(*histograms.shape[:2], 2, FALLING)[..., :N_GRADES]
@@ -58,6 +58,9 @@ def choose_rows(histograms: Array, lengths: Array, fewest_rows: int) -> Membersh
         either, chance, np.maximum(fewest_rows, _at(within, cuts).sum(axis=2, keepdims=True) / 4)
     )
     cuts = np.minimum(cuts, before_gap)
+    # A short order can be too coarse to have a core: its very best grade already holds much of the crowd.
+    too_many = _at(within, cuts) > np.maximum(3 * CORE_SIZE * np.sqrt(either[..., -1]), 2 * fewest_rows)
+    cuts = np.where(crowded & too_many & (lengths < n_cols)[:, None, None], -1, cuts)
     members = counts * (cuts[..., None] >= _GRADES)
     ranked = members.sum(axis=(1, 2)).cumsum(axis=-1)
     evidence = -np.log(chance[:, 0, 0])

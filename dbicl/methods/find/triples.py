@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from dbicl.kernels.triples import count_insertions, count_triples, spread_out
-from dbicl.methods.find.refine import Draft
+from dbicl.methods.find.drafts import Draft
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import offsets
 from dbicl.model.ranks import Ranks

@@ -1,0 +1,53 @@
+"""An order of columns on its way to being a bicluster."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dbicl.model.arrays import Array
+
+SHORTEST = 3
+SAME_PROFILE = 0.9
+_PROFILE_WIDTH = 2**13
+"""The columns of a wider matrix are folded onto this many, which keeps angles nearly as they are."""
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    order: Array
+    pin: Array | None = None
+    """The codes of a row that the order must keep to."""
+    score: float = 0.0
+    """A rough significance, which only decides between drafts."""
+    settled: bool = False
+    local: bool = False
+    """Fitted to one row's neighbours, and not moved since."""
+    crowded: bool = False
+
+
+def distinct(drafts: list[Draft], n_cols: int) -> list[Draft]:
+    """Best first, without those too short or much like a better one: alike orders draw alike rows.
+
+    Local drafts all stay. They were chosen to differ in their rows.
+    """
+    ranked = sorted((each for each in drafts if len(each.order) >= SHORTEST), key=lambda each: -each.score)
+    moved = [each for each in ranked if not each.local]
+    width = min(n_cols, _PROFILE_WIDTH)
+    slopes, columns = np.zeros((2, len(moved), width), np.float32)
+    for slope, inside, draft in zip(slopes, columns, moved, strict=True):
+        length, places = len(draft.order), draft.order % width
+        slope[:] = np.bincount(places, np.arange(1 - length, length, 2), width)
+        inside[places] = 1
+    # Slopes alone would miss a difference in the middle of two orders.
+    alike = (_cosines(slopes) > SAME_PROFILE) & (_cosines(columns) > SAME_PROFILE - 0.15)
+    dropped = np.zeros(len(moved), bool)
+    for index in range(len(moved)):
+        if not dropped[index]:
+            dropped[index + 1 :] |= alike[index, index + 1 :]
+    gone = {moved[index] for index in np.flatnonzero(dropped)}
+    return [each for each in ranked if each not in gone]
+
+
+def _cosines(lines: Array) -> Array:
+    unit = lines / np.maximum(np.linalg.norm(lines, axis=1, keepdims=True), 1)
+    return np.asarray(np.abs(unit @ unit.T))

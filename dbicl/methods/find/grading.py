@@ -1,0 +1,139 @@
+"""Runs the row step over the partitions: grades stay on the workers, and only their histograms are summed."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dbicl.closing.significance import log_choose
+from dbicl.engine.partitions import add
+from dbicl.engine.runner import Held
+from dbicl.kernels.agreement import FALLING, grade_rows, pick_rows
+from dbicl.methods.find.columns import Sample
+from dbicl.methods.find.drafts import Draft
+from dbicl.methods.find.grades import LONGEST, grade_scale
+from dbicl.methods.find.rows import Membership, choose_rows
+from dbicl.model.arrays import Array
+from dbicl.model.ragged import Ragged, join_pieces
+from dbicl.model.ranks import Ranks
+from dbicl.prepare.pipeline import Prepared
+
+TASK_CELLS = 2**25
+_MOST_BATCHES = 4
+
+
+class _Grades(NamedTuple):
+    grades: Array
+    histograms: Array
+
+
+@dataclass(frozen=True)
+class Graded:
+    """A batch of drafts, with their scores brought up to date."""
+
+    drafts: list[Draft]
+    members: Membership
+    held: Sequence[Held[_Grades]]
+    """One for each partition."""
+
+
+def batches_of(n_drafts: int, sampled_rows: int, prepared: Prepared) -> list[Array]:
+    """Small enough for one task each, and enough of them to keep a few threads busy."""
+    tallest = int(np.diff(prepared.ranks.borders).max())
+    most = max(1, TASK_CELLS // max((sampled_rows + 32) * prepared.shape[1], 4 * tallest))
+    n_batches = max(-(-n_drafts // most), min(prepared.engine.n_threads, _MOST_BATCHES, n_drafts // 8), 1)
+    return np.array_split(np.arange(n_drafts), n_batches) if n_drafts else []
+
+
+def grade(
+    drafts: list[Draft], prepared: Prepared, fewest_rows: int, most_cols: int = LONGEST, n_sampled: int = 0
+) -> list[Graded]:
+    """Longer orders are graded on ``most_cols`` of their columns. ``n_sampled`` rows of each will be drawn."""
+    engine, parts, n_modalities = prepared.engine, prepared.ranks.held, len(prepared.usable)
+    batches = [[drafts[index] for index in batch] for batch in batches_of(len(drafts), n_sampled, prepared)]
+    orders = [Ragged.of([_spaced(each.order, most_cols) for each in batch]) for batch in batches]
+    flat = engine.hold(_grade_partition, [(part, each, n_modalities) for each in orders for part in parts])
+    held = [flat[first : first + len(parts)] for first in range(0, len(flat), len(parts))]
+    histograms = engine.reduce(_histograms_of, [[(part,) for part in each] for each in held], add)
+    calls = [
+        (counts, each.lengths, prepared.shape[1], fewest_rows)
+        for counts, each in zip(histograms, orders, strict=True)
+    ]
+    return [
+        Graded(_scored(batch, members, prepared.shape, most_cols), members, grades)
+        for batch, members, grades in zip(batches, engine.gather(choose_rows, calls), held, strict=True)
+    ]
+
+
+def sample_members(batches: list[Graded], sizes: list[Array], prepared: Prepared) -> list[Held[Sample]]:
+    """About ``sizes`` of each draft's better members, for each batch and partition.
+
+    The poorer members may belong to an overlapping bicluster, and would pull the order towards it.
+    """
+    calls = [
+        _picks(batch, batch.members.better_cuts, size / np.maximum(batch.members.n_better, 1), prepared)
+        for batch, size in zip(batches, sizes, strict=True)
+    ]
+    return prepared.engine.hold(_sample, list(chain.from_iterable(calls)))
+
+
+def list_members(batches: list[Graded], prepared: Prepared) -> list[tuple[Array, ...]]:
+    """The rows and signs of each draft."""
+    groups = [_picks(batch, batch.members.cuts, np.ones(len(batch.drafts)), prepared) for batch in batches]
+    return list(chain.from_iterable(prepared.engine.reduce(_list, groups, join_pieces)))
+
+
+def _spaced(order: Array, most: int) -> Array:
+    return order if len(order) <= most else order[np.arange(most) * (len(order) - 1) // (most - 1)]
+
+
+def _scored(drafts: list[Draft], members: Membership, shape: tuple[int, int], most_cols: int) -> list[Draft]:
+    scored = []
+    facts = members.n_rows.tolist(), members.evidence.tolist(), members.crowded.tolist()
+    for draft, height, evidence, crowded in zip(drafts, *facts, strict=True):
+        width = len(draft.order)
+        cost = log_choose(shape[0], height) + width * math.log(shape[1])
+        scored.append(replace(draft, score=evidence * max(1, width / most_cols) - cost, crowded=crowded))
+    return scored
+
+
+def _picks(batch: Graded, cuts: Array, shares: Array, prepared: Prepared) -> list[tuple[Any, ...]]:
+    return [
+        (part, grades, cuts, shares) for part, grades in zip(prepared.ranks.held, batch.held, strict=True)
+    ]
+
+
+def _grade_partition(ranks: Ranks, orders: Ragged, n_modalities: int) -> _Grades:
+    columns, places = np.unique(orders.values, return_inverse=True)
+    histograms = np.zeros((orders.n_pieces, n_modalities, 2 * FALLING), np.int32)
+    tables = grade_scale().tables
+    grades = grade_rows(
+        ranks.codes, ranks.plain, ranks.modality, columns, orders.indptr, places, *tables, histograms
+    )
+    return _Grades(grades, histograms)
+
+
+def _histograms_of(graded: _Grades) -> Array:
+    return graded.histograms
+
+
+def _pick(ranks: Ranks, graded: _Grades, cuts: Array, shares: Array) -> tuple[Ragged, Array, Array]:
+    """The members in this partition, the draft of each, and whether it falls."""
+    picked = Ragged(*pick_rows(graded.grades, ranks.modality, cuts, ranks.first_row, shares))
+    owners = np.repeat(np.arange(picked.n_pieces), picked.lengths)
+    return picked, owners, graded.grades[owners, picked.values] >= FALLING
+
+
+def _sample(ranks: Ranks, graded: _Grades, cuts: Array, shares: Array) -> Sample:
+    picked, owners, falling = _pick(ranks, graded, cuts, shares)
+    return Sample(ranks.codes[picked.values], falling, owners)
+
+
+def _list(ranks: Ranks, graded: _Grades, cuts: Array, shares: Array) -> list[tuple[Array, ...]]:
+    picked, _, falling = _pick(ranks, graded, cuts, shares)
+    rows = Ragged(picked.indptr, picked.values.astype(np.int64) + ranks.first_row)
+    signs = Ragged(picked.indptr, 1 - 2 * falling.astype(np.int8))
+    return list(zip(rows.pieces(), signs.pieces(), strict=True))
