@@ -24,7 +24,8 @@ LOOPBACK = "127.0.0.1"
 _ANY_LOOPBACK_PORT = f"{LOOPBACK}:0"
 
 # Dask's default has glibc return every freed array to the system, and the next task fault it in again.
-_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": 2**24, "MALLOC_TRIM_THRESHOLD_": 2**26}
+# Partitions are larger than this, so spilling one still frees its memory.
+_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": 2**22, "MALLOC_TRIM_THRESHOLD_": 2**26}
 _LOCAL_SETTINGS = {
     **{f"distributed.nanny.pre-spawn-environ.{name}": size for name, size in _REUSE_MEMORY.items()},
     # Here the scheduler shares the workers' cores, and these two would wake each process 150 times a second.

@@ -17,24 +17,25 @@ from dbicl.model.errors import InputError
 PROCESS_BYTES = 300 * 10**6
 """Python with its libraries and kernels loaded."""
 
+BYTES_A_CELL = 24
+"""What a task takes at most for each cell of its partition: the values, their ranks and working copies."""
+
+START_SECONDS = 1.0
+
 USABLE_SHARE = 0.8
 """A Dask worker pauses above this share of its memory limit."""
 
 
 @dataclass(frozen=True)
 class Cost:
-    """A method's use of one core at default options, fitted to ``python -m benchmarks scale.plan``."""
+    """A method's use of one core at default options. The scale benchmarks print plans beside times."""
 
-    bytes_per_cell: float
     seconds_per_cell: float
-    serial_seconds: float
+    index_bytes: int = 0
+    """The most that it spends on a bitset for each pair of a partition's columns."""
 
 
-COSTS = {
-    "find": Cost(bytes_per_cell=24, seconds_per_cell=1e-7, serial_seconds=0.2),
-    "bicspam": Cost(bytes_per_cell=24, seconds_per_cell=1e-7, serial_seconds=0.2),
-    "unibic": Cost(bytes_per_cell=24, seconds_per_cell=1e-7, serial_seconds=0.2),
-}
+COSTS = {"find": Cost(1.7e-7), "bicspam": Cost(5e-7, index_bytes=300 * 10**6), "unibic": Cost(3.5e-7)}
 
 
 @dataclass(frozen=True)
@@ -53,18 +54,21 @@ class Plan:
         return math.prod(self.shape) * np.min_scalar_type(self.shape[1]).itemsize
 
     @property
+    def task_bytes(self) -> int:
+        n_cells = self.partition_rows * self.shape[1]
+        return n_cells * BYTES_A_CELL + min(COSTS[self.method].index_bytes, n_cells * self.shape[1] // 8)
+
+    @property
     def worker_bytes(self) -> int:
         """The least memory limit that serves: it follows from the partition, never from the matrix."""
-        working = self.partition_rows * self.shape[1] * COSTS[self.method].bytes_per_cell
         # A stored chunk is in memory twice while it is decoded.
-        task = max(working, 2 * self.chunk_bytes)
+        task = max(self.task_bytes, 2 * self.chunk_bytes)
         return int((PROCESS_BYTES + min(self.capacity.n_threads, self.n_partitions) * task) / USABLE_SHARE)
 
     @property
     def seconds(self) -> float:
-        cost = COSTS[self.method]
         n_threads = max(1, self.capacity.n_workers) * self.capacity.n_threads
-        return cost.serial_seconds + math.prod(self.shape) * cost.seconds_per_cell / n_threads
+        return START_SECONDS + math.prod(self.shape) * COSTS[self.method].seconds_per_cell / n_threads
 
     def check(self) -> None:
         """Refuse a run that cannot fit."""
@@ -74,7 +78,7 @@ class Plan:
         cures = ["Raise the memory limit"]
         if min(self.capacity.n_threads, self.n_partitions) > 1:
             cures.append("use fewer threads")
-        if self.partition_rows * self.shape[1] * COSTS[self.method].bytes_per_cell < 2 * self.chunk_bytes:
+        if self.task_bytes < 2 * self.chunk_bytes:
             cures.append(f"store the input in chunks smaller than {_size(self.chunk_bytes)}")
         elif self.partition_rows > 1:
             cures.append(f"lower partition_rows from {self.partition_rows}")

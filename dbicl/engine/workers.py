@@ -3,6 +3,7 @@
 import math
 import os
 import pkgutil
+import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -21,6 +22,8 @@ from dbicl.model.errors import InputError
 
 _NOTICE_SECONDS = 3
 _STALE_SECONDS = 1
+_LOOK_SECONDS = 10
+_STUCK_LOOKS = 12
 
 
 def active_client() -> Any:
@@ -76,7 +79,8 @@ class Workers:
         self._threads: dict[str, int] = {}
         self._asked_at = -math.inf
         self._empty_since: float | None = None
-        self._ever_seen = self._told = False
+        self._ever_seen = self._told = self._jobs_ended = False
+        self._next_look, self._stuck_looks = time.monotonic() + _LOOK_SECONDS, 0
 
     def dashboard(self) -> str | None:
         # Without bokeh the scheduler serves only a page that asks for it.
@@ -118,6 +122,7 @@ class Workers:
         """Call while waiting for tasks, which Dask would let wait for ever on a cluster with no workers."""
         if self.threads():
             self._empty_since, self._told = None, False
+            self._watch_memory()
             return
         now = time.monotonic()
         self._empty_since = self._empty_since or now
@@ -129,10 +134,36 @@ class Workers:
         default = "inf" if self._workers_requested() else "10 minutes" if self._ever_seen else "30 s"
         patience = dask.config.get("dbicl.worker-timeout", default)
         if patience != "inf" and waited > parse_timedelta(patience):
+            cure = "Start some, or set DASK_DBICL__WORKER_TIMEOUT=1h to wait longer."
+            if self._jobs_ended:
+                cure = "Their SLURM jobs have ended: see why in their logs, by default in dbicl-logs."
+            raise InputError(f"The cluster at {address} has had no workers for {waited:.0f} s. {cure}")
+
+    def _watch_memory(self) -> None:
+        """A worker pauses when it is nearly full, and stays so if it has nothing left to spill."""
+        if time.monotonic() < self._next_look:
+            return
+        self._next_look = time.monotonic() + _LOOK_SECONDS
+        workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
+        all_paused = {worker["status"] for worker in workers} == {"paused"}
+        idle = not any(worker["metrics"].get("task_counts", {}).get("executing") for worker in workers)
+        self._stuck_looks = self._stuck_looks + 1 if all_paused and idle else 0
+        if self._stuck_looks >= _STUCK_LOOKS:
             raise InputError(
-                f"The cluster at {address} has had no workers for {waited:.0f} s. "
-                "Start some, or set DASK_DBICL__WORKER_TIMEOUT=1h to wait longer."
+                "Every worker has paused for want of memory, with nothing left to spill. "
+                "Give each more memory or fewer threads, or lower partition_rows."
             )
 
     def _workers_requested(self) -> bool:
-        return bool(getattr(self._client.cluster, "plan", None))
+        cluster = self._client.cluster
+        if isinstance(cluster, distributed.LocalCluster) or not getattr(cluster, "plan", None):
+            return False
+        if type(cluster).__name__ == "SLURMCluster" and time.monotonic() > self._next_look:
+            # dask-jobqueue never learns of a job that ends before its worker has connected.
+            self._next_look = time.monotonic() + _LOOK_SECONDS
+            jobs = ",".join(str(job.job_id) for job in list(cluster.workers.values()))
+            queue = subprocess.run(["squeue", "--noheader", f"--jobs={jobs}"], capture_output=True, text=True)
+            self._jobs_ended = (
+                bool(jobs) and not queue.stdout and (not queue.returncode or "Invalid job" in queue.stderr)
+            )
+        return not self._jobs_ended

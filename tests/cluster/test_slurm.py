@@ -101,6 +101,14 @@ def test_a_job_that_slurm_refuses_is_one_line(slurm, planted):
     assert "invalid partition" in ran.stderr.lower()
 
 
+def test_jobs_that_fail_before_their_workers_start_end_the_run(slurm, planted):
+    command = ["dbicl", "run", planted[0], "-o", "failed.zarr", "--slurm", 1, "--threads", 1]
+    ran = slurm.run(*command, env={"DASK_JOBQUEUE__SLURM__JOB_SCRIPT_PROLOGUE": "['exit 1']"}, check=False)
+    assert ran.returncode == 1
+    assert "Their SLURM jobs have ended" in ran.stderr.splitlines()[-1]
+    assert "Traceback" not in ran.stderr
+
+
 def test_the_sbatch_example_is_cancelled_and_then_finishes(slurm, planted):
     matrix, check = planted
     small = ["--slurm", 2, "--threads", 1, "--memory-limit", "2GB", "--partition-rows", 300]

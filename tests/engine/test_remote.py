@@ -130,6 +130,15 @@ def test_a_cluster_without_workers_is_announced_and_then_refused(cluster_in_proc
     assert capsys.readouterr().err.count("waiting for workers") == 1
 
 
+def test_workers_that_are_paused_for_good_end_the_run(cluster_in_process, monkeypatch):
+    monkeypatch.setattr(workers, "_LOOK_SECONDS", 0)
+    monkeypatch.setattr(remote, "_POLL_SECONDS", 0.02)
+    with cluster_in_process(n_workers=1, memory_limit="5MB") as client, Engine(client) as engine:
+        eventually(lambda: not client.cluster.scheduler.running)
+        with pytest.raises(InputError, match="Every worker has paused for want of memory"):
+            engine.gather(abs, [(1,)])
+
+
 def test_a_scheduler_without_dbicl_is_refused(cluster_in_process, monkeypatch):
     with cluster_in_process(n_workers=0) as client, Engine(client) as engine:
         monkeypatch.setattr(workers, "pkgutil", SimpleNamespace(resolve_name=importlib.import_module))
