@@ -32,6 +32,7 @@ def test_a_quick_run_shows_nothing(capsys, monkeypatch):
     assert output_of_a_run(capsys, Threads(6), True) == ""
 
 
+@pytest.mark.slow  # The dashboard needs the notebook extra.
 def test_a_cluster_shows_its_dashboard_and_counts_its_tasks(capsys, monkeypatch, client):
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
     monkeypatch.setattr(remote, "_POLL_SECONDS", 0.02)
