@@ -36,7 +36,7 @@ def project(
 
     Features and samples are matched by label. With ``order="same"`` the matched rows are tested along the
     bicluster's own order. With ``"new"``, for a cohort of other samples, half of them choose an order and the
-    other half are tested along it. ``"auto"`` takes the first where a third of a bicluster's samples are there.
+    other half are tested along it. ``"auto"`` takes the first where a third of its samples are there.
     A bicluster with too little matched to test has NaN. ``p_adjusted`` is Bonferroni's, over those tested.
     """
     check_choice("order", order, ("auto", "same", "new"))

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from dbicl.cli.cluster_options import cluster_options
+from dbicl.cli.convert import named_assays
 from dbicl.cli.input_options import input_options
 from dbicl.cli.search_options import METHODS, OWN_OPTIONS, SHARED_OPTIONS, given_options
 
@@ -19,14 +20,14 @@ def _with_search_options(command: Callable[..., None]) -> click.Command:
 
 
 @_with_search_options
-@click.argument("source", metavar="INPUT")
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="RESULT.zarr", help="Where to store the result.")
 @click.option("--overwrite", is_flag=True, help="Replace the output, if it is a dbicl store.")
 @click.option("--method", type=click.Choice(METHODS, case_sensitive=False), default="find", show_default=True)
 @input_options
 @cluster_options
 def command(
-    source: str,
+    inputs: tuple[str, ...],
     output: str | None,
     overwrite: bool,
     method: str,
@@ -35,7 +36,10 @@ def command(
     dry_run: bool,
     **flags: Any,
 ) -> None:
-    """Search the matrix INPUT for biclusters. Rows are features and columns are samples."""
+    """Search a matrix for biclusters. Rows are features and columns are samples.
+
+    Several inputs are assays of one study, and their samples are aligned by label.
+    """
     options = given_options(method, flags)
     if output is None and not dry_run:
         raise click.UsageError("Say where to store the result, as in -o result.zarr.")
@@ -46,7 +50,7 @@ def command(
 
     if output is not None:
         check_result_path(output, overwrite=overwrite)
-    matrix = open_matrix(source, progress=execution["progress"], **reading)
+    matrix = open_matrix(named_assays(inputs), progress=execution["progress"], **reading)
     if dry_run:
         from dbicl.engine.plan import plan_run
 
@@ -59,3 +63,5 @@ def command(
     n_rows, n_cols = result.matrix_shape
     found = f"{len(result)} bicluster{'' if len(result) == 1 else 's'}"
     click.echo(f"{found} in {n_rows:,} × {n_cols:,}, stored in {redact(str(output))}")
+    if len(result):
+        click.echo("See them with `dbicl show`, or `dbicl report` for a page with figures.")

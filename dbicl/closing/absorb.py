@@ -19,9 +19,9 @@ _LEAF_SIZE = 128
 def absorb(candidates: Sequence[Candidate], distance: float = MERGE_DISTANCE) -> list[Candidate]:
     """The survivors, by falling score. Each candidate lies within ``distance`` of one that scores no less.
 
-    The distance is Jaccard's over cells, which is a metric. A survivor's ``radius`` bounds how far away anything
-    that it has absorbed is, and counts against the distance when it is absorbed in turn. So the promise holds
-    however many times survivors are passed in again.
+    The distance is Jaccard's over cells, which is a metric. A survivor's ``radius`` bounds how far away
+    anything that it has absorbed is, and counts against the distance when it is absorbed in turn. So the
+    promise holds however many times survivors are passed in again.
     """
     if len(candidates) < 2:
         return list(candidates)
@@ -47,4 +47,4 @@ def absorb_in_tree(
     leaves = [
         (candidates[start : start + _LEAF_SIZE], distance) for start in range(0, len(candidates), _LEAF_SIZE)
     ]
-    return engine.reduce(absorb, [leaves], partial(absorb_lists, distance=distance))[0]
+    return list(engine.reduce(absorb, [leaves], partial(absorb_lists, distance=distance))[0])

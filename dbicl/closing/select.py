@@ -16,8 +16,8 @@ from dbicl.prepare.pipeline import Prepared
 MOST_COVERED = 0.5
 CORE_EXPLAINS = 0.15
 CORE_DEFERS = 0.75
-"""The core of a crowd has no true border, so it explains its rows only in part: by the first share when deciding
-whether another bicluster stands, and by the second when ranking it."""
+"""The core of a crowd has no true border, so it explains its rows only in part: by the first share when
+deciding whether another bicluster stands, and by the second when ranking it."""
 
 
 def significant(
@@ -98,7 +98,7 @@ class _Entry:
             if n_shared < 2:
                 continue
             shared = shared_rows(self.candidate, earlier)
-            # The columns of two cores differ more by accident than by nature, so it is their rows that must.
+            # The columns of two cores differ more by accident than by nature, so their rows must differ.
             two_cores = earlier.crowded and self.candidate.crowded and 3 * n_shared > width
             if np.count_nonzero(shared) * (1 if two_cores else n_shared / width) > most_covered * len(rows):
                 return False

@@ -21,6 +21,7 @@ from dbicl.prepare.pipeline import Prepared
 
 LOG_PENALTIES = np.array([7.0, 2.5, 1.2, 0.6, 0.3, 0.15, 0.07, 0.03, 0.01, 0.003, 0.001, 0.0002])
 """The alternatives tried. In each, every discordant pair makes a row less likely by this, in logs."""
+MOST_COPIES = 8
 _CANDIDATES_AT_ONCE = 256
 
 
@@ -61,7 +62,11 @@ def weigh(candidates: Sequence[Candidate], prepared: Prepared) -> list[tuple[Arr
         for batch in batches
     ]
     weighed = chain.from_iterable(prepared.engine.reduce(_weigh_partition, groups, join_pieces))
-    return [(ratios * prepared.freedom, disorder) for ratios, disorder in weighed]
+    n_rows = int(prepared.usable.sum())
+    return [
+        (_once_each(ratios * prepared.freedom, digests, n_rows), disorder)
+        for ratios, disorder, digests in weighed
+    ]
 
 
 def search_cost(candidate: Candidate, prepared: Prepared) -> float:
@@ -95,10 +100,23 @@ def steps_of(candidate: Candidate) -> Array:
 
 @lru_cache(maxsize=8)
 def log_means(longest: int) -> Array:
-    """Lengths × alternatives: log of the mean of exp(−penalty × inversions) over all orders of that length."""
+    """Lengths × alternatives: log of the mean of exp(−penalty × inversions) over all orders."""
     lengths = np.arange(1, longest + 1)[:, None]
     factors = np.log(np.expm1(-LOG_PENALTIES * lengths) / np.expm1(-LOG_PENALTIES) / lengths)
     return np.vstack([np.zeros(len(LOG_PENALTIES)), factors.cumsum(axis=0)])
+
+
+def _once_each(ratios: Array, digests: Array, n_rows: int) -> Array:
+    """A few copies of one row, as of a probe listed under several genes, are one observation.
+
+    The others keep only what the search cost charges for them.
+    """
+    _, copy_of, copies = np.unique(digests, return_inverse=True, return_counts=True)
+    if len(copies) == len(digests):
+        return ratios
+    own = np.where(copies <= MOST_COPIES, 1 / copies, 1)[copy_of, None]
+    charge = log_choose(max(n_rows, len(digests)), len(digests)) / len(digests)
+    return np.asarray(own * ratios + (1 - own) * np.minimum(ratios, charge))
 
 
 def _log_share(size: int) -> float:
@@ -123,7 +141,7 @@ def _weigh_partition(ranks: Ranks, candidates: list[Candidate], pull: Array) -> 
     return [_weigh_one(ranks, candidate, pull, table) for candidate in candidates]
 
 
-def _weigh_one(ranks: Ranks, candidate: Candidate, pull: Array, table: Array) -> tuple[Array, Array]:
+def _weigh_one(ranks: Ranks, candidate: Candidate, pull: Array, table: Array) -> tuple[Array, ...]:
     rows, cols = candidate.rows.astype(np.int64) - ranks.first_row, candidate.cols.astype(np.int64)
     steps = steps_of(candidate)
     if len(steps) == 2:
@@ -134,4 +152,4 @@ def _weigh_one(ranks: Ranks, candidate: Candidate, pull: Array, table: Array) ->
         ratios = -counted[:, 1:2] * LOG_PENALTIES - counted[:, 2:]
         disorder = counted[:, 1] / np.maximum(counted[:, 0] + counted[:, 1], 1)
     explained = np.maximum(column_pull(ranks.codes, ranks.present, ranks.modality, rows, cols, pull), 0)
-    return ratios - explained[:, None], disorder
+    return ratios - explained[:, None], disorder, ranks.digest[rows]

@@ -134,7 +134,7 @@ def grade_rows(
 def pick_rows(
     grades: Array, modality: Array, cuts: Array, first_row: int, shares: Array
 ) -> tuple[Array, Array]:
-    """For each order, the rows whose grade is at most ``cuts[order, modality, direction]``, as a ragged array.
+    """For each order, the rows graded ``cuts[order, modality, direction]`` or better, as a ragged array.
 
     Only about ``shares[order]`` of them are taken, by a hash of their place in the whole matrix.
     """
@@ -145,7 +145,9 @@ def pick_rows(
         draws[row] = (first_row + row) * 0.6180339887498949 % 1.0
     n_picked = 0
     for index in range(n_orders):
-        loosest = cuts[index].max()
+        loosest = -1
+        for cut in cuts[index].ravel():
+            loosest = max(loosest, cut)
         for row in range(n_rows):
             grade = grades[index, row] % FALLING
             if grade <= loosest and draws[row] < shares[index]:

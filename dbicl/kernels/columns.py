@@ -29,7 +29,7 @@ def position_moments(codes: Array, falling: Array, indptr: Array, members: Array
             for column in order[:length]:
                 sizes[min(np.int64(cells[column]), n_cols)] += 1
             n_present = length - sizes[n_cols]
-            scale, twice_below = (-0.5 if falling[member] else 0.5) / max(n_present, 1), -n_present
+            scale, twice_below = (-0.5 if falling[member] else 0.5) / (n_present or 1), -n_present
             for code in range(n_cols):
                 position[code] = (twice_below + sizes[code]) * scale
                 twice_below += 2 * sizes[code]

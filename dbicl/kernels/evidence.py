@@ -9,7 +9,7 @@ from dbicl.model.arrays import Array
 
 
 @helper
-def _add(tree: Array, code: int, amount: int) -> None:
+def _add(tree: Array, code: np.int64, amount: int) -> None:
     place = code + 1
     while place < len(tree):
         tree[place] += amount
@@ -17,7 +17,7 @@ def _add(tree: Array, code: int, amount: int) -> None:
 
 
 @helper
-def _count_below(tree: Array, code: int) -> int:
+def _count_below(tree: Array, code: np.int64) -> int:
     count = 0
     while code > 0:
         count += tree[code]
@@ -99,7 +99,7 @@ def tie_surprise(codes: Array, rows: Array, cols: Array) -> Array:
         cells = codes[rows[index]]
         width, lowest, highest = 0, n_cols, -1
         for column in cols:
-            code = np.int64(cells[column])
+            code = cells[column]
             if code < n_cols:
                 width, lowest, highest = width + 1, min(lowest, code), max(highest, code)
         if lowest != highest:
@@ -112,10 +112,10 @@ def tie_surprise(codes: Array, rows: Array, cols: Array) -> Array:
         # Counted in units of the row's own group, so that long plateaus neither overflow nor vanish.
         own = math.lgamma(sizes[lowest] + 1) - math.lgamma(sizes[lowest] - width + 1)
         ways = 0.0
-        for code in range(n_cols):
-            if sizes[code] >= width:
-                ways += math.exp(math.lgamma(sizes[code] + 1) - math.lgamma(sizes[code] - width + 1) - own)
-            sizes[code] = 0
+        for size in sizes:
+            if size >= width:
+                ways += math.exp(math.lgamma(size + 1) - math.lgamma(size - width + 1) - own)
+        sizes.fill(0)
         every = math.lgamma(n_present + 1) - math.lgamma(n_present - width + 1)
         surprise[index] = max(0.0, every - own - math.log(ways))
     return surprise

@@ -11,8 +11,8 @@ _SCAN = 32
 
 
 @helper
-def _nearness(correlation: float) -> float:
-    return max(correlation, np.float32(-OPPOSITE) * correlation)
+def _nearness(correlation: np.float32) -> np.float32:
+    return correlation if correlation > 0 else np.float32(-OPPOSITE) * correlation
 
 
 @kernel
@@ -30,7 +30,7 @@ def centre_ranks(codes: Array, reach: int) -> tuple[Array, Array]:
             total += cells[column] if cells[column] < n_cols else 0
             n_present += cells[column] < n_cols
         middle, step = np.float32(total / max(n_present, 1)), np.float32(2 * reach / max(n_present, 1))
-        squares = 0
+        squares = np.int64(0)
         for column in range(n_cols):
             value = (
                 np.int32(np.rint((np.float32(cells[column]) - middle) * step))

@@ -10,9 +10,9 @@ from dbicl.model.arrays import Array
 def match_plateaus(
     codes: Array, rows: Array, indptr: Array, cols: Array, share: float
 ) -> tuple[Array, Array]:
-    """Which of ``rows`` have one value in ``share`` of their cells of each set of columns, and in three or more.
+    """For each set of columns, which ``rows`` have one value in ``share`` of its cells, and in three.
 
-    Also sets × (equal to that value, present) × columns, summed over those rows. ``share`` is above one half.
+    Also sets × (equal to that value, present) × columns, summed over those rows. ``share`` is over a half.
     """
     n_sets, n_cols = len(indptr) - 1, codes.shape[1]
     matches, tally = np.zeros((n_sets, len(rows)), np.bool_), np.zeros((n_sets, 2, n_cols), np.int32)
@@ -21,7 +21,7 @@ def match_plateaus(
         for index in range(n_sets):
             columns = cols[indptr[index] : indptr[index + 1]]
             # Boyer and Moore's vote finds the majority, if there is one.
-            leader, lead, n_present = 0, 0, 0
+            leader, lead, n_present = np.int64(0), 0, 0
             for column in columns:
                 code = np.int64(cells[column])
                 if code < n_cols:

@@ -1,5 +1,7 @@
 """From values to ranks."""
 
+import numpy as np
+
 from dbicl.kernels.jit import kernel
 from dbicl.model.arrays import Array
 
@@ -36,8 +38,20 @@ def encode_sorted(
 
 
 @kernel
+def digest_rows(words: Array, digests: Array) -> None:
+    """A hash of each row of uint64 words."""
+    for row in range(len(words)):
+        total = np.uint64(0)
+        for column in range(words.shape[1]):
+            word = (words[row, column] ^ words[row, column] >> np.uint64(32)) + np.uint64(column << 20)
+            word *= np.uint64(0x9E3779B97F4A7C15)
+            total += word ^ word >> np.uint64(29)
+        digests[row] = total
+
+
+@kernel
 def tally_bands(codes: Array, present: Array, tied_pairs: Array, modality: Array, tally: Array) -> None:
-    """Add one to ``tally[modality, column, band]`` for each cell, where the bands divide a row's ranks evenly.
+    """Add one to ``tally[modality, column, band]`` for each cell, where bands divide a row's ranks evenly.
 
     A row whose cells are all tied says nothing about its columns, and is left out.
     """

@@ -1,4 +1,6 @@
-"""Counts the rows that follow short orders exactly, rising or falling. Ties and missing cells follow nothing."""
+"""Counts the rows that rise or fall exactly along short orders. Ties and missing cells follow nothing."""
+
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +46,9 @@ def count_triples(codes: Array, plain_rows: Array, block: Array, counts: Array) 
     twos, threes = places * (places - 1) // 2, places * (places - 1) * (places - 2) // 6
     for start in range(0, len(codes), BITSET_ROWS):
         n_rows = min(BITSET_ROWS, len(codes) - start)
-        plain = plain_rows[start : start + n_rows].all()
+        plain = True
+        for row in range(start, start + n_rows):
+            plain &= plain_rows[row]
         n_words = (n_rows + 511) // 512 * 8
         flat = np.full((size, 64 * n_words), missing)
         transpose_into(codes[start : start + n_rows], block, flat)
@@ -122,7 +126,7 @@ def _list_followers(by_column: Array, order: Array, follows: Array, followers: A
 
 @kernel
 def count_insertions(codes: Array, orders: Array, missing: int, counts: Array) -> None:
-    """Add to ``counts[order, slot, column]`` the rows that would still follow it with the column in that slot."""
+    """Add to ``counts[order, slot, column]`` the rows that still follow it with that column in that slot."""
     (n_orders, length), n_cols, narrow = orders.shape, codes.shape[1], codes.dtype.type
     # Whole vectors leave the inner loop no remainder. The extra row is all missing, and pads lists of rows.
     width, height = (n_cols + 63) // 64 * 64, min(TILE_ROWS, (len(codes) + 63) // 64 * 64)
@@ -151,8 +155,10 @@ def count_insertions(codes: Array, orders: Array, missing: int, counts: Array) -
                     for place in range(4):
                         row = followers[first + place]
                         rising = row == height or follows[row] == 1
-                        one = np.int64(by_row[row, before]) if slot else -1 if rising else missing
-                        other = np.int64(by_row[row, after]) if slot < length else missing if rising else -1
+                        one: Any = np.int64(by_row[row, before]) if slot else -1 if rising else missing
+                        other: Any = (
+                            np.int64(by_row[row, after]) if slot < length else missing if rising else -1
+                        )
                         least[place] = min(one, other) + 1
                         span[place] = abs(one - other) - 1 if row < height else 0
                     a, b, c, d = (
@@ -164,7 +170,7 @@ def count_insertions(codes: Array, orders: Array, missing: int, counts: Array) -
                     least_a, least_b, least_c, least_d = least[0], least[1], least[2], least[3]
                     span_a, span_b, span_c, span_d = span[0], span[1], span[2], span[3]
                     for column in range(width):
-                        # Each is least <= cell < least + span, in the cells' own type so that a vector holds many.
+                        # Each is least <= cell < least + span, in a type of which a vector holds many.
                         recent[column] += np.uint8(
                             (narrow(by_row[a, column] - least_a) < span_a)
                             + (narrow(by_row[b, column] - least_b) < span_b)

@@ -35,7 +35,7 @@ def confirm(candidates: list[Candidate], prepared: Prepared) -> list[tuple[float
         if len(steps_of(candidate)) == 2:
             disorder = (ratios[:, 0] <= 0).astype(float)
             ratios = np.where(ratios > 0, ratios, -np.inf)
-        # Each row follows the order or is unrelated to it, at even odds, so a few strays do not sink the rest.
+        # Each row follows the order or is unrelated to it, at even odds, so strays do not sink the rest.
         totals = (np.logaddexp(ratios, 0) - math.log(2)).sum(axis=0)
         surprise = np.logaddexp.reduce(totals) - math.log(len(LOG_PENALTIES))
         confirmed.append((min(0.0, -float(surprise) / math.log(10)), float(disorder.mean())))

@@ -18,6 +18,8 @@ class Ranks(NamedTuple):
     """int64: how many pairs of each row's cells are tied."""
     plateau: Array
     """The code of each row's largest group of ties, other than its zeros, or the missing code."""
+    digest: Array
+    """uint64: equal for rows whose values are equal."""
     modality: Array
     """int32: each row's assay, numbered from 0."""
 

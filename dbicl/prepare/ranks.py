@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dbicl.kernels.ranking import encode_sorted
+from dbicl.kernels.ranking import digest_rows, encode_sorted
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks, code_type
 
@@ -25,6 +25,7 @@ def encode(values: Array, first_row: int = 0, modality: Array | None = None) -> 
         present=np.empty(n_rows, np.int32),
         tied_pairs=np.empty(n_rows, np.int64),
         plateau=np.full(n_rows, np.iinfo(dtype).max, dtype),
+        digest=np.empty(n_rows, np.uint64),
         modality=np.zeros(n_rows, np.int32) if modality is None else modality,
     )
     step = max(1, _CELLS_AT_ONCE // n_cols)
@@ -34,6 +35,7 @@ def encode(values: Array, first_row: int = 0, modality: Array | None = None) -> 
         block = np.array(values[rows], np.float64, order="C")
         fields = ranks.codes[rows], ranks.present[rows], ranks.tied_pairs[rows], ranks.plateau[rows]
         encode_sorted(block, _sorted_positions(block), *fields)
+        digest_rows(block.view(np.uint64), ranks.digest[rows])
     return ranks
 
 

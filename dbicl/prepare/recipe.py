@@ -6,8 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dbicl.model.arrays import Array
-from dbicl.prepare.effects import Correction, Scale, on_floor, only_finite, shift, to_additive, too_coarse
+from dbicl.prepare.coarse import on_floor, too_coarse
+from dbicl.prepare.effects import Correction
 from dbicl.prepare.ranks import as_floats
+from dbicl.prepare.scales import Scale, only_finite, shift, to_additive
 
 _CELLS_AT_ONCE = 2**19
 
@@ -44,9 +46,8 @@ class Recipe:
         )
 
     def changes(self, correction: Correction) -> bool:
-        return (
-            self.disturbs(correction) or self.groups is not None or bool(self.min_count and correction.counts)
-        )
+        drops = correction.constant is not None or bool(self.min_count and correction.counts)
+        return drops or self.disturbs(correction) or self.groups is not None
 
     @property
     def changes_anything(self) -> bool:
@@ -67,6 +68,7 @@ class Recipe:
         return prepared
 
     def _correct(self, values: Array, correction: Correction) -> Array:
+        values = correction.restore(values)
         corrected = correction.remove(values)
         if self.batches is not None:
             corrected = remove_batches(corrected, self.batches, correction)

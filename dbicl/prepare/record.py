@@ -1,5 +1,6 @@
 """Says what was done to a matrix, in one line for people and in full for the result."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -44,11 +45,31 @@ def _facts(correction: Correction) -> dict[str, Any]:
             facts["size_factors"] = np.exp(correction.offsets).tolist()
         else:
             facts["offsets"] = correction.offsets.tolist()
+    if correction.logged is not None:
+        facts["log_base"] = correction.logged
+    if correction.levels is not None:
+        facts["levels"] = correction.levels.tolist()
+    if correction.constant is not None:
+        facts["constant_samples"] = correction.constant.tolist()
     return facts
 
 
+def correction_of(facts: Mapping[str, Any]) -> Correction:
+    """As recorded for one modality."""
+    arrays = {key: np.asarray(value) for key, value in facts.items() if isinstance(value, list)}
+    offsets = np.log(arrays["size_factors"]) if "size_factors" in arrays else arrays.get("offsets")
+    return Correction(
+        facts["scale"],
+        facts["counts"],
+        offsets,
+        arrays.get("levels"),
+        constant=arrays.get("constant_samples"),
+        logged=facts.get("log_base"),
+    )
+
+
 def _phrases(correction: Correction, n_set_aside: int) -> list[str]:
-    phrases = []
+    phrases = [] if correction.logged is None else ["logs of counts undone"]
     if correction.offsets is not None:
         low, high = correction.offsets.min(), correction.offsets.max()
         if correction.scale == "multiplicative":
@@ -56,7 +77,10 @@ def _phrases(correction: Correction, n_set_aside: int) -> list[str]:
             phrases.append(f"{what} divided by size factors ({np.exp(low):.2f} to {np.exp(high):.2f})")
         else:
             where = " on the logit scale" if correction.scale == "proportions" else ""
+            where += "" if correction.levels is None else " by row level"
             phrases.append(f"column offsets subtracted{where} ({low:.2g} to {high:.2g})")
+    if correction.constant is not None:
+        phrases.append(f"{len(correction.constant):,} constant samples left out")
     if n_set_aside:
         faint = correction.counts or correction.single_read is not None
         phrases.append(f"{n_set_aside:,} {'faint' if faint else 'mostly tied'} rows set aside")

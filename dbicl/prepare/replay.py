@@ -9,9 +9,9 @@ import xarray as xr
 from dbicl.model.arrays import Array
 from dbicl.model.matching import annotations
 from dbicl.model.matrix import FEATURE, MODALITY
-from dbicl.prepare.effects import Correction
 from dbicl.prepare.options import sample_classes
 from dbicl.prepare.recipe import remove_batches
+from dbicl.prepare.record import correction_of
 
 
 def prepared_rows(record: Mapping[str, Any], axes: xr.Dataset, rows: Array, values: Array) -> Array:
@@ -25,11 +25,8 @@ def prepared_rows(record: Mapping[str, Any], axes: xr.Dataset, rows: Array, valu
             if modality is None
             else np.flatnonzero(modality[rows].astype(str) == facts["name"])
         )
-        offsets = np.log(facts["size_factors"]) if "size_factors" in facts else facts.get("offsets")
-        correction = Correction(
-            facts["scale"], facts["counts"], None if offsets is None else np.asarray(offsets)
-        )
-        prepared[own] = correction.remove(prepared[own])
+        correction = correction_of(facts)
+        prepared[own] = correction.remove(correction.restore(prepared[own]))
         if batches is not None and len(own):
             prepared[own] = remove_batches(prepared[own], batches, correction)
     return prepared

@@ -1,7 +1,7 @@
 """The column step: given some of each bicluster's rows, which columns they order alike, and how.
 
-A column belongs if it takes much the same position in every row. Its scatter is the variance of that position,
-as a share of what a random column would have.
+A column belongs if it takes much the same position in every row. Its scatter is the variance of that
+position, as a share of what a random column would have.
 """
 
 import math
@@ -17,6 +17,9 @@ FAIR_SCATTER = 0.45
 SLACK = 0.12
 """The scatter allowed among exact rows, so that a few stray cells do not cost a column."""
 GATHERED = 0.3
+"""Outsiders with less scatter than this gather in one gap."""
+END = 0.3
+"""Positions run from −0.5 to 0.5, and those beyond this are at an end."""
 MOST_PIN_DISTANCE = 0.2
 FEWEST_FIRST_COLS = 8
 
@@ -33,8 +36,8 @@ class Sample(NamedTuple):
 def fit_columns(orders: Ragged, pins: Array | None, strict: bool, *samples: Sample) -> list[Array]:
     """A new order for each bicluster. An empty order starts from all columns.
 
-    ``pins`` has for each bicluster the codes of a row that must keep following it. ``strict`` is for rows that
-    have settled, among which a column must fit about as well as the others do.
+    ``pins`` has for each bicluster the codes of a row that must keep following it. ``strict`` is for rows
+    that have settled, among which a column must fit about as well as the others do.
     """
     codes, falling, owners = (np.concatenate(field) for field in zip(*samples, strict=True))
     n_orders, n_cols = orders.n_pieces, codes.shape[1]
@@ -54,6 +57,7 @@ def fit_columns(orders: Ragged, pins: Array | None, strict: bool, *samples: Samp
 
     # A block that lies above its background, or spreads far wider, has every other column in one gap of its
     # order, where they all fit. A column in that gap must then differ from them by its rank in the whole row.
+    gap = _quantile(position, ~current, 0.5, 0.0)
     if (gathered := outside < GATHERED).any():
         everywhere = np.ones_like(current)
         _, rank, wander = _positions(position_moments(codes, falling, *members, everywhere), everywhere)
@@ -61,7 +65,9 @@ def fit_columns(orders: Ragged, pins: Array | None, strict: bool, *samples: Samp
         typical = _quantile(spread, ~current, 0.5, 0.0)
         apart = _stands_out(rank, ~current, 0.7 * typical) | _stands_out(spread, ~current, 0.3 * typical)
         bound = np.where(gathered & apart, np.maximum(bound, SLACK), bound)
-        replaceable = gathered & ~apart & _in_the_gap(position, scatter, current, level, outside)
+        length = np.maximum(current.sum(axis=1, keepdims=True), 1)
+        in_gap = np.abs(position - gap) <= 1.5 / length + np.sqrt(outside / 12)
+        replaceable = gathered & in_gap & ~apart & _no_better(scatter, level, outside, length, gap)
         chosen = (scatter <= bound) & ~replaceable
 
     # Columns that each fit a gap need not fit each other. Set among themselves, such columns scatter.
@@ -71,9 +77,13 @@ def fit_columns(orders: Ragged, pins: Array | None, strict: bool, *samples: Samp
     fitted = [
         order[:length].copy() for order, length in zip(ranked, chosen.sum(axis=1).tolist(), strict=True)
     ]
-    for index in np.flatnonzero((outside < 2 * GATHERED) & ~fresh):
+    for index in np.flatnonzero((outside < 2 * GATHERED) & (np.abs(gap) > END) & ~fresh):
         rows = members.values[members.indptr[index] : members.indptr[index + 1]]
-        fitted[index] = _without_loose_ends(fitted[index], codes[rows], falling[rows])
+        turn = 1 if gap[index, 0] < 0 else -1
+        if len(order := fitted[index][::turn]) >= 6:
+            cells = codes[rows][:, order]
+            cells = np.where(cells < n_cols, cells, np.nan) * np.where(falling[rows], -turn, turn)[:, None]
+            fitted[index] = _without_loose_start(order, cells)[::turn].copy()
     return fitted
 
 
@@ -102,33 +112,22 @@ def _bound(level: Array, outside: Array, count: Array, strict: bool) -> Array:
     return np.asarray(np.minimum(np.maximum(entry, 2.5 * level + 1e-9), most))
 
 
-def _in_the_gap(position: Array, scatter: Array, current: Array, level: Array, outside: Array) -> Array:
-    """The columns that lie where the outsiders gather, and fit there no better than those do."""
-    length = np.maximum(current.sum(axis=1, keepdims=True), 1)
-    gap = _quantile(position, ~current, 0.5, 0.0)
-    near = np.abs(position - gap) <= 1.5 / length + np.sqrt(outside / 12)
-    as_loose = scatter > np.maximum(np.where(np.abs(gap) > 0.3, 0.03, 0.4) * outside, level)
-    # A lone column in the gap never moves, and the outsiders only fall on one side of it or the other.
-    straddled = outside < np.maximum(0.01, 5 / length**2)
-    return np.asarray(near & (as_loose | straddled))
+def _no_better(scatter: Array, level: Array, outside: Array, length: Array, gap: Array) -> Array:
+    """Whether a column in the outsiders' gap fits there no better than they do."""
+    # An outsider also falls on either side of that column, which is no fault of its own.
+    straddling = np.maximum(0.01, 5 / length**2)
+    at_an_end = (scatter > np.maximum(0.03 * outside, level)) | (outside < straddling)
+    return np.asarray(np.where(np.abs(gap) > END, at_an_end, scatter >= 0.4 * (outside - straddling)))
 
 
-def _without_loose_ends(order: Array, codes: Array, falling: Array) -> Array:
-    """Drop end columns that are merely below or above the rest, and in no order among themselves."""
-    if len(order) < 6 or not len(codes):
-        return order
-    cells = codes[:, order]
-    cells = np.where(cells < codes.shape[1], cells, np.nan) * np.where(falling, -1.0, 1.0)[:, None]
-    for _ in range(2):
-        if len(order) < 4:
-            break
-        swapped = (cells[:, 1:] < cells[:, :-1]).mean(axis=0)
-        most = 0.13 + 2 * np.sort(swapped)[len(swapped) // 2]
-        first = int(np.append(0, np.cumsum(swapped[:-2] - most)).argmax())
-        # The last loose column is no better than the one before it, if that fits the rest as well.
-        first += first > 0 and (cells[:, first + 1] < cells[:, first - 1]).mean() <= swapped[first] + 0.02
-        order, cells = order[first:][::-1], -cells[:, first:][:, ::-1]
-    return order.copy()
+def _without_loose_start(order: Array, cells: Array) -> Array:
+    """Drop first columns that are merely below the rest, and in no order among themselves."""
+    swapped = (cells[:, 1:] < cells[:, :-1]).mean(axis=0)
+    most = 0.13 + 2 * np.sort(swapped)[len(swapped) // 2]
+    first = int(np.append(0, np.cumsum(swapped[:-2] - most)).argmax())
+    # The last loose column is no better than the one before it, if that fits the rest as well.
+    first += first > 0 and (cells[:, first + 1] < cells[:, first - 1]).mean() <= swapped[first] + 0.02
+    return order[first:]
 
 
 def _positions(moments: Array, chosen: Array) -> tuple[Array, Array, Array]:

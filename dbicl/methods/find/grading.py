@@ -51,7 +51,7 @@ def batches_of(n_drafts: int, sampled_rows: int, prepared: Prepared) -> list[Arr
 def grade(
     drafts: list[Draft], prepared: Prepared, fewest_rows: int, most_cols: int = LONGEST, n_sampled: int = 0
 ) -> list[Graded]:
-    """Longer orders are graded on ``most_cols`` of their columns. ``n_sampled`` rows of each will be drawn."""
+    """A longer order is graded on ``most_cols`` of its columns. ``n_sampled`` of its rows will be drawn."""
     engine, parts, n_modalities = prepared.engine, prepared.ranks.held, len(prepared.usable)
     batches = [[drafts[index] for index in batch] for batch in batches_of(len(drafts), n_sampled, prepared)]
     orders = [Ragged.of([_spaced(each.order, most_cols) for each in batch]) for batch in batches]

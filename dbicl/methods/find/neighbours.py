@@ -1,4 +1,4 @@
-"""Seeds from each row's nearest neighbours, for broad biclusters and for the many small modules of real data."""
+"""Seeds from each row's nearest neighbours, for broad biclusters and the many modules of real data."""
 
 import math
 from statistics import NormalDist

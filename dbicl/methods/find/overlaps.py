@@ -1,4 +1,4 @@
-"""Tells overlapping biclusters apart. Where two orders agree on shared columns, each half follows the other."""
+"""Tells overlapping biclusters apart. Where two orders share columns, each half follows the other."""
 
 import math
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ def without_padded(candidates: list[Candidate]) -> list[Candidate]:
 
 
 def without_guests(candidates: list[Candidate], prepared: Prepared) -> list[Candidate]:
-    """Drop rows that fit a bicluster clearly worse than its own rows do, and than they fit an overlapping one."""
+    """Drop rows that fit a bicluster clearly worse than most do, and than they fit an overlapping one."""
     kept, changed = [], []
     for candidate in candidates:
         evidence = _evidence(candidate)
@@ -54,7 +54,7 @@ def without_guests(candidates: list[Candidate], prepared: Prepared) -> list[Cand
 
 
 def select_apart(candidates: list[Candidate], prepared: Prepared, options: SearchOptions) -> list[Candidate]:
-    """A blend has more rows than either of its parts, so it can outscore each and hide both. Try without it."""
+    """A blend has more rows than either of its parts, so it can outscore and hide both. Try without it."""
     chosen = select(candidates, prepared, options)
     for _ in range(_MOST_SPLITS):
         blends = {id(each.rows) for each in chosen if not each.crowded and _is_blend(each, candidates)}
@@ -84,7 +84,7 @@ def _is_blend(candidate: Candidate, candidates: list[Candidate]) -> bool:
 
 
 def _evidence_elsewhere(candidate: Candidate, candidates: list[Candidate], own_share: float) -> Array:
-    """The most that each of its rows has in any overlapping bicluster with this share of columns to itself."""
+    """The most that each row has in any overlapping bicluster with this share of columns to itself."""
     best = np.zeros(len(candidate.rows))
     for other in _overlapping(candidate, candidates, own_share):
         shared = shared_rows(candidate, other)

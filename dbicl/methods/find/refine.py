@@ -83,7 +83,7 @@ def _refine_once(drafts: list[Draft], prepared: Prepared, fewest_rows: int, sett
     n_sampled = min(settings.sampled_rows, max(24, TASK_CELLS // 2 // n_cols))
     moving = [each for each in drafts if not each.settled]
     batches = grade(moving, prepared, fewest_rows, settings.graded_cols, n_sampled)
-    # In a crowd, refinement slides every start towards the few main axes. So a neighbourhood also stays as it is.
+    # In a crowd, refinement slides every start towards the few main axes. So neighbourhoods also stay put.
     kept = [replace(each, settled=True) for each in _drafts_of(batches) if each.local and each.crowded]
     sizes = [
         n_sampled

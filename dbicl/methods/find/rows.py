@@ -1,8 +1,8 @@
 """The row step: given each order's histogram of grades, how poor a grade still makes a member.
 
-Against unrelated rows, members are those that chance does not explain. In real data most rows lean towards any
-broad order or away from it, and all of this crowd is beyond chance. There the members are the group that a
-valley in the histogram sets apart or, failing one, the core of the crowd.
+Against unrelated rows, members are those that chance does not explain. In real data most rows lean towards
+any broad order or away from it, and all of this crowd is beyond chance. There the members are the group that
+a valley in the histogram sets apart or, failing one, the core of the crowd.
 """
 
 from typing import NamedTuple

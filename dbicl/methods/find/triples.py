@@ -81,7 +81,7 @@ def _count_blocks(ranks: Ranks, blocks: list[Array]) -> Array:
 
 
 def _grow(orders: Array, prepared: Prepared) -> list[Draft]:
-    """Insert the column that keeps most rows, again and again. Each order at its most significant, best first."""
+    """Keep inserting the column that loses fewest rows. Gives each order at its best, the best first."""
     ranks, n_rows, n_cols = prepared.ranks, max(1, int(prepared.usable.sum())), prepared.shape[1]
     best = np.pad(orders, ((0, 0), (0, LONGEST_GROWN - 3)), constant_values=-1)
     best_scores, origins = np.full(len(orders), -1e9), np.arange(len(orders))
