@@ -37,7 +37,7 @@ OPTIONS: list[click.Option] = [
     _flag("risk", float, "the chance that sampling misses a given pattern.  [default: 0.01]"),
     _flag("max-patterns", int, "stop exact mining past this many patterns.  [default: 1000000]"),
     _flag("max-memory", None, "or past this size of result.  [default: 2GB]", metavar="SIZE"),
-    _flag("max-steps", float, "or past this much work.  [default: 3e11]"),
+    _flag("max-steps", float, "or past this much work.  [default: 1e11]"),
     _flag("merge", "overlap homogeneity none", "when to unite biclusters.  [default: overlap]"),
     _flag("overlap", float, "the share of the smaller's cells for a merger.  [default: 0.8]"),
     _flag("homogeneity", float, "the least 1 - MSR for mergers and greedy steps.  [default: 0.75]"),

@@ -38,21 +38,47 @@ class ColumnFit(NamedTuple):
     """Whether most other columns would fit in its place as well, as they do below a raised block."""
 
 
-def _compare(ranks: Ranks, candidate: Candidate) -> tuple[Array, ...]:
-    anchors, n_cols = np.array(evenly_spaced(candidate.cols, MOST_ANCHORS), np.int64), ranks.codes.shape[1]
+def _count_wins(ranks: Ranks, candidate: Candidate, codes: Array, own: Array) -> tuple[Array, ...]:
+    """``codes`` has the candidate's rows, and its columns at the places ``own``."""
+    anchors, n_cols = np.array(evenly_spaced(own, MOST_ANCHORS), np.int64), codes.shape[1]
     wins, heights = np.zeros((2, len(anchors), n_cols), np.int32), np.zeros((2, n_cols), np.int64)
-    rows, signs = np.array(candidate.rows, np.int64), np.array(candidate.signs, np.int8)
-    compare_with_anchors(ranks.codes, ranks.present, rows, signs, anchors, wins, heights)
+    present, signs = ranks.present[candidate.rows], np.array(candidate.signs, np.int8)
+    compare_with_anchors(np.ascontiguousarray(codes), present, signs, anchors, wins, heights)
     return wins, heights
 
 
+def _compare_all(ranks: Ranks, candidate: Candidate) -> tuple[Array, ...]:
+    return _count_wins(ranks, candidate, ranks.codes[candidate.rows], candidate.cols)
+
+
+def _compare_own(ranks: Ranks, candidate: Candidate) -> tuple[Array, ...]:
+    codes = ranks.codes[np.ix_(candidate.rows, candidate.cols)]
+    return _count_wins(ranks, candidate, codes, np.arange(len(candidate.cols)))
+
+
+def _thinned(candidate: Candidate) -> Candidate:
+    kept = evenly_spaced(np.arange(len(candidate.rows)), MOST_TESTED_ROWS)
+    return Candidate(candidate.rows[kept], candidate.signs[kept], candidate.cols)
+
+
 def fit_columns(ranks: Partitions[Ranks], candidates: Sequence[Candidate]) -> list[ColumnFit]:
-    thinned = []
-    for each in candidates:
-        kept = evenly_spaced(np.arange(len(each.rows)), MOST_TESTED_ROWS)
-        thinned.append(Candidate(each.rows[kept], each.signs[kept], each.cols))
-    sums = sum_over_members(ranks, _compare, thinned)
+    thinned = list(map(_thinned, candidates))
+    sums = sum_over_members(ranks, _compare_all, thinned)
     return [_fit(each, *counts) for each, counts in zip(thinned, sums, strict=True)]
+
+
+def reorder(candidates: Sequence[Candidate], ranks: Partitions[Ranks]) -> list[Candidate]:
+    """Put each bicluster's columns in the order that its rows agree on best."""
+    sums = sum_over_members(ranks, _compare_own, list(map(_thinned, candidates)))
+    places = [_places(len(each.cols), *counts)[0] for each, counts in zip(candidates, sums, strict=True)]
+    return [in_order(each, each.cols, place) for each, place in zip(candidates, places, strict=True)]
+
+
+def _places(length: int, wins: Array, heights: Array) -> tuple[Array, Array, Array]:
+    """Each column's place, its share of rows above each anchor, and its mean rank."""
+    above = np.where(wins[1] > 0, wins[0] / np.maximum(wins[1], 1), 0.5)
+    height = heights[0] / np.maximum(heights[1], 1)
+    return above.sum(axis=0) + height / length if len(above) == length else height, above, height
 
 
 def _errors_by_slot(above: Array, counted: Array) -> Array:
@@ -63,9 +89,7 @@ def _errors_by_slot(above: Array, counted: Array) -> Array:
 
 def _fit(candidate: Candidate, wins: Array, heights: Array) -> ColumnFit:
     anchors, n_cols = evenly_spaced(candidate.cols, MOST_ANCHORS), wins.shape[2]
-    above = np.where(wins[1] > 0, wins[0] / np.maximum(wins[1], 1), 0.5)
-    height, n_rows = heights[0] / np.maximum(heights[1], 1), heights[1] / 1024
-    place = above.sum(axis=0) + height / len(anchors) if len(anchors) == len(candidate.cols) else height
+    (place, above, height), n_rows = _places(len(candidate.cols), wins, heights), heights[1] / 1024
     order = np.argsort(place[anchors], kind="stable")
     anchors, above = anchors[order], above[order]
     counted = np.ones(above.shape)
@@ -89,8 +113,8 @@ def _fit(candidate: Candidate, wins: Array, heights: Array) -> ColumnFit:
     return ColumnFit(place, error, proven, ordinary)
 
 
-def in_order(candidate: Candidate, cols: Array, fit: ColumnFit) -> Candidate:
-    return replace(candidate, cols=cols[np.argsort(fit.place[cols], kind="stable")], levels=None)
+def in_order(candidate: Candidate, cols: Array, places: Array) -> Candidate:
+    return replace(candidate, cols=cols[np.argsort(places, kind="stable")], levels=None)
 
 
 def passing_columns(candidate: Candidate, fit: ColumnFit, lenient: bool) -> Array:

@@ -27,39 +27,51 @@ class Profile(NamedTuple):
 
     means: Array
     residues: Array
-    msr: float
 
 
-def _centred(
-    ranks: Ranks, rows: Array | slice, cols: Array | slice, own: Array | slice
-) -> tuple[Array, Array]:
+def _centred(ranks: Ranks, rows: Array, cols: Array, own: Array | slice) -> tuple[Array, Array]:
     """Scaled ranks less each row's mean over ``own``, 0 where missing, and which are present."""
-    codes = ranks.codes[rows][:, cols]
+    codes = ranks.codes[np.ix_(rows, cols)]
     has = codes != ranks.missing
     scores = np.where(has, (codes + np.float32(0.5)) / np.maximum(ranks.present[rows, None], 1), 0)
     means = scores[:, own].sum(axis=1, keepdims=True) / np.maximum(has[:, own].sum(axis=1, keepdims=True), 1)
     return np.where(has, (scores - means) * math.sqrt(12), 0), has
 
 
-def _column_sums(ranks: Ranks, candidate: Candidate) -> tuple[Array, ...]:
-    centred, has = _centred(ranks, candidate.rows, slice(None), candidate.cols)
-    return has.sum(axis=0), (centred * candidate.signs[:, None]).sum(axis=0), (centred**2).sum(axis=0)
+def _sums(centred: Array, has: Array, signs: Array) -> tuple[Array, ...]:
+    return has.sum(axis=0), (centred * signs[:, None]).sum(axis=0), (centred**2).sum(axis=0)
+
+
+def _sums_of_all(ranks: Ranks, candidate: Candidate) -> tuple[Array, ...]:
+    return _sums(
+        *_centred(ranks, candidate.rows, np.arange(ranks.codes.shape[1]), candidate.cols), candidate.signs
+    )
+
+
+def _sums_of_own(ranks: Ranks, candidate: Candidate) -> tuple[Array, ...]:
+    return _sums(*_centred(ranks, candidate.rows, candidate.cols, slice(None)), candidate.signs)
 
 
 def profiles(candidates: Sequence[Candidate], ranks: Partitions[Ranks]) -> list[Profile]:
     found = []
-    sums = sum_over_members(ranks, _column_sums, candidates)
+    sums = sum_over_members(ranks, _sums_of_all, candidates)
     for each, (counts, totals, squares) in zip(candidates, sums, strict=True):
         means = totals / np.maximum(counts, 1)
-        spread = squares - totals * means
-        residues = np.where(2 * counts >= len(each.rows), spread / np.maximum(counts, 1), np.inf)
-        found.append(Profile(means, residues, spread[each.cols].sum() / max(1, counts[each.cols].sum())))
+        residues = squares / np.maximum(counts, 1) - means**2
+        found.append(Profile(means, np.where(2 * counts >= len(each.rows), residues, np.inf)))
     return found
+
+
+def homogeneities(candidates: Sequence[Candidate], ranks: Partitions[Ranks]) -> list[float]:
+    return [
+        1 - float((squares - totals**2 / np.maximum(counts, 1)).sum() / max(1, counts.sum()))
+        for counts, totals, squares in sum_over_members(ranks, _sums_of_own, candidates)
+    ]
 
 
 def row_residues(ranks: Ranks, cols: Array, means: Array, both_ways: bool) -> tuple[Array, Array]:
     """Every row's mean squared residue against the profile ``means`` of ``cols``, and its better sign."""
-    centred, has = _centred(ranks, slice(None), cols, slice(None))
+    centred, has = _centred(ranks, np.arange(ranks.n_rows), cols, slice(None))
     n_present = has.sum(axis=1)
     expected = np.where(has, means - ((has * means).sum(axis=1) / np.maximum(n_present, 1))[:, None], 0)
     signs = np.where(both_ways & ((centred * expected).sum(axis=1) < 0), -1, 1).astype(np.int8)
@@ -104,7 +116,7 @@ def filter_greedily(
     """Delete the worst columns and rows until each bicluster is homogeneous. Those that never are go."""
     dropping, done, moving = replace(changes, add=False, drop=True), [], list(candidates)
     for round_ in range(MOST_ROUNDS + 1):
-        residues = {each: profile.msr for each, profile in zip(moving, profiles(moving, ranks), strict=True)}
+        residues = {each: 1 - fit for each, fit in zip(moving, homogeneities(moving, ranks), strict=True)}
         done += [each for each in moving if residues[each] <= 1 - homogeneity]
         moving = [each for each in moving if residues[each] > 1 - homogeneity and round_ < MOST_ROUNDS]
         limits = [DELETION_FACTOR * residues[each] for each in moving]

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dbicl.closing.column_test import without_mirrors
-from dbicl.closing.homogeneity import profiles
-from dbicl.closing.statistical import reorder
+from dbicl.closing.column_test import reorder, without_mirrors
+from dbicl.closing.homogeneity import homogeneities
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.merging import follow_leaders
 from dbicl.model.arrays import Array
@@ -86,8 +85,8 @@ def merge(
             break
         unions = {index: unite(group, mirror) for index, group in enumerate(groups) if len(group) > 1}
         if homogeneity is not None:
-            fits = zip(unions.items(), profiles(list(unions.values()), ranks), strict=True)
-            unions = {index: union for (index, union), fit in fits if 1 - fit.msr >= homogeneity}
+            fits = zip(unions.items(), homogeneities(list(unions.values()), ranks), strict=True)
+            unions = {index: union for (index, union), fit in fits if fit >= homogeneity}
         widened = [index for index, union in unions.items() if len(union.cols) > len(groups[index][0].cols)]
         unions.update(zip(widened, reorder([unions[index] for index in widened], ranks), strict=True))
         merged = [

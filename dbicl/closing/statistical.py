@@ -87,14 +87,8 @@ def _retest_columns(
     candidates: list[Candidate], ranks: Partitions[Ranks], changes: Changes, lenient: bool
 ) -> list[Candidate]:
     viable = list(filter(is_viable, candidates))
-    changed = {
-        each: in_order(each, changes.columns(each.cols, passing_columns(each, fit, lenient), fit.error), fit)
-        for each, fit in zip(viable, fit_columns(ranks, viable), strict=True)
-    }
+    changed = {}
+    for each, fit in zip(viable, fit_columns(ranks, viable), strict=True):
+        cols = changes.columns(each.cols, passing_columns(each, fit, lenient), fit.error)
+        changed[each] = in_order(each, cols, fit.place[cols])
     return [changed.get(each, each) for each in candidates]
-
-
-def reorder(candidates: Sequence[Candidate], ranks: Partitions[Ranks]) -> list[Candidate]:
-    """Put each bicluster's columns in the order that its rows agree on best."""
-    fits = fit_columns(ranks, candidates)
-    return [in_order(each, each.cols, fit) for each, fit in zip(candidates, fits, strict=True)]

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from dbicl.closing.column_test import reorder
 from dbicl.closing.homogeneity import profiles, row_residues
 from dbicl.closing.rounds import join_over_rows
-from dbicl.closing.statistical import Changes, is_viable, reorder
+from dbicl.closing.statistical import Changes, is_viable
 from dbicl.engine.partitions import Partitions
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate

@@ -81,22 +81,21 @@ def order_likelihoods(
 
 @kernel
 def compare_with_anchors(
-    codes: Array, present: Array, rows: Array, signs: Array, anchors: Array, wins: Array, heights: Array
+    codes: Array, present: Array, signs: Array, anchors: Array, wins: Array, heights: Array
 ) -> None:
-    """Add up, over ``rows`` turned by their signs, how each column lies against each of ``anchors``.
+    """Add up, over the rows turned by their signs, how each column lies against each of ``anchors``.
 
     ``wins[0, a, c]`` gains 2 where column c is above anchor a and 1 for a tie, and ``wins[1, a, c]`` gains 2
     where both are present. ``heights[0, c]`` gains the cell's rank in 1,024ths, and ``heights[1, c]`` 1,024.
     """
     n_cols = codes.shape[1]
     cells = np.empty(n_cols, np.int32)
-    for index in range(len(rows)):
-        row = rows[index]
+    for row in range(len(codes)):
         scale = 1024 / max(1, present[row])
         for col in range(n_cols):
             code = np.int32(codes[row, col])
-            turned = code if signs[index] > 0 else present[row] - 1 - code
-            has = code < n_cols
+            turned = code if signs[row] > 0 else present[row] - 1 - code
+            has = code < present[row]
             cells[col] = turned if has else -1
             heights[0, col] += int((turned + 0.5) * scale) if has else 0
             heights[1, col] += 1024 * has

@@ -6,7 +6,7 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dbicl.closing.homogeneity import filter_greedily, profiles
+from dbicl.closing.homogeneity import filter_greedily, homogeneities
 from dbicl.closing.merge import merge, overlapping
 from dbicl.closing.statistical import Changes, retest
 from dbicl.engine.partitions import borders, read
@@ -58,7 +58,7 @@ def test_plausible_rows_have_few_pairs_out_of_order():
 def test_columns_are_compared_with_anchors_in_the_rows_that_have_both():
     values, anchors, signs = holed(3, (40, 7), 6), np.array([3, 0]), np.array([1, -1] * 20, np.int8)
     ranks, wins, heights = encode(values), np.zeros((2, 2, 7), np.int32), np.zeros((2, 7), np.int64)
-    compare_with_anchors(ranks.codes, ranks.present, np.arange(40), signs, anchors, wins, heights)
+    compare_with_anchors(ranks.codes, ranks.present, signs, anchors, wins, heights)
     turned = values * signs[:, None]
     outcomes = 1 + np.sign(turned[:, None, :] - turned[:, anchors, None])
     np.testing.assert_array_equal(wins, [np.nansum(outcomes, axis=0), 2 * (~np.isnan(outcomes)).sum(axis=0)])
@@ -76,8 +76,8 @@ def test_overlapping_groups_are_those_of_comparing_all_pairs(seed, overlap):
 
 def test_the_residue_is_cheng_and_churchs(ranks):
     codes = np.concatenate([each.codes for each in ranks.gather(lambda part: part)])
-    (profile,) = profiles([candidate(range(30, 150), range(2, 12))], ranks)
-    assert profile.msr == pytest.approx(naive.mean_squared_residue(codes[30:150, 2:12] / 30 * np.sqrt(12)))
+    (fit,) = homogeneities([candidate(range(30, 150), range(2, 12))], ranks)
+    assert 1 - fit == pytest.approx(naive.mean_squared_residue(codes[30:150, 2:12] / 30 * np.sqrt(12)))
 
 
 def test_a_merger_puts_the_new_column_in_its_place_unless_it_is_not_homogeneous(ranks):
@@ -104,7 +104,7 @@ def test_statistical_extension_only_adds_and_filtering_only_drops(ranks, add, dr
 def test_greedy_filtering_reaches_the_homogeneity_asked_for(ranks):
     loose = candidate(range(80), [*range(10), 20])
     (found,) = filter_greedily([loose], ranks, Changes(add=False, drop=True), 0.85)
-    before, after = profiles([loose, found], ranks)
-    assert after.msr <= 0.15 < before.msr
+    before, after = homogeneities([loose, found], ranks)
+    assert before < 0.85 <= after
     assert 20 not in found.cols
     assert (found.rows < 60).mean() > 0.95

@@ -33,6 +33,7 @@ NARROW_BLOCK_COLS = 40, 18
 FALL_IN_BLOCKS = 0.8
 STEPS_IN_BLOCKS = 6 * 10**8
 
+MOST_EFFORT = 10
 BROAD_COLS = 10
 
 TOO_SLOW = "mining a lower support would take too long"
@@ -126,11 +127,11 @@ class FallingSupport:
 
     def _fall_in_blocks(self, first: int, width: int) -> int:
         """Among few columns support can fall much further, and a broad bicluster shows in some block."""
+        # Reading a large matrix takes a while anyway, and its biclusters are a smaller share of it.
+        steps = STEPS_IN_BLOCKS * int(np.clip(math.prod(self.prepared.shape) // 10**6, 1, MOST_EFFORT))
         for support in self._supports(first, FALL_IN_BLOCKS):
             blocks = self._blocks(width, support)
-            if not self._mine(
-                self._probes(blocks), support, self._min_cols(support, blocks), STEPS_IN_BLOCKS
-            ):
+            if not self._mine(self._probes(blocks), support, self._min_cols(support, blocks), steps):
                 break
         return support
 

@@ -28,7 +28,7 @@ class BudgetError(InputError):
 class Budget:
     max_patterns: int = 10**6
     max_memory: int = 2 * 10**9
-    max_steps: int = 3 * 10**11
+    max_steps: int = 10**11
     """A step is about one AND and popcount. Unlike seconds, steps are the same on every machine."""
 
 
