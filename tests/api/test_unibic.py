@@ -84,6 +84,13 @@ def test_a_broad_bicluster_with_one_row_in_each_partition_is_found(seed, min_row
     assert found.attrs["search"]["smallest_size_covered"] <= 6
 
 
+def test_a_narrow_bicluster_of_all_rows_hides_no_other():
+    matrix, truth = dbicl.simulate((600, 60), blocks=[(60, 30), (30, 20), (30, 20)])
+    everywhere = np.sort(np.random.default_rng(0).normal(size=(600, 7)), axis=1)
+    found = dbicl.unibic(np.hstack([matrix.values, everywhere]), q=0.5, column_effects="keep")
+    assert dbicl.scores.match_score(truth, found, over="cells") >= 0.9
+
+
 def test_a_large_bicluster_that_fills_the_seed_list_hides_no_other(monkeypatch):
     for module in ("dbicl.methods.unibic", "dbicl.methods.unibic.seed_list"):
         monkeypatch.setattr(f"{module}.LIST_PAIRS", 20)

@@ -50,7 +50,7 @@ class SeedList:
         stage, most = self.prepared.engine.stage, max(FEWEST_CANDIDATES, 2 * self.options.max_biclusters)
         full_patience = self.own.patience or int(np.clip(2**17 // self.index.n_cols, 32, 256))
         # A small first batch wastes less on seeds of one bicluster. Across partitions, rounds cost more.
-        first_size = FIRST_BATCH if len(self.index.ranks) == 1 else LARGEST_BATCH // 2
+        first_size = FIRST_BATCH if len(self.index.ranks) == 1 else LARGEST_BATCH // 4
         found: list[Candidate] = []
         skip = np.empty(0, np.int64)
         while True:
@@ -61,7 +61,7 @@ class SeedList:
                 batch, pairs = _next_batch(pairs, covered, min(size, patience, self._largest_batch))
                 patience, size = patience - len(batch), min(4 * size, LARGEST_BATCH)
                 grown = stage("growing seeds", self._grow, batch, covered)
-                for candidate in grown:
+                for candidate in filter(self._strikes_seeds, grown):
                     if covered[candidate.rows].mean() <= MOST_KNOWN:
                         patience, brought_news = full_patience, True
                     covered[candidate.rows] = True
@@ -78,6 +78,11 @@ class SeedList:
         n_rows = POOL_CELLS // self.index.n_cols
         return max(1, n_rows // (POOL_ROWS if self.index.n_rows > n_rows else 16))
 
+    def _strikes_seeds(self, candidate: Candidate) -> bool:
+        """A few columns that most rows put in one order explain no seed, and would strike out nearly all."""
+        is_narrow = len(candidate.cols) ** 2 <= 2 * self.index.n_cols
+        return not (is_narrow and 2 * len(candidate.rows) > self.index.n_rows)
+
     def _grow(self, pairs: Array, covered: Array) -> list[Candidate]:
         seeds = [seed.cols for seed in seeds_of_pairs(self.seeding.ranks, pairs)]
         patterns = extend(self.index, *develop(self.seeding, seeds), self.own)
@@ -92,7 +97,7 @@ class SeedList:
                 if not covered[pairs[pattern.seed]].all() and significant(
                     [candidate], self.prepared, self.options
                 ):
-                    covered[candidate.rows] = True
+                    covered[candidate.rows] |= self._strikes_seeds(candidate)
                     grown.append(candidate)
         return grown
 
