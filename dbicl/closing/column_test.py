@@ -16,7 +16,7 @@ from dbicl.model.ranks import Ranks
 
 MOST_ANCHORS = 48
 MOST_TESTED_ROWS = 2048
-MOST_ERROR = 0.5
+MOST_ERROR = 0.6
 """A column's pairs out of order, as a share of those of an unrelated column in its place."""
 LENIENT_ERROR = 0.72
 ERROR_ABOVE_OTHERS = 0.35

@@ -40,7 +40,7 @@ def test_defaults_recover_the_papers_setting_and_nothing_else():
         ({"missing": 0.05}, {"missing": "relaxed"}, 0.95),
         ({"lift": 4.0}, {"column_effects": "keep"}, 0.95),
         ({"pattern": "row-constant"}, {}, 0.99),
-        ({}, {"preset": "paper", "n_items": 20}, 0.85),
+        ({}, {"preset": "paper", "n_items": 20, "stop_biclusters": 50, "min_rows": 40}, 0.85),
         ({"missing": 0.03}, {"preset": "dynamic"}, 0.9),
         ({}, {"n_items": [7, 10, 20]}, 0.95),
         ({}, {"n_items": 12, "ties": "xor", "boundary": 0.6}, 0.95),

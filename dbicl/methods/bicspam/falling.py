@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from dbicl.closing.select import select, significant
 from dbicl.engine.partitions import Partitions
 from dbicl.methods.bicspam.chance import beyond_chance, shortest_promising
-from dbicl.methods.bicspam.closing import Closer
+from dbicl.methods.bicspam.closing import RELAXED_SUPPORT, Closer
 from dbicl.methods.bicspam.options import SupportOptions
 from dbicl.methods.bicspam.probe import Probe, column_blocks, counting_steps
 from dbicl.methods.bicspam.sample import draw_sample, gathered_levels, sample_rows
@@ -72,6 +73,7 @@ class FallingSupport:
             FEWEST_ROWS, options.fewest_rows(prepared.shape[0]) * self.shape[0] // prepared.shape[0]
         )
         self.pool: list[Candidate] = []
+        self.found_at: list[int] = []
         self.chosen: list[Candidate] = []
         self.too_noisy: list[Candidate] = []
         self.facts: dict[str, Any] = {
@@ -171,11 +173,12 @@ class FallingSupport:
                 self.too_noisy += turn.too_noisy
                 if not turn.found:
                     break
+                self.found_at += [support] * len(turn.found)
                 self.pool, n_before = self.pool + turn.found, len(self.chosen)
                 self.chosen = select(self.pool, self.prepared, self.options)
                 if reason := self._enough():
                     raise _Stop(reason)
-                if len(self.chosen) <= n_before:
+                if len(self.chosen) <= n_before or not self.closer.extends:
                     break
             finished |= turn.unfinished_share <= 0.5
         return finished
@@ -184,7 +187,9 @@ class FallingSupport:
         self, probe: Probe, levels: Partitions[Levels], support: int, min_cols: int, steps: int
     ) -> _Turn:
         closer, sample = self.closer, self.sample
-        probe.mask([sample.narrowed(each) for each in self.pool + self.too_noisy])
+        # Without extension a bicluster is only complete once its longer patterns have become frequent too.
+        ripe = [closer.extends or support <= RELAXED_SUPPORT * found_at for found_at in self.found_at]
+        probe.mask([sample.narrowed(each) for each in [*compress(self.pool, ripe), *self.too_noisy]])
         patterns, n_unfinished = probe.mine(closer.mined_support(support), min_cols, steps)
         found = []
         if len(patterns.tokens):

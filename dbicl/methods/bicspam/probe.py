@@ -17,7 +17,7 @@ from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.levels import Levels
 
-PATTERNS_A_COLUMN = 64
+PATTERNS_A_COLUMN = 512
 FEWEST_BLOCKS, MOST_BLOCKS = 6, 16
 STEPS_FOR_TRIPLES = 4 * 10**8
 """Between those two numbers, as many blocks are mined as have their triples counted in this many steps."""
