@@ -56,7 +56,7 @@ def searcher(method: str, path: Path, **options: Any) -> Any:
 
 def load_kernels(bench: Bench, method: str, client: Any) -> None:
     """On every worker, for ranks of one byte and of two."""
-    for layout in bench.pick([tall(3000), wide(400, 1500)], [SMALL]):
+    for layout in bench.pick([tall(3000), wide(400, 1500)], []):
         searcher(method, stored(bench, layout)[0], partition_rows=500)(client=client)
 
 
@@ -97,7 +97,7 @@ def growth(bench: Bench) -> Iterator[Row]:
     The planted biclusters grow with the matrix.
     """
     pairs = [(tall(100_000), tall(1_000_000)), (wide(500), wide(5000))]
-    with workers_of(2) as client:
+    with workers_of(bench.pick(2, 1)) as client:
         load_kernels(bench, "find", client)
         processes = client.run(os.getpid)
         for layouts in bench.pick(pairs, [(SMALL, ((3000, 30), SMALL[1]))]):
@@ -143,11 +143,11 @@ def two_workers(bench: Bench) -> Iterator[Row]:
     """Two worker processes of one thread against one. The scheduler and the client share their cores."""
     layouts = {"find": wide(5000), "bicspam": frequent(500_000), "unibic": tall(1_000_000)}
     with workers_of(1) as one, workers_of(2) as two:
-        for method in METHODS:
+        for method in bench.pick(METHODS, ["find"]):
             layout = bench.pick(layouts[method], SMALL)
             path, _ = stored(bench, layout)
             search = searcher(method, path)
-            for client in bench.pick([one, two], []):
+            for client in (one, two):
                 load_kernels(bench, method, client)
             alone, together = (once(partial(search, client=client)) for client in (one, two))
             yield {
