@@ -98,11 +98,11 @@ class _Entry:
             if n_shared < 2:
                 continue
             shared = shared_rows(self.candidate, earlier)
-            # The columns of two cores differ more by accident than by nature, so their rows must differ.
+            # The columns of two cores differ mostly by accident, so their rows must differ.
             two_cores = earlier.crowded and self.candidate.crowded and 3 * n_shared > width
             if np.count_nonzero(shared) * (1 if two_cores else n_shared / width) > most_covered * len(rows):
                 return False
-            # Only the order among the other columns is news, and only beyond what the earlier one accounts for.
+            # Only the order among the other columns is news, and only beyond the earlier evidence.
             explained = 1 - math.lgamma(width - n_shared + 1) / math.lgamma(width + 1)
             if earlier.crowded:
                 self.unexplained[shared] *= 1 - explained * CORE_EXPLAINS

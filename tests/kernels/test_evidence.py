@@ -1,0 +1,71 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+from dbicl.closing.significance import LOG_PENALTIES, log_means
+from dbicl.kernels.evidence import column_pull, tie_surprise, weigh_rows
+from dbicl.prepare.ranks import encode
+from tests.naive.orders import band_of, chance_of_tie, messy, pairs_along
+
+WIDTHS = [63, 64, 65, 255, 256, 257]
+
+
+def weighed(values, cols, levels, signs=None):
+    steps = np.append(np.flatnonzero(np.diff(levels, prepend=-1)), len(cols))
+    signs = np.ones(len(values), np.int8) if signs is None else signs
+    return weigh_rows(encode(values).codes, np.arange(len(values)), signs, cols, steps, log_means(len(cols)))
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.parametrize("step", [1, 3])
+def test_pairs_are_counted_between_levels(width, step):
+    values, cols = messy(9, width), np.random.default_rng(0).permutation(width)[1:]
+    levels, signs = np.arange(len(cols)) // step, np.resize(np.int8([1, -1]), 9)
+    expected = [pairs_along(row[cols] * sign, levels) for row, sign in zip(values, signs, strict=True)]
+    assert weighed(values, cols, levels, signs)[:, :2].tolist() == [list(each) for each in expected]
+
+
+@pytest.mark.parametrize(
+    "cells", [[1, 2, 3, 4, 5, 6], [0, 0, 0, 1, 2, 2], [0, 0, 0, 0, 0, 1], [1, 1, 1, 1, 1, 1]]
+)
+@pytest.mark.parametrize("levels", [[0, 1, 2, 3, 4, 5], [0, 0, 1, 2, 2, 2], [0, 0, 0, 1, 1, 1]])
+def test_the_likelihood_ratio_averages_one_at_most_over_all_arrangements(cells, levels):
+    values = np.array(list(itertools.permutations(cells)), float)
+    counted = weighed(values, np.arange(6), np.array(levels))
+    means = np.exp(-counted[:, 1:2] * LOG_PENALTIES - counted[:, 2:]).mean(axis=0)
+    if len(set(cells)) == 6 or len(set(levels)) == 6:
+        assert means == pytest.approx(1)
+    assert (means < 1 + 1e-9).all()
+
+
+def test_a_missing_cell_is_no_evidence():
+    holed = weighed(np.array([[1, np.nan, 2, 4, np.nan, 3]]), np.arange(6), np.arange(6))
+    assert holed == pytest.approx(weighed(np.array([[1.0, 2, 4, 3]]), np.arange(4), np.arange(4)))
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_column_pull_sums_each_cells_band(width):
+    values, random = messy(6, width), np.random.default_rng(1)
+    ranks = encode(values, 0, np.arange(6, dtype=np.int32) % 2)
+    pull, cols = random.normal(size=(2, width, 8)).astype(np.float32), np.array([width - 1, 0, 7, 30])
+    expected = [
+        sum(pull[index % 2, column, band_of(row, column, 8)] for column in cols if np.isfinite(row[column]))
+        for index, row in enumerate(values)
+    ]
+    found = column_pull(ranks.codes, ranks.present, ranks.modality, np.arange(6), cols, pull)
+    assert found == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_tie_surprise_comes_from_the_rows_own_ties(width):
+    values, cols = messy(9, width), np.array([0, 3, 5, width - 1])
+    values[:4, cols], values[2, 3] = 1.0, np.nan
+    expected = [
+        -math.log(chance_of_tie(row, len(cells))) if len(set(cells)) == 1 else 0
+        for row in values
+        for cells in [row[cols][np.isfinite(row[cols])]]
+    ]
+    assert tie_surprise(encode(values).codes, np.arange(9), cols) == pytest.approx(expected, abs=1e-8)
+    assert expected[0] > 10 > expected[1] > expected[-2] == 0

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from dbicl.prepare.bands import N_BANDS, count_bands
+from dbicl.prepare.ranks import encode
+from tests.naive.orders import band_of, messy, ranks_of
+
+WIDTHS = [2, 63, 64, 65, 255, 256, 257]
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_codes_are_middle_ranks(width):
+    values = messy(12, width)
+    ranks = encode(values)
+    assert ranks.codes.dtype == (np.uint8 if width <= 255 else np.uint16)
+    codes = np.where(ranks.codes == ranks.missing, -1, ranks.codes.astype(int))
+    assert codes.tolist() == [ranks_of(row) for row in values]
+    assert ranks.present.tolist() == np.isfinite(values).sum(axis=1).tolist()
+    assert ranks.tied_pairs.tolist() == [np.triu(row[:, None] == row, 1).sum() for row in values]
+
+
+def test_infinities_rank_at_the_ends_and_nan_is_not_one_of_them():
+    ranks = encode(np.array([[np.inf, np.nan, 0, -np.inf, np.inf], [np.nan, 1, 0, -np.inf, 2]]))
+    assert ranks.codes.tolist() == [[2, 255, 1, 0, 2], [255, 2, 1, 0, 3]]
+
+
+def test_the_plateau_is_the_largest_tie_that_is_not_zero():
+    ranks = encode(np.array([[0, 0, 0, 0, 5, 5, 7, 7, 7], [0, 0, 0, 1, 2, 3, 4, 5, 6]]))
+    assert ranks.plateau.tolist() == [7, ranks.missing]
+
+
+def test_only_equal_rows_share_a_digest():
+    values = messy(300, 9)
+    values[5], values[6], values[7] = values[2], values[0][::-1], 2 * values[0]
+    digests = encode(values).digest
+    assert digests[5] == digests[2]
+    assert len(set(digests)) == len({row.tobytes() for row in values})
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_bands_are_counted_by_modality(width):
+    values, modality = messy(8, width), np.arange(8, dtype=np.int32) % 2
+    expected = np.zeros((2, width, N_BANDS), int)
+    for row, number in zip(values, modality, strict=True):
+        if len(set(row[np.isfinite(row)])) > 1:
+            ranks = np.array(ranks_of(row))
+            present = np.flatnonzero(ranks >= 0)
+            expected[number, present, ((ranks[present] + 0.5) * (N_BANDS / len(present))).astype(int)] += 1
+    assert np.array_equal(count_bands(encode(values, 0, modality), 2), expected)
+    assert expected[0, 0, band_of(values[0], 0, N_BANDS)] > 0
