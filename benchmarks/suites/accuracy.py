@@ -1,5 +1,6 @@
 """How well `find` recovers planted biclusters, with its defaults and without being told their number."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -111,14 +112,10 @@ def best_ce(bench: Bench, peer: str, values: np.ndarray, truth: dbicl.Biclusters
 
 @part(timed=False)
 def peers(bench: Bench) -> Iterator[Row]:
-    """Mean CE on the first and the last matrix of each family. The peers are told the number and the size
-    of the biclusters, and the better of two sets of options counts. `find` is told nothing."""
-    matrices = list(unibic_benchmark(bench))
-    for family in bench.pick(FAMILIES, FAMILIES[:1]):
-        members = [planted for planted in matrices if planted.family == family]
-        scores = defaultdict(list)
-        for _, _, values, truth in bench.pick([members[0], members[-1]], members):
-            scores["`find`"].append(dbicl.scores.ce(dbicl.find(values), truth))
-            for peer, name in NAMES.items():
-                scores[name].append(best_ce(bench, peer, values, truth))
-        yield {"family": family} | {name: None if None in ce else np.mean(ce) for name, ce in scores.items()}
+    """CE on the smallest matrix of each type, and on the ends of the overlap and narrow series. The peers are
+    told the number and the size of the biclusters. `find` is told nothing."""
+    chosen = re.compile(bench.pick(r"(square_15_.*|overlap_[09]_.|narrow_100_[13]0)_data1", r".*typeI_data1"))
+    for name, _, values, truth in unibic_benchmark(bench):
+        if chosen.fullmatch(name):
+            theirs = {label: best_ce(bench, peer, values, truth) for peer, label in NAMES.items()}
+            yield {"matrix": name, "`find`": dbicl.scores.ce(dbicl.find(values), truth), **theirs}

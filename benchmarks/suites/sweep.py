@@ -21,7 +21,7 @@ def timings(bench: Bench, *calls: Callable[[], object]) -> list[Seconds]:
     return [each.seconds for each in timed]
 
 
-def sweep(bench: Bench, kinds: Sequence[str], *groups: Steps, target: float | None = 1.5) -> Iterator[Row]:
+def sweep(bench: Bench, kinds: Sequence[str], *groups: Steps) -> Iterator[Row]:
     """One line for each step. Growth is the time per cell on the large input over that on the small one."""
     lines: dict[str, dict[str, object]] = {}
     costs, growths = defaultdict(list), defaultdict(list)
@@ -40,8 +40,7 @@ def sweep(bench: Bench, kinds: Sequence[str], *groups: Steps, target: float | No
                 growth = ours / before[step.name] * small.matrix.size / large.matrix.size
                 growths[step.name].append(Ratio(growth))
     for name, line in lines.items():
-        growth = max(growths[name])
-        line["worst growth"] = at_most(growth, target) if target else growth
+        line["worst growth"] = at_most(max(growths[name]), 1.5)
         if costs[name]:
             line["worst ratio"] = at_most(max(costs[name]), 1.5)
         yield line
@@ -65,16 +64,26 @@ def plots(bench: Bench) -> Iterator[Row]:
     return sweep(bench, EVERY_SHAPE, figures.plotting)
 
 
-def searching(case: Case) -> Iterator[Step]:
-    for name in ("find", "bicspam", "unibic"):
-        yield Step(f"`{name}`", partial(getattr(dbicl, name), case.matrix, progress=False))
-
-
 @part(timed=True)
 def searches(bench: Bench) -> Iterator[Row]:
-    """The three methods with their defaults. A search need not be linear, so growth has no target."""
-    for line in sweep(bench, list(SHAPES), searching, target=None):
-        yield {column: cell for column, cell in line.items() if column != "bare calls"}
+    """One call of each search with its defaults: its time, and how many biclusters or patterns it gives."""
+    calls = {
+        "`find`": dbicl.find,
+        "`bicspam`": dbicl.bicspam,
+        "`unibic`": dbicl.unibic,
+        "`mine_patterns`, 30 columns": lambda matrix: dbicl.mine_patterns(matrix[:, :30]),
+        "the estimator": lambda matrix: dbicl.OrderPreservingBiclustering().fit(matrix).result_,
+    }
+    # Ranks of one byte and of two have kernels of their own.
+    for n_cols in bench.pick([12, 300], []):
+        for call in calls.values():
+            call(dbicl.simulate((40, n_cols), blocks=[(20, 8)])[0])
+    for kind in bench.pick(list(SHAPES), ["tall"]):
+        case = cases(bench, kind)[bench.pick(1, 0)]
+        timed = {
+            name: once(partial(call, case.matrix[:, : bench.pick(None, 8)])) for name, call in calls.items()
+        }
+        yield {"input": kind} | {name: f"{each.seconds}, {len(each.value):,}" for name, each in timed.items()}
 
 
 def arguments(case: Case) -> dict[str, list[object]]:
