@@ -32,7 +32,7 @@ def wide(n_cols: int, n_rows: int = 20_000) -> Layout:
 
 def frequent(n_rows: int) -> Layout:
     """BicSPAM's defaults look for patterns that a fair share of the rows follow."""
-    return (n_rows, 100), [(n_rows // 10, 12)] * 3
+    return (n_rows, 60), [(n_rows // 8, 8), (n_rows // 9, 9)]
 
 
 GTEX: Layout = (56_200, 17_382), [(1100, 800)] * 3
@@ -141,7 +141,7 @@ def gtex(bench: Bench) -> Iterator[Row]:
 @part(timed=True)
 def two_workers(bench: Bench) -> Iterator[Row]:
     """Two worker processes of one thread against one. The scheduler and the client share their cores."""
-    layouts = {"find": wide(5000), "bicspam": frequent(500_000), "unibic": tall(1_000_000)}
+    layouts = {"find": wide(5000), "bicspam": frequent(1_000_000), "unibic": tall(1_000_000)}
     with workers_of(1) as one, workers_of(2) as two:
         for method in bench.pick(METHODS, ["find"]):
             layout = bench.pick(layouts[method], SMALL)

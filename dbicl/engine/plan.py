@@ -10,6 +10,7 @@ import xarray as xr
 from dbicl.engine.capacity import Capacity, Launch
 from dbicl.engine.partitions import borders
 from dbicl.engine.runner import Engine
+from dbicl.engine.spill import HELD_SHARE
 from dbicl.engine.staging import needs_restaging
 from dbicl.engine.threads import ThreadRunner
 from dbicl.model.errors import InputError
@@ -21,6 +22,8 @@ BYTES_A_CELL = 24
 """What a task takes at most for each cell of its partition: the values, their ranks and working copies."""
 
 START_SECONDS = 1.0
+SECONDS_A_SPILLED_BYTE = 5e-8
+"""Over a whole run, whose rounds each read it back."""
 
 USABLE_SHARE = 0.8
 """A Dask worker pauses above this share of its memory limit."""
@@ -68,7 +71,10 @@ class Plan:
     @property
     def seconds(self) -> float:
         n_threads = max(1, self.capacity.n_workers) * self.capacity.n_threads
-        return START_SECONDS + math.prod(self.shape) * COSTS[self.method].seconds_per_cell / n_threads
+        work = math.prod(self.shape) * COSTS[self.method].seconds_per_cell
+        if 0 < self.capacity.n_workers * self.capacity.memory_limit * HELD_SHARE < self.rank_bytes:
+            work += self.rank_bytes * SECONDS_A_SPILLED_BYTE
+        return START_SECONDS + work / n_threads
 
     def check(self) -> None:
         """Refuse a run that cannot fit."""
