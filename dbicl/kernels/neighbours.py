@@ -56,9 +56,9 @@ def keep_nearest(products: Array, scales: Array, first_row: int, nearest: Array,
                 _nearness(best[last]),
             )
             # Few rows enter the list, so a stretch is first checked as a whole, in vector registers.
-            any_enter = np.bool_(False)
+            any_enter = False
             for row in range(len(some)):
-                any_enter |= _nearness(some[row] * their_scales[row]) > bar
+                any_enter |= bool(_nearness(some[row] * their_scales[row]) > bar)
             for row in range(len(some) if any_enter else 0):
                 value, place = some[row] * their_scales[row], last
                 if _nearness(value) > _nearness(best[last]):

@@ -39,11 +39,7 @@ def fit_columns(orders: Ragged, pins: Array | None, strict: bool, *samples: Samp
     ``pins`` has for each bicluster the codes of a row that must keep following it. ``strict`` is for rows
     that have settled, among which a column must fit about as well as the others do.
     """
-    codes, falling, owners = (np.concatenate(field) for field in zip(*samples, strict=True))
-    n_orders, n_cols = orders.n_pieces, codes.shape[1]
-    members = Ragged(offsets(np.bincount(owners, minlength=n_orders)), np.argsort(owners, kind="stable"))
-    current = np.zeros((n_orders, n_cols), bool)
-    current[np.repeat(np.arange(n_orders), orders.lengths), orders.values] = True
+    codes, falling, members, current = _assemble(orders, samples)
     fresh = (orders.lengths == 0)[:, None]
     current |= fresh
 
@@ -82,9 +78,33 @@ def fit_columns(orders: Ragged, pins: Array | None, strict: bool, *samples: Samp
         turn = 1 if gap[index, 0] < 0 else -1
         if len(order := fitted[index][::turn]) >= 6:
             cells = codes[rows][:, order]
-            cells = np.where(cells < n_cols, cells, np.nan) * np.where(falling[rows], -turn, turn)[:, None]
+            cells = (
+                np.where(cells < codes.shape[1], cells, np.nan)
+                * np.where(falling[rows], -turn, turn)[:, None]
+            )
             fitted[index] = _without_loose_start(order, cells)[::turn].copy()
     return fitted
+
+
+def sort_columns(orders: Ragged, *samples: Sample) -> list[Array]:
+    """The same columns, by their mean position. An order with no rows in the sample stays as it is."""
+    codes, falling, members, current = _assemble(orders, samples)
+    position = _positions(position_moments(codes, falling, *members, current), current)[1]
+    return [
+        order[np.argsort(line[order], kind="stable")]
+        for order, line in zip(orders.pieces(), position, strict=True)
+    ]
+
+
+def _assemble(orders: Ragged, samples: tuple[Sample, ...]) -> tuple[Array, Array, Ragged, Array]:
+    """All the sampled rows, whether each falls, the rows of each order, and a mask of its columns."""
+    codes, falling, owners = (np.concatenate(field) for field in zip(*samples, strict=True))
+    members = Ragged(
+        offsets(np.bincount(owners, minlength=orders.n_pieces)), np.argsort(owners, kind="stable")
+    )
+    current = np.zeros((orders.n_pieces, codes.shape[1]), bool)
+    current[np.repeat(np.arange(orders.n_pieces), orders.lengths), orders.values] = True
+    return codes, falling, members, current
 
 
 def _strays(pins: Array, current: Array, position: Array) -> Array:

@@ -1,16 +1,16 @@
 """Runs the row step over the partitions: grades stay on the workers, and only their histograms are summed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from dbicl.closing.significance import log_choose
 from dbicl.engine.partitions import add
-from dbicl.engine.runner import Held
+from dbicl.engine.runner import Call, Held
 from dbicl.kernels.agreement import FALLING, grade_rows, pick_rows
 from dbicl.methods.find.columns import Sample
 from dbicl.methods.find.drafts import Draft
@@ -21,7 +21,9 @@ from dbicl.model.ragged import Ragged, join_pieces
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 
-TASK_CELLS = 2**25
+T = TypeVar("T")
+
+_TASK_CELLS = 2**25
 _MOST_BATCHES = 4
 
 
@@ -40,10 +42,23 @@ class Graded:
     """One for each partition."""
 
 
+def sample_size(wanted: int, prepared: Prepared) -> int:
+    """Fewer rows of a very wide matrix, so that one draft's sample fits one task."""
+    return min(wanted, max(24, _TASK_CELLS // 2 // prepared.shape[1]))
+
+
+def hold_by_batch(
+    function: Callable[..., T], batches: Sequence[Sequence[Call]], prepared: Prepared
+) -> list[list[Held[T]]]:
+    """Each batch has one call for each partition. All run at once."""
+    held, n_parts = prepared.engine.hold(function, list(chain.from_iterable(batches))), len(prepared.ranks)
+    return [held[first : first + n_parts] for first in range(0, len(held), n_parts)]
+
+
 def batches_of(n_drafts: int, sampled_rows: int, prepared: Prepared) -> list[Array]:
     """Small enough for one task each, and enough of them to keep a few threads busy."""
     tallest = int(np.diff(prepared.ranks.borders).max())
-    most = max(1, TASK_CELLS // max((sampled_rows + 32) * prepared.shape[1], 4 * tallest))
+    most = max(1, _TASK_CELLS // max((sampled_rows + 32) * prepared.shape[1], 4 * tallest))
     n_batches = max(-(-n_drafts // most), min(prepared.engine.n_threads, _MOST_BATCHES, n_drafts // 8), 1)
     return np.array_split(np.arange(n_drafts), n_batches) if n_drafts else []
 
@@ -55,8 +70,9 @@ def grade(
     engine, parts, n_modalities = prepared.engine, prepared.ranks.held, len(prepared.usable)
     batches = [[drafts[index] for index in batch] for batch in batches_of(len(drafts), n_sampled, prepared)]
     orders = [Ragged.of([_spaced(each.order, most_cols) for each in batch]) for batch in batches]
-    flat = engine.hold(_grade_partition, [(part, each, n_modalities) for each in orders for part in parts])
-    held = [flat[first : first + len(parts)] for first in range(0, len(flat), len(parts))]
+    held = hold_by_batch(
+        _grade_partition, [[(part, each, n_modalities) for part in parts] for each in orders], prepared
+    )
     histograms = engine.reduce(_histograms_of, [[(part,) for part in each] for each in held], add)
     calls = [
         (counts, each.lengths, prepared.shape[1], fewest_rows)
@@ -68,7 +84,7 @@ def grade(
     ]
 
 
-def sample_members(batches: list[Graded], sizes: list[Array], prepared: Prepared) -> list[Held[Sample]]:
+def sample_members(batches: list[Graded], sizes: list[Array], prepared: Prepared) -> list[list[Held[Sample]]]:
     """About ``sizes`` of each draft's better members, for each batch and partition.
 
     The poorer members may belong to an overlapping bicluster, and would pull the order towards it.
@@ -77,7 +93,7 @@ def sample_members(batches: list[Graded], sizes: list[Array], prepared: Prepared
         _picks(batch, batch.members.better_cuts, size / np.maximum(batch.members.n_better, 1), prepared)
         for batch, size in zip(batches, sizes, strict=True)
     ]
-    return prepared.engine.hold(_sample, list(chain.from_iterable(calls)))
+    return hold_by_batch(_sample, calls, prepared)
 
 
 def list_members(batches: list[Graded], prepared: Prepared) -> list[tuple[Array, ...]]:

@@ -9,7 +9,7 @@ import numpy as np
 from dbicl.kernels.neighbours import OPPOSITE, centre_ranks, keep_nearest
 from dbicl.methods.find.columns import Sample
 from dbicl.methods.find.drafts import Draft
-from dbicl.methods.find.grading import batches_of
+from dbicl.methods.find.grading import batches_of, hold_by_batch
 from dbicl.methods.find.refine import refit
 from dbicl.methods.lcs_seeds import fetch_rows
 from dbicl.model.arrays import Array
@@ -140,11 +140,10 @@ def _fit(near: Neighbours, pins: list[Array | None], prepared: Prepared) -> list
     ]
     batches = batches_of(len(drafts), N_NEIGHBOURS, prepared)
     calls = [
-        (part, near.rows[batch], near.correlations[batch] < 0, close[batch])
+        [(part, near.rows[batch], near.correlations[batch] < 0, close[batch]) for part in prepared.ranks.held]
         for batch in batches
-        for part in prepared.ranks.held
     ]
-    samples = prepared.engine.hold(_sample_rows, calls)
+    samples = hold_by_batch(_sample_rows, calls, prepared)
     return refit([[drafts[index] for index in batch] for batch in batches], samples, False, prepared)
 
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dbicl.engine.runner import Held
-from dbicl.methods.find.columns import Sample, fit_columns
+from dbicl.methods.find.columns import Sample, fit_columns, sort_columns
 from dbicl.methods.find.drafts import SHORTEST, Draft, distinct
 from dbicl.methods.find.grades import LONGEST
-from dbicl.methods.find.grading import TASK_CELLS, Graded, grade, list_members, sample_members
+from dbicl.methods.find.grading import Graded, grade, list_members, sample_members, sample_size
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.ragged import Ragged
@@ -27,6 +27,7 @@ class Round(NamedTuple):
 ROUGH_ROUNDS = Round(40, 96, False), Round(64, 192, False)
 STRICT_ROUND = Round(LONGEST, 256, True)
 MOST_STRICT_ROUNDS = 6
+MOST_SAMPLED = 512
 SHORT = 8
 MOST_SHORTENED = 24
 
@@ -44,13 +45,11 @@ def refine(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Ca
 
 
 def refit(
-    batches: Sequence[list[Draft]], samples: Sequence[Held[Sample]], strict: bool, prepared: Prepared
+    batches: Sequence[list[Draft]], samples: list[list[Held[Sample]]], strict: bool, prepared: Prepared
 ) -> list[Draft]:
-    """The column step. ``samples`` has one entry for each batch and partition, batch by batch."""
-    n_parts = len(prepared.ranks)
+    """The column step. Each batch has a sample from each partition."""
     calls = [
-        (Ragged.of([each.order for each in drafts]), _pins(drafts), strict, *samples[first : first + n_parts])
-        for drafts, first in zip(batches, range(0, len(samples), n_parts), strict=True)
+        (_orders(drafts), _pins(drafts), strict, *held) for drafts, held in zip(batches, samples, strict=True)
     ]
     orders = chain.from_iterable(prepared.engine.gather(fit_columns, calls))
     return [
@@ -63,6 +62,10 @@ def refit(
         )
         for draft, order in zip(chain.from_iterable(batches), orders, strict=True)
     ]
+
+
+def _orders(drafts: list[Draft]) -> Ragged:
+    return Ragged.of([each.order for each in drafts])
 
 
 def _pins(drafts: list[Draft]) -> Array | None:
@@ -79,8 +82,7 @@ def _drafts_of(batches: list[Graded]) -> list[Draft]:
 
 
 def _refine_once(drafts: list[Draft], prepared: Prepared, fewest_rows: int, settings: Round) -> list[Draft]:
-    n_cols = prepared.shape[1]
-    n_sampled = min(settings.sampled_rows, max(24, TASK_CELLS // 2 // n_cols))
+    n_sampled = sample_size(settings.sampled_rows, prepared)
     moving = [each for each in drafts if not each.settled]
     batches = grade(moving, prepared, fewest_rows, settings.graded_cols, n_sampled)
     # In a crowd, refinement slides every start towards the few main axes. So neighbourhoods also stay put.
@@ -93,7 +95,7 @@ def _refine_once(drafts: list[Draft], prepared: Prepared, fewest_rows: int, sett
     ]
     samples = sample_members(batches, sizes, prepared)
     refitted = refit([batch.drafts for batch in batches], samples, settings.strict, prepared)
-    return distinct([each for each in drafts if each.settled] + kept + refitted, n_cols)
+    return distinct([each for each in drafts if each.settled] + kept + refitted, prepared.shape[1])
 
 
 def _shorten(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Draft]:
@@ -115,10 +117,24 @@ def _shorten(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[
     return [replace(each, order=best[each].order) if each in best else each for each in drafts]
 
 
+def _with_cores_sorted(batches: list[Graded], n_sampled: int, prepared: Prepared) -> list[Draft]:
+    """A core's order came from a few of its rows. Now that its rows are fixed, the others get their say."""
+    drafts = _drafts_of(batches)
+    if not any(each.crowded for each in drafts):
+        return drafts
+    samples = sample_members(batches, [n_sampled * each.members.crowded for each in batches], prepared)
+    calls = [(_orders(batch.drafts), *held) for batch, held in zip(batches, samples, strict=True)]
+    orders = chain.from_iterable(prepared.engine.gather(sort_columns, calls))
+    return [replace(draft, order=order) for draft, order in zip(drafts, orders, strict=True)]
+
+
 def _collect(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Candidate]:
     """With their rows, and turned so that most of those rise."""
-    batches = grade(drafts, prepared, fewest_rows)
-    found = list(zip(_drafts_of(batches), list_members(batches, prepared), strict=True))
+    n_sampled = sample_size(MOST_SAMPLED, prepared)
+    batches = grade(drafts, prepared, fewest_rows, LONGEST, n_sampled)
+    found = list(
+        zip(_with_cores_sorted(batches, n_sampled, prepared), list_members(batches, prepared), strict=True)
+    )
     reached = np.zeros(prepared.shape[0], bool)
     for draft, (rows, _) in found:
         reached[rows] |= draft.local

@@ -134,7 +134,7 @@ def _inserted(orders: Array, slots: Array, columns: Array) -> Array:
 
 
 def _varied(drafts: list[Draft], n_cols: int, n_seeds: int) -> list[Draft]:
-    """The first few, without those whose neighbouring columns mostly stand side by side in earlier ones."""
+    """The first few, and more while they are significant, but for those that repeat earlier links."""
     seen: set[frozenset[int]] = set()
     kept: list[Draft] = []
     for draft in drafts:
@@ -142,6 +142,6 @@ def _varied(drafts: list[Draft], n_cols: int, n_seeds: int) -> list[Draft]:
         if 2 * len(links - seen) >= len(links) or n_cols < 3 * len(draft.order):
             kept.append(draft)
             seen |= links
-            if len(kept) == n_seeds:
+            if len(kept) >= (2 * n_seeds if draft.score > 0 else n_seeds):
                 break
     return kept
