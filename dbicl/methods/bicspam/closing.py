@@ -89,7 +89,8 @@ class Closer:
 
     def refine_broad(self, candidates: list[Candidate]) -> list[Candidate]:
         """A module that is faint in each row, over very many columns, needs the looser fit of ``find``."""
-        from dbicl.methods.find.refine import Draft, refine
+        from dbicl.methods.find.drafts import Draft
+        from dbicl.methods.find.refine import refine
 
         drafts = [Draft(np.array(each.cols, np.int64)) for each in candidates[:MOST_BROAD_ORDERS]]
         refined = [upright(each) for each in refine(drafts, self.prepared, FEWEST_ROWS)]
@@ -98,7 +99,7 @@ class Closer:
                 replace(each, rows=each.rows[each.signs > 0], signs=each.signs[each.signs > 0])
                 for each in refined
             ]
-        return assess(self._reshape(list(filter(is_viable, refined))), self.prepared)
+        return assess(self._reshape(refined), self.prepared)
 
     def _core(self, candidate: Candidate) -> Candidate:
         """The rows that each say more than it costs to name them. Column effects can explain the others."""
@@ -146,6 +147,7 @@ class Closer:
 
     def _reshape(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         options, ranks, changes = self.options, self.prepared.ranks, self._changes("greedy")
+        candidates = list(filter(is_viable, candidates))
         if changes.add:
             candidates = extend_greedily(candidates, ranks, changes, options.homogeneity)
         if changes.drop:

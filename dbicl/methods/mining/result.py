@@ -20,7 +20,9 @@ class Supported(NamedTuple):
     """Rising codes: twice the row, plus 1 where it falls along the pattern."""
 
     def take(self, chosen: Array) -> "Supported":
-        return Supported(self.tokens[chosen], self.members.take(chosen))
+        # Copying whole pieces is several times faster than indexing each member, and needs no index.
+        pieces = self.members.pieces()
+        return Supported(self.tokens[chosen], Ragged.of([pieces[index] for index in chosen.tolist()]))
 
 
 def without_mirror_images(patterns: Patterns, rules: Rules) -> Patterns:
@@ -70,12 +72,13 @@ def as_biclusters(
     order = np.argsort(-areas, kind="stable")
     tokens, (indptr, codes) = found.take(order)
     used = tokens >= 0
-    cols = tokens[used].astype(np.int64) % n_cols
+    cols, signs = tokens[used].astype(np.int64) % n_cols, _signs(codes)
+    codes >>= 1
     return Biclusters(
         ids=np.arange(len(tokens)),
         row_indptr=indptr,
-        row_indices=codes >> 1,
-        row_signs=_signs(codes),
+        row_indices=codes,
+        row_signs=signs,
         col_indptr=offsets(used.sum(axis=1)),
         col_indices=cols % (mirror or n_cols),
         col_levels=steps_of(tokens, n_cols)[used],
