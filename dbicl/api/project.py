@@ -12,6 +12,7 @@ from dbicl.model.arrays import Array
 from dbicl.model.biclusters import Bicluster, Biclusters
 from dbicl.model.candidate import Candidate
 from dbicl.model.errors import InputError
+from dbicl.model.matching import match_labels
 from dbicl.model.matrix import FEATURE, SAMPLE, axes_of
 from dbicl.model.options import SearchOptions, check_choice
 from dbicl.prepare.options import Preparation
@@ -45,7 +46,9 @@ def project(
     matrix = open_matrix(data)
     SearchOptions().check_shape(*matrix.shape)
     axes = axes_of(matrix)
-    row_of, col_of = (_match(result.axes.get_index(dim), axes.get_index(dim)) for dim in (FEATURE, SAMPLE))
+    row_of, col_of = (
+        match_labels(result.axes.get_index(dim), axes.get_index(dim)) for dim in (FEATURE, SAMPLE)
+    )
     if (row_of < 0).all():
         raise InputError(
             f'No feature label is in both matrices: one has "{result.axes[FEATURE].values[0]}", '
@@ -78,20 +81,6 @@ def project(
                 "p_adjusted": adjusted,
             }
     return pd.DataFrame(lines, columns=_COLUMNS, index=pd.Index(result.ids, name="bicluster"))
-
-
-def _match(ours: pd.Index, theirs: pd.Index) -> Array:
-    """Each of our labels' position among theirs, or -1. Repeats of a label pair off in their order."""
-
-    def numbered(labels: pd.Index) -> pd.MultiIndex:
-        text = pd.Series(labels.astype(str))
-        return pd.MultiIndex.from_arrays([text, text.groupby(text).cumcount()])
-
-    return (
-        np.arange(len(ours))
-        if ours.equals(theirs)
-        else np.asarray(numbered(theirs).get_indexer(numbered(ours)))
-    )
 
 
 def _carried_over(bicluster: Bicluster, row_of: Array, col_of: Array) -> Candidate:

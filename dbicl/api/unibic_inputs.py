@@ -6,7 +6,6 @@ import re
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from dbicl.io.location import Location
@@ -14,7 +13,7 @@ from dbicl.model.arrays import Array
 from dbicl.model.biclusters import Biclusters
 from dbicl.model.candidate import Candidate
 from dbicl.model.errors import InputError
-from dbicl.model.matching import is_unlabelled
+from dbicl.model.matching import match_labels
 from dbicl.model.matrix import FEATURE, SAMPLE
 from dbicl.model.options import FEWEST_COLS
 
@@ -56,7 +55,7 @@ def carried_over(known: Any, matrix: xr.DataArray) -> list[Candidate]:
     if not isinstance(known, Biclusters):
         raise InputError(f"expand must be a result or its path, not a {type(known).__name__}.")
     row_places, col_places = (
-        _places(known.axes.get_index(dim), matrix.get_index(dim)) for dim in (FEATURE, SAMPLE)
+        match_labels(known.axes.get_index(dim), matrix.get_index(dim)) for dim in (FEATURE, SAMPLE)
     )
     carried = []
     for each in known:
@@ -69,21 +68,6 @@ def carried_over(known: Any, matrix: xr.DataArray) -> list[Candidate]:
             f'Its own look like "{matrix[SAMPLE].values[0]}". Give both the same sample labels.'
         )
     return carried
-
-
-def _places(known: pd.Index, here: pd.Index) -> Array:
-    """Where each known label is, or -1. Repeats pair up in order, and an axis without labels by position."""
-    if is_unlabelled(known) or is_unlabelled(here):
-        if len(known) == len(here):
-            return np.arange(len(known))
-        if is_unlabelled(known) and is_unlabelled(here):
-            return np.full(len(known), -1)
-    return np.asarray(_numbered(here).get_indexer(_numbered(known)))
-
-
-def _numbered(labels: pd.Index) -> pd.MultiIndex:
-    names = pd.Series(labels.astype(str))
-    return pd.MultiIndex.from_arrays([names, names.groupby(names).cumcount()])
 
 
 def digest(known: list[Candidate]) -> str:

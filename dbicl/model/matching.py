@@ -115,3 +115,18 @@ def _locate(ours: pd.Index, theirs: pd.Index, positions: Array, dim: str) -> Arr
         raise InputError(f"The matrix {cause} the {dim} {label!r}. Pass the matrix that was searched.")
     located: Array = single[found]
     return located
+
+
+def match_labels(known: pd.Index, here: pd.Index) -> Array:
+    """Where each known label is, or -1. Repeats pair up in order, and an axis without labels by position."""
+    if is_unlabelled(known) or is_unlabelled(here):
+        if len(known) == len(here):
+            return np.arange(len(known))
+        if is_unlabelled(known) and is_unlabelled(here):
+            return np.full(len(known), -1)
+    return np.asarray(_numbered(here).get_indexer(_numbered(known)))
+
+
+def _numbered(labels: pd.Index) -> pd.MultiIndex:
+    names = pd.Series(labels.astype(str))
+    return pd.MultiIndex.from_arrays([names, names.groupby(names).cumcount()])

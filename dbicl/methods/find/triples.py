@@ -29,12 +29,12 @@ def pattern_seeds(prepared: Prepared, n_seeds: int, seed: int) -> list[Draft]:
     if n_cols < 3:
         return []
     n_grown = int(np.clip(min(GROWTH_CELLS // (n_rows * n_cols), 2**19 // n_cols), 16, MOST_GROWN))
-    drafts = _grow(_best_triples(prepared, n_grown, seed), prepared)
+    drafts = _grow(*_best_triples(prepared, n_grown, seed), prepared)
     return _varied(drafts, n_cols, n_seeds)
 
 
-def _best_triples(prepared: Prepared, n_wanted: int, seed: int) -> Array:
-    """Counts are summed over all partitions before any is chosen: one partition alone sees too little."""
+def _best_triples(prepared: Prepared, n_wanted: int, seed: int) -> tuple[Array, Array, Array]:
+    """With each one's rows, and those expected. Counts are summed first: a partition sees too little."""
     n_cols = prepared.shape[1]
     widest = int(np.clip(math.isqrt(2 * MOST_TRIPLES // n_cols), 8, WIDEST_BLOCK))
     columns = np.random.default_rng([seed, 3]).permutation(n_cols) if n_cols > widest else np.arange(n_cols)
@@ -61,7 +61,7 @@ def _best_triples(prepared: Prepared, n_wanted: int, seed: int) -> Array:
     kept = spread_out(triples, n_cols, max(4, 5 * n_wanted // n_cols), n_wanted)
     # Few columns have few pairs, which must then be used again.
     kept[np.flatnonzero(~kept)[: max(0, n_wanted // 2 - int(kept.sum()))]] = True
-    return np.asarray(triples[kept])
+    return triples[kept], counts[:, best[kept]].max(axis=0), np.maximum(total[best[kept]], 1) / 3
 
 
 @lru_cache(maxsize=4)
@@ -80,9 +80,9 @@ def _count_blocks(ranks: Ranks, blocks: list[Array]) -> Array:
     return _narrowed(np.hstack(counts), ranks)
 
 
-def _grow(orders: Array, prepared: Prepared) -> list[Draft]:
+def _grow(orders: Array, kept: Array, expected: Array, prepared: Prepared) -> list[Draft]:
     """Keep inserting the column that loses fewest rows. Gives each order at its best, the best first."""
-    ranks, n_rows, n_cols = prepared.ranks, max(1, int(prepared.usable.sum())), prepared.shape[1]
+    ranks, n_cols = prepared.ranks, prepared.shape[1]
     best = np.pad(orders, ((0, 0), (0, LONGEST_GROWN - 3)), constant_values=-1)
     best_scores, origins = np.full(len(orders), -1e9), np.arange(len(orders))
     for length in range(4, min(LONGEST_GROWN, n_cols) + 1):
@@ -94,14 +94,18 @@ def _grow(orders: Array, prepared: Prepared) -> list[Draft]:
         support = np.concatenate([each.max(axis=(1, 2)) for each in counts])
         orders = _inserted(orders, *np.divmod(choices, n_cols))
         orders = np.where(orders[:, :1] < orders[:, -1:], orders, orders[:, ::-1])
-        expected = 2 * n_rows / math.factorial(length)
+        # A chance column keeps one row in ``length``, of those in which it is neither tied nor missing.
+        placed = np.concatenate([each.sum(axis=(1, 2)) for each in counts]) / (n_cols - length + 1)
+        expected = expected * np.maximum(placed, 1) / np.maximum(kept, 1) / length
         surplus = np.maximum(support, expected)
         scores = surplus * np.log(surplus / expected) - surplus + expected - length * math.log(n_cols)
         ranked = np.lexsort(orders.T)
         repeated = np.append(False, (orders[ranked[1:]] == orders[ranked[:-1]]).all(axis=1))
         best_scores[origins[ranked[repeated]]] = -np.inf
         alive = ranked[~repeated & (support[ranked] >= FEWEST_FOLLOWERS)]
-        orders, origins, scores = orders[alive], origins[alive], scores[alive]
+        orders, origins, scores, expected, kept = (
+            each[alive] for each in (orders, origins, scores, expected, support)
+        )
         better = scores > best_scores[origins]
         best[origins[better], :length], best_scores[origins[better]] = orders[better], scores[better]
     ranked = np.argsort(-best_scores, kind="stable")[: np.isfinite(best_scores).sum()]
