@@ -141,8 +141,9 @@ def gtex(bench: Bench) -> Iterator[Row]:
 @part(timed=True)
 def two_workers(bench: Bench) -> Iterator[Row]:
     """Two worker processes of one thread against one. The scheduler and the client share their cores."""
-    layouts = {"find": wide(5000), "bicspam": frequent(1_000_000), "unibic": tall(1_000_000)}
-    with workers_of(1) as one, workers_of(2) as two:
+    layouts = {"find": wide(5000, 50_000), "bicspam": frequent(2_000_000), "unibic": tall(600_000)}
+    # With memory to spare, so that the lone worker is not slowed by spilling.
+    with dbicl.local_cluster(1, n_threads=1) as one, dbicl.local_cluster(2, n_threads=1) as two:
         for method in bench.pick(METHODS, ["find"]):
             layout = bench.pick(layouts[method], SMALL)
             path, _ = stored(bench, layout)

@@ -22,7 +22,7 @@ BYTES_A_CELL = 24
 """What a task takes at most for each cell of its partition: the values, their ranks and working copies."""
 
 START_SECONDS = 1.0
-SECONDS_A_SPILLED_BYTE = 5e-8
+SECONDS_A_SPILLED_BYTE = 7e-8
 """Over a whole run, whose rounds each read it back."""
 
 USABLE_SHARE = 0.8
@@ -38,7 +38,7 @@ class Cost:
     """The most that it spends on a bitset for each pair of a partition's columns."""
 
 
-COSTS = {"find": Cost(1.7e-7), "bicspam": Cost(5e-7, index_bytes=300 * 10**6), "unibic": Cost(3.5e-7)}
+COSTS = {"find": Cost(1e-7), "bicspam": Cost(2e-7, index_bytes=300 * 10**6), "unibic": Cost(4.5e-7)}
 
 
 @dataclass(frozen=True)

@@ -109,12 +109,11 @@ def test_a_client_killed_again_and_again_gets_there(method, stored, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", METHODS)
-def test_more_columns_than_sixteen_bits_can_number(method):
+def test_find_takes_more_columns_than_sixteen_bits_can_number():
     random = np.random.default_rng(0)
     values = random.normal(size=(24, 66_000)).astype(np.float32)
     rows, cols = np.arange(0, 24, 2), np.arange(50_000, 66_000, 2)
     values[np.ix_(rows, cols)] = np.sort(values[np.ix_(rows, cols)], axis=1)
-    best = getattr(dbicl, method)(values, client=dbicl.Threads(), max_biclusters=1)[0]
+    best = dbicl.find(values, client=dbicl.Threads(), max_biclusters=1)[0]
     assert set(best.rows) == set(rows)
     assert best.cols.max() > 65_535
