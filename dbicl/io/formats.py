@@ -26,6 +26,12 @@ _UNREAD = {
     "tar": "an archive",
     "tgz": "an archive",
 }
+_FILE_SUFFIXES = {
+    *(_SUFFIXES.keys() - {"zarr"}),
+    *_UNREAD,
+    *("tsv", "csv", "txt", "tab", "xls", "gct", "pcl", "soft", "loom", "gmt", "json", "blocks"),
+    *("npy", "npz", "pkl", "pickle", "feather", "html", "htm", "pdf", "png", "svg", "jpg", "jpeg"),
+}
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _ZARR_ROOTS = ("zarr.json", ".zgroup", ".zarray")
 
@@ -34,6 +40,13 @@ def stem_of(location: Location) -> str:
     """The name without its endings: "mrna" for data/mrna.tsv.gz."""
     name = _COMPRESSED.sub("", location.name)
     return re.sub(r"(\.soft)?\.[A-Za-z]\w{1,6}$", "", name) or name
+
+
+def file_ending(location: Location) -> str:
+    """The ending, such as ".tsv.gz", where the name promises a single file. Otherwise ""."""
+    name = _COMPRESSED.sub("", location.name)
+    stem, dot, suffix = name.rpartition(".")
+    return location.name[len(stem) if dot and suffix.lower() in _FILE_SUFFIXES else len(name) :]
 
 
 def find_format(location: Location, given: str | None = None) -> tuple[str, Location]:

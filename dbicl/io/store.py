@@ -15,6 +15,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import zarr
 
 from dbicl import __version__
+from dbicl.io.formats import file_ending, stem_of
 from dbicl.io.location import Location
 from dbicl.model.errors import InputError
 
@@ -91,6 +92,7 @@ def check_chunks(group: zarr.Group, location: Location) -> None:
 
 def check_output(location: Location, kind: str, overwrite: bool) -> bool:
     """Refuse a place where a store may not be written. True where a store would be replaced."""
+    _check_name(location, kind)
     with location.explained("written"):
         system, path = location.resolve()
         if not system.exists(path):
@@ -109,6 +111,15 @@ def check_output(location: Location, kind: str, overwrite: bool) -> bool:
     if others := _foreign_files(location, mark):
         raise InputError(f'{location} holds "{min(others)}", which dbicl did not write. Move that out first.')
     return True
+
+
+def _check_name(location: Location, kind: str) -> None:
+    if ending := file_ending(location):
+        then = ", then use dbicl export for tables and other formats, or dbicl report for a page with figures"
+        raise InputError(
+            f"{location}: a {kind} is stored as a Zarr folder, not as a {ending} file. "
+            f"Name it {stem_of(location)}.zarr{then if kind == 'result' else ''}."
+        )
 
 
 def _foreign_files(location: Location, mark: Mapping[str, Any]) -> list[str]:

@@ -11,6 +11,7 @@ import xarray as xr
 import dbicl
 from dbicl.io import matrix_store, store
 from dbicl.io.location import Location
+from dbicl.io.result_store import check_result_path
 from dbicl.io.table import text
 
 
@@ -31,6 +32,23 @@ def test_a_store_is_replaced_only_when_asked(result, folder):
     result[:0].save(f"{folder}/r.zarr", overwrite=True)
     assert len(dbicl.open_result(f"{folder}/r.zarr")) == 0
     assert Location.of(folder).listing() == ["r.zarr"]
+
+
+@pytest.mark.parametrize("ending", [".tsv", ".CSV", ".html", ".xlsx", ".h5ad", ".rds", ".tsv.gz", ".zip"])
+def test_a_store_is_not_named_like_a_file(result, tmp_path, ending):
+    path = tmp_path / f"out{ending}"
+    for refused in check_result_path, result.save:
+        with pytest.raises(dbicl.InputError, match=rf"not as a \{ending} file.* out\.zarr.*export.*report"):
+            refused(path, overwrite=True)
+    with pytest.raises(dbicl.InputError, match=r"a matrix is stored as a Zarr folder.* out\.zarr\.$"):
+        dbicl.convert(np.eye(2), path)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["out", "tsv", "out.v2", "alpha0.05", "counts.tsv.zarr", "run.tsv/out/"])
+def test_a_store_may_have_any_other_name(result, folder, name):
+    result.save(f"{folder}/{name}")
+    assert len(dbicl.open_result(f"{folder}/{name}")) == 2
 
 
 def test_a_matrix_can_replace_its_own_input(folder):
