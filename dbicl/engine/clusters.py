@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 import dask
 import distributed
 from dask.system import CPU_COUNT
+from distributed.deploy.cluster import Cluster
 from distributed.system import MEMORY_LIMIT
 from platformdirs import user_cache_path
 
@@ -63,6 +64,12 @@ class _Nanny(distributed.Nanny):
             main.__spec__ = self._specs.pop()
 
 
+class _LocalCluster(distributed.LocalCluster):
+    def _update_worker_status(self, op: Any, msg: Any) -> None:
+        # Dask would drop for good a worker that takes over 15 s to restart, as one may on a full machine.
+        Cluster._update_worker_status(self, op, msg)
+
+
 def local_capacity(n_workers: int | None, n_threads: int | None, memory_limit: int | str | None) -> Capacity:
     """Shares this machine's cores and memory among the workers, where they are not given."""
     for name, count in {"n_workers": n_workers, "n_threads": n_threads}.items():
@@ -83,13 +90,15 @@ def local_cluster(
     """
     capacity = local_capacity(n_workers, n_threads, memory_limit)
     with dask.config.set(_LOCAL_SETTINGS):
-        cluster = distributed.LocalCluster(
+        cluster = _LocalCluster(  # type: ignore[no-untyped-call]
             n_workers=capacity.n_workers,
             threads_per_worker=capacity.n_threads,
             memory_limit=capacity.memory_limit,
             host=LOOPBACK,
             dashboard_address=_ANY_LOOPBACK_PORT,
             worker_class=_Nanny,
+            # Ctrl-C reaches the whole process group, and is meant for the client alone.
+            preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
             # A task's error reaches the caller, once.
             silence_logs=logging.CRITICAL,
         )

@@ -2,6 +2,7 @@
 
 import os
 
+import dask
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -70,6 +71,17 @@ def test_a_worker_killed_in_each_stage_changes_nothing(method, stored, workers):
         assert search(method, stored, workers) == expected
     assert len(stages) >= 3
     assert set(workers.nthreads()) != before
+
+
+@pytest.mark.slow
+def test_a_worker_that_is_slow_to_restart_is_kept(workers):
+    with (
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1ms"}),
+        a_worker_killed_in_each_stage(workers),
+        Engine(workers) as engine,
+    ):
+        assert engine.gather(abs, [(-1,)]) == [1]
+    assert len(workers.nthreads()) == 2
 
 
 @pytest.mark.slow
