@@ -96,7 +96,7 @@ def test_sampling_reports_only_what_exact_mining_does(kind):
     assert len(sampled) > len(exact) / 2
 
 
-@pytest.mark.parametrize("budget", [{"max_patterns": 1000}, {"max_memory": "50MB"}, {"max_steps": 1e7}])
+@pytest.mark.parametrize("budget", [{"max_patterns": 1000}, {"max_memory": "2MB"}, {"max_steps": 1e7}])
 def test_an_explosion_stops_and_names_what_to_raise(budget):
     values = np.random.default_rng(4).random((200, 60))
     with pytest.raises(dbicl.InputError, match=f"raise {next(iter(budget))};.*dbicl.find"):
