@@ -13,6 +13,7 @@ from dbicl.analysis.gene_mapping import describe_mapping
 from dbicl.api.associate import associate, with_samples
 from dbicl.api.enrich import ResultLike, as_result, enrich
 from dbicl.engine.progress import Progress
+from dbicl.io.formats import file_ending, stem_of
 from dbicl.io.gene_sets import GeneSetsLike, Path
 from dbicl.io.location import Location
 from dbicl.io.matrix import READING, open_matrix
@@ -28,6 +29,16 @@ from dbicl.model.options import check_count
 
 MOST_LISTED = 1000
 """A miner can return millions of biclusters, which no page could hold."""
+
+
+def check_report_path(output: Path, overwrite: bool) -> None:
+    """Raise what :func:`report` would, before the work is done."""
+    location = Location.of(output)
+    if (ending := file_ending(location)).lower() not in ("", ".html", ".htm"):
+        raise InputError(
+            f"{location}: a report is an HTML page, not a {ending} file. Name it {stem_of(location)}.html."
+        )
+    check_file(output, overwrite)
 
 
 def report(
@@ -62,7 +73,7 @@ def report(
     check_count("max_figures", max_figures, 0)
     if enrichment and gene_sets is None:
         raise InputError(f"{next(iter(enrichment))} is for enrichment, which needs gene_sets (--gene-sets).")
-    check_file(output, overwrite)
+    check_report_path(output, overwrite)
     whole = with_samples(as_result(result), samples)
     result = whole[:MOST_LISTED]
     drawn = list(result[:max_figures])

@@ -12,11 +12,13 @@ import click
 def command(output: str | None, overwrite: bool, seed: int) -> None:
     """Plant biclusters in noise, find them with the default options, and score the search."""
     import dbicl
-    from dbicl.io.output_file import check_file
     from dbicl.io.summary import describe
 
     if output is not None:
-        check_file(output, overwrite)
+        import dbicl.plot  # Says before the search, not after it, if the extra is missing.
+        from dbicl.api.report import check_report_path
+
+        check_report_path(output, overwrite)
     blocks = [(200, 9), (100, 15), (40, 25), (15, 40)]
     matrix, truth = dbicl.simulate((2000, 100), blocks=blocks, reversed_rows=0.2, seed=seed)
     sizes = ", ".join(f"{rows} × {cols}" for rows, cols in blocks)

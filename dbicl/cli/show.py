@@ -35,7 +35,9 @@ def command(path: str, bicluster: int | None, top: int, record: bool, reading: d
     result = open_result(path)
     if record:
         click.echo(json.dumps(result.attrs, indent=2))
+    elif bicluster is not None:
+        click.echo(describe_bicluster(result, bicluster))
     else:
-        click.echo(
-            describe(result, top or None) if bicluster is None else describe_bicluster(result, bicluster)
-        )
+        click.echo(describe(result, top or None))
+        if 0 < top < len(result):
+            click.echo("Add -n 0 to list them all, or an id to see one in full.", err=True)

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from dbicl import __version__
+from dbicl.io.formats import file_ending
 from dbicl.io.labels import as_text
 from dbicl.io.location import Location
 from dbicl.io.memberships import feature_annotation, for_obsm, for_varm, members, names_of
@@ -47,6 +48,7 @@ def export(
     """See :meth:`Biclusters.export`."""
     location, ending = Location.of(path), format_of(path)
     kind = format or ending
+    _check_ending(location)
     if format is None and kind not in FORMATS:
         raise InputError(
             f"{location}: the name does not tell the format. Pass --format: {', '.join(FORMATS)}."
@@ -66,6 +68,18 @@ def export(
         for write, stream in zip(files.values(), streams, strict=True):
             write(stream)
     return [Location.of(each).shown for each in paths]
+
+
+def _check_ending(location: Location) -> None:
+    """Refuse a name that would make other programs misread the file."""
+    ending = file_ending(location)
+    kind = ending.rpartition(".")[2].lower()
+    if kind in ("html", "htm"):
+        raise InputError(f"{location}: export writes no page. Use dbicl report.")
+    if kind in ("xlsx", "xls"):
+        raise InputError(f"{location}: export writes no workbook. End the name in .csv, which Excel opens.")
+    if ending and kind not in (*FORMATS, "txt", "tab", "pq"):
+        raise InputError(f"{location}: export writes no .{kind} file. Its formats are {', '.join(FORMATS)}.")
 
 
 def _check(kind: str, table: str | None, symbols: bool) -> None:

@@ -131,6 +131,8 @@ class Location:
     def _cause(self, error: Exception, action: str) -> str:
         if isinstance(error, ModuleNotFoundError) and self.is_local:
             return f'this format needs {error.name}. Install it with: pip install "dbicl[formats]"'
+        if isinstance(error, ImportError) and re.search(r"(^|::)s3a?://", self.url):
+            return 'S3 needs s3fs. Install it with: pip install "dbicl[s3]"'
         if isinstance(error, FileNotFoundError) and action == "read":
             return "no such file or folder." if self.is_local else "not found, or not open to you."
         if isinstance(error, UnicodeError):

@@ -1,6 +1,6 @@
 """Results and matrices as a few lines for a terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from dbicl.io.reading import printable
 from dbicl.model.biclusters import Biclusters
 from dbicl.model.display import counted
 from dbicl.model.errors import InputError
-from dbicl.model.matching import display_names
+from dbicl.model.matching import display_names, sample_annotations
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE, SOURCE, SYMBOL
 
 
@@ -64,7 +64,7 @@ def describe(result: Biclusters, n: int | None = 20) -> str:
 
 
 def describe_bicluster(result: Biclusters, number: int) -> str:
-    """One bicluster in full: its order of samples, then a line for each feature."""
+    """One bicluster in full: its order of samples with their annotations, then a line for each feature."""
     if number not in result.ids:
         known = (
             f"Its ids run from {result.ids.min()} to {result.ids.max()}." if len(result) else "It is empty."
@@ -82,9 +82,16 @@ def describe_bicluster(result: Biclusters, number: int) -> str:
         f"Bicluster {each.id}: {len(each.rows):,} features × {len(each.cols):,} samples, "
         f"log10 p {_decimals(each.log10_p, 1)}, tolerance {_decimals(each.tolerance, 3)}"
     )
-    return _text(
-        [heading, "", order, "", *_aligned([list(columns), *zip(*columns.values(), strict=True)], 1)]
-    )
+    lines = [heading, "", order, "", *_table(columns)]
+    if known_of_samples := sample_annotations(result.axes, None):
+        samples = {"#": as_text(each.levels + 1), SAMPLE: labels}
+        samples |= {name: as_text(values[each.cols]) for name, values in known_of_samples.items()}
+        lines[2:3] = _table(samples)
+    return _text(lines)
+
+
+def _table(columns: Mapping[str, Any]) -> list[str]:
+    return _aligned([list(columns), *zip(*columns.values(), strict=True)], 1)
 
 
 def describe_matrix(matrix: xr.DataArray) -> str:

@@ -1,4 +1,5 @@
 import io
+import sys
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,14 @@ def test_from_simulation_to_report(tmp_path):
     assert "=second" in page
     assert "state ill: enriched" in page
     assert run("score m.truth.zarr m.truth.zarr").startswith("ce\t1.0000\n")
+
+
+def test_demo_names_a_missing_extra_before_it_searches(monkeypatch):
+    monkeypatch.delitem(sys.modules, "dbicl.plot", raising=False)
+    monkeypatch.setitem(sys.modules, "jinja2", None)
+    ran = CliRunner().invoke(main, ["demo", "-o", "demo.html"], catch_exceptions=False)
+    assert (ran.exit_code, ran.stdout) == (1, "")
+    assert "dbicl[plot]" in ran.stderr
 
 
 def test_demo_recovers_what_it_plants():

@@ -52,6 +52,20 @@ def test_show_lists_and_details(run):
     assert json.loads(run("show r.zarr --record").stdout) == {"method": "find", "seed": 4}
 
 
+def test_show_says_how_to_see_the_rest(run):
+    assert "-n 0" in run("show r.zarr -n 2").stderr
+    assert run("show r.zarr -n 3").stderr == run("show r.zarr -n 0").stderr == ""
+
+
+def test_show_gives_the_samples_annotations_in_pattern_order(run):
+    result = dbicl.open_result("r.zarr")
+    result.axes.coords["tissue"] = "sample", ["liver", "liver", "brain"]
+    result.save("annotated.zarr")
+    lines = run("show annotated.zarr 2").stdout.split("\n\n")[1].splitlines()
+    shown = [(words[0], words[1], words[-1]) for words in map(str.split, lines)]
+    assert shown == [("#", "sample", "tissue"), ("1", "a", "liver"), ("2", "c", "brain"), ("2", "b", "liver")]
+
+
 def test_show_takes_an_empty_result(run):
     dbicl.open_result("r.zarr")[:0].save("none.zarr")
     assert run("show none.zarr").stdout == "0 biclusters by find in 3 features × 3 samples\n"
@@ -77,6 +91,12 @@ def test_export(run, tmp_path):
         ("show r.zarr 7", "no bicluster 7"),
         ("export rna.tsv", "not a dbicl result"),
         ("export r.zarr -o rna.tsv", "exists"),
+        ("export r.zarr -o page.html", "dbicl report"),
+        ("export r.zarr -o members.xlsx --format tsv", "which Excel opens"),
+        ("export r.zarr -o members.tsv.gz --format tsv", "no .gz file"),
+        ("report r.zarr -o page.pdf --max-figures 0", "Name it page.html"),
+        ("demo -o page.zip", "Name it page.html"),
+        ("run rna.tsv -o out.tsv", "dbicl export"),
         ("export r.zarr --format parquet", "standard output"),
     ],
 )

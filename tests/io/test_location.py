@@ -119,3 +119,12 @@ def test_a_failed_write_removes_nothing_else(tmp_path):
     with pytest.raises(dbicl.InputError, match="oops"):
         dbicl.convert(tmp_path / "bad.csv", tmp_path / "m[1]*.zarr")
     assert [each.name for each in tmp_path.iterdir()] == ["bad.csv"]
+
+
+def test_s3_without_its_extra_names_the_extra(monkeypatch):
+    def absent(*args, **kwargs):
+        raise ImportError("Install s3fs to access S3")
+
+    monkeypatch.setattr(fsspec, "url_to_fs", absent)
+    with pytest.raises(dbicl.InputError, match=r"dbicl\[s3\]"):
+        dbicl.open_matrix("s3://bucket/counts.tsv")
