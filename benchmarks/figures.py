@@ -17,7 +17,7 @@ def rounded(value: float) -> str:
 
 class Seconds(float):
     def __str__(self) -> str:
-        return f"{rounded(self * 1000)} ms" if self < 1 else f"{rounded(self)} s"
+        return f"{rounded(self * 1000)} ms" if self < 0.9995 else f"{rounded(self)} s"
 
 
 class Bytes(float):

@@ -1,3 +1,4 @@
+import re
 import sys
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from benchmarks import page
-from benchmarks.__main__ import main
+from benchmarks.__main__ import PAGE, chosen_parts, main
 from benchmarks.datasets import as_biclusters, shuffled
 from benchmarks.figures import Capped, Seconds, Share, at_least, at_most, ratio, text
 from benchmarks.harness import Bench, CommandFailed, command
@@ -83,3 +84,8 @@ def test_a_part_without_its_data_is_skipped_by_name():
     result = CliRunner().invoke(main, ["biology.terms", "--quick"], env={"DBICL_DATA": None})
     assert result.exit_code == 0
     assert "Skipped: the data set real/yeast_stress.tsv.gz is absent" in result.output
+
+
+def test_every_part_has_its_place_on_the_page():
+    marked = set(re.findall(r"<!-- (\w+\.\w+) -->", PAGE.read_text(encoding="utf-8")))
+    assert marked == set(chosen_parts(()))
