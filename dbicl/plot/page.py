@@ -30,6 +30,7 @@ from dbicl.plot.strips import MOST_STRIPS
 
 _DPI = 120
 _MOST_LINES = 10
+_MOST_NAMED = 90
 _SIGNIFICANT = 0.05
 
 
@@ -143,8 +144,13 @@ def _bicluster_figures(panel: Panel, links: list[Any]) -> list[dict[str, Any]]:
     name = f"bicluster {panel.bicluster.id}"
     names = matching.sample_names(panel.shown.axes, panel.shown.cols)
     height = 3.4 + 0.05 * min(24, max(map(len, names)))
+    # Where the names tell what a strip cannot, such as each sample's tissue, they are worth a wider figure.
+    is_telling = names != [str(label) for label in panel.shown.samples] and len(names) <= _MOST_NAMED
+    width = max(7.4, 0.145 * len(names) * is_telling)
     return [
-        _picture(f"Heatmap of {name}", 7.4, height, lambda ax: draw_heatmap(ax, panel, strips), titled=False),
+        _picture(
+            f"Heatmap of {name}", width, height, lambda ax: draw_heatmap(ax, panel, strips), titled=False
+        ),
         _picture(f"Profiles of {name}", 5.0, 3.4, partial(_bare_profile, panel), titled=False),
     ]
 

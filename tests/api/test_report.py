@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import dbicl
+from dbicl.plot.heatmaps import draw_heatmap
 
 MARKUP = "</script><img src=x onerror=console.error(1)>{{7*7}}$"
 
@@ -140,3 +141,18 @@ def test_a_long_result_is_cut_and_says_so(tmp_path, monkeypatch):
     text = (tmp_path / "report.html").read_text()
     assert "4 biclusters from simulate, in a matrix of 100 × 20. The first 3 are listed." in text
     assert text.count("<section") == 3
+
+
+def test_a_heatmap_widens_to_name_many_tissues(tmp_path, monkeypatch):
+    matrix, truth = dbicl.simulate((60, 90), blocks=[(20, 90)])
+    tissues = {"tissue": ("sample", [f"organ{col // 2}" for col in range(90)])}
+    drawn = []
+
+    def draw_and_keep(*args):
+        drawn.append(draw_heatmap(*args))
+        return drawn[-1]
+
+    monkeypatch.setattr("dbicl.plot.page.draw_heatmap", draw_and_keep)
+    dbicl.report(replace(truth, axes=truth.axes.assign_coords(tissues)), tmp_path / "r.html", matrix=matrix)
+    names = [label.get_text() for label in drawn[0].get_xticklabels()]
+    assert names == [f"sample{col} (organ{col // 2})" for col in truth[0].cols]
