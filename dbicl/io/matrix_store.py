@@ -77,9 +77,9 @@ def _write_features(
     blocks = (Block(np.empty((len(frame), 0)), _conformed(frame, types), 1) for frame in frames)
     for _, batch in regrouped(blocks, VECTOR_CHUNK):
         span = slice(start, start + len(batch))
-        labels[span] = batch.index.values
+        labels[span] = batch.index.to_numpy()
         for name, array in arrays.items():
-            array[span] = batch[name].values
+            array[span] = batch[name].to_numpy()
         start = span.stop
 
 

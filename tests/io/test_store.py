@@ -153,3 +153,12 @@ def test_a_table_streams_through_many_blocks_and_chunks(tmp_path, monkeypatch):
     np.testing.assert_array_equal(matrix, frame)
     np.testing.assert_array_equal(matrix.length, [*range(199), np.nan])
     assert (matrix.chr.values.tolist(), matrix.start.dtype) == (late["chr"], np.int64)
+
+
+def test_convert_writes_text_that_pandas_keeps_in_arrow(tmp_path):
+    (tmp_path / "m.csv").write_text("id,symbol,a,b\nENSG1,TP53,1.5,2\nENSG2,MYC,3,4.5\n")
+    with pd.option_context("future.infer_string", True):  # The default from pandas 3.
+        dbicl.convert(tmp_path / "m.csv", tmp_path / "m.zarr")
+    matrix = dbicl.open_matrix(tmp_path / "m.zarr")
+    assert matrix.feature.values.tolist() == ["ENSG1", "ENSG2"]
+    assert matrix.symbol.values.tolist() == ["TP53", "MYC"]
