@@ -48,7 +48,9 @@ def fit_columns(orders: Ragged, pins: Array | None, strict: bool, *samples: Samp
         scatter[_strays(pins, current, position)] = np.inf
     level = np.where(fresh, 0, _quantile(scatter, current, 0.5, 0.0))
     outside = np.minimum(_quantile(scatter, ~current, 0.5, 1.0), 1.0)
-    bound = np.where(fresh, _first_bound(scatter, count), _bound(level, outside, count, strict))
+    # A rough order's own columns chose its rows and look better than they are. The best outsider did not.
+    standard = level if strict else np.maximum(level, _quantile(scatter, ~current, 0.0, 0.0))
+    bound = np.where(fresh, _first_bound(scatter, count), _bound(level, standard, outside, count))
     chosen = scatter <= bound
 
     # A block that lies above its background, or spreads far wider, has every other column in one gap of its
@@ -123,10 +125,10 @@ def _first_bound(scatter: Array, count: Array) -> Array:
     return np.asarray(np.maximum(np.maximum(best_few, FAIR_SCATTER * many_fit), unlikely))
 
 
-def _bound(level: Array, outside: Array, count: Array, strict: bool) -> Array:
+def _bound(level: Array, standard: Array, outside: Array, count: Array) -> Array:
     """``level`` is the typical scatter of an order's own columns, and ``outside`` that of the others."""
     unlikely = _unlikely_share(count, count.shape[1]) * outside
-    entry = np.minimum(unlikely, 4 * level + SLACK * outside) if strict else unlikely
+    entry = np.minimum(unlikely, 4 * standard + SLACK * outside)
     # Very noisy columns count only while the rest of the matrix is plainly noisier.
     most = np.maximum(FAIR_SCATTER, np.minimum(1.8 * level, np.where(outside > 0.85, unlikely, 0)))
     return np.asarray(np.minimum(np.maximum(entry, 2.5 * level + 1e-9), most))

@@ -8,6 +8,7 @@ from dbicl.model.arrays import Array
 
 SHORTEST = 3
 SAME_PROFILE = 0.9
+_MOST_COMPARED = 128
 _PROFILE_WIDTH = 2**13
 """The columns of a wider matrix are folded onto this many, which keeps angles nearly as they are."""
 
@@ -46,6 +47,22 @@ def distinct(drafts: list[Draft], n_cols: int) -> list[Draft]:
             dropped[index + 1 :] |= alike[index, index + 1 :]
     gone = {moved[index] for index in np.flatnonzero(dropped)}
     return [each for each in ranked if each not in gone]
+
+
+def remainders(drafts: list[Draft]) -> list[Draft]:
+    """What is left of an order that contains most of another, once that other is taken out.
+
+    The rows that two biclusters share follow both orders at once, and draw seeds away from one of them.
+    """
+    bordered = [each for each in drafts if each.score > 0 and not each.crowded][:_MOST_COMPARED]
+    columns = [set(each.order.tolist()) for each in bordered]
+    left = {
+        tuple(column for column in draft.order.tolist() if column not in other)
+        for draft, own in zip(bordered, columns, strict=True)
+        for other in columns
+        if 2 * len(own & other) > len(other) and len(own - other) > SHORTEST
+    }
+    return [Draft(np.array(order)) for order in sorted(left)[:_MOST_COMPARED]]
 
 
 def _cosines(lines: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from dbicl.engine.runner import Held
 from dbicl.methods.find.columns import Sample, fit_columns, sort_columns
-from dbicl.methods.find.drafts import SHORTEST, Draft, distinct
+from dbicl.methods.find.drafts import SHORTEST, Draft, distinct, remainders
 from dbicl.methods.find.grades import LONGEST
 from dbicl.methods.find.grading import Graded, grade, list_members, sample_members, sample_size
 from dbicl.model.arrays import Array
@@ -26,7 +26,7 @@ class Round(NamedTuple):
 
 ROUGH_ROUNDS = Round(40, 96, False), Round(64, 192, False)
 STRICT_ROUND = Round(LONGEST, 256, True)
-MOST_STRICT_ROUNDS = 6
+MOST_STRICT_ROUNDS = 4
 MOST_SAMPLED = 512
 SHORT = 8
 MOST_SHORTENED = 24
@@ -38,10 +38,20 @@ def refine(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Ca
     for settings in ROUGH_ROUNDS:
         drafts = stage("refining", _refine_once, drafts, prepared, fewest_rows, settings)
     drafts = stage("shortening", _shorten, drafts, prepared, fewest_rows)
+    drafts = _settle(drafts, prepared, fewest_rows)
+    if parts := remainders(drafts):
+        parts = stage("splitting", _refine_once, parts, prepared, fewest_rows, ROUGH_ROUNDS[-1])
+        drafts = _settle(drafts + parts, prepared, fewest_rows)
+    return stage("collecting rows", _collect, drafts, prepared, fewest_rows)
+
+
+def _settle(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Draft]:
     for _ in range(MOST_STRICT_ROUNDS):
         if not all(each.settled for each in drafts):
-            drafts = stage("refining", _refine_once, drafts, prepared, fewest_rows, STRICT_ROUND)
-    return stage("collecting rows", _collect, drafts, prepared, fewest_rows)
+            drafts = prepared.engine.stage(
+                "refining", _refine_once, drafts, prepared, fewest_rows, STRICT_ROUND
+            )
+    return drafts
 
 
 def refit(
