@@ -82,7 +82,8 @@ def _spill_entries(lines: Lines, header: str, n_entries: int, height: int, spill
         seen += count
         try:
             # SciPy reads whole files only, so each batch of lines gets a header of its own.
-            batch: Any = mmread(io.BytesIO(f"%%MatrixMarket {header} {count}\n{text}".encode()))
+            whole = io.BytesIO(f"%%MatrixMarket {header} {count}\n{text}".encode())
+            batch: Any = mmread(whole, spmatrix=False)
         except (ValueError, OverflowError) as error:
             cause = re.sub(r"^Line (\d+)", lambda line: f"line {first + int(line[1]) - 2}", str(error))  # noqa: B023
             raise InputError(f"{lines.location}, {cause}") from None

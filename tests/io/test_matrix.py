@@ -21,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWa
 
 VALUES = np.random.default_rng(0).integers(0, 4, (7, 5)) * 1.5
 FEATURES, SAMPLES = [f"g{each}" for each in range(7)], [f"0{each}" for each in range(5)]
-FRAME = pd.DataFrame(VALUES, FEATURES, SAMPLES)
+FRAME = pd.DataFrame(VALUES, FEATURES, SAMPLES, copy=False)
 ARRAY = xr.DataArray(VALUES, {"gene": FEATURES, "sample": SAMPLES}, ("gene", "sample"), name="counts")
 
 
@@ -318,7 +318,7 @@ def test_public_files_agree_with_their_own_libraries(shared_data):
     folder = shared_data / "formats"
     expected = {
         "pbmc_small.h5ad": anndata.read_h5ad(folder / "pbmc_small.h5ad").X.T.toarray(),
-        "10x_v3": scipy.io.mmread(folder / "10x_v3" / "matrix.mtx.gz").toarray(),
+        "10x_v3": scipy.io.mmread(folder / "10x_v3" / "matrix.mtx.gz", spmatrix=False).toarray(),
         "r_write_table.txt.gz": pd.read_table(folder / "r_write_table.txt.gz", float_precision="round_trip"),
     }
     for name, values in expected.items():
