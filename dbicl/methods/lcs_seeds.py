@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from dbicl.engine.partitions import Partitions
+from dbicl.engine.partitions import MOST_SHARES, Partitions
 from dbicl.engine.runner import Held
 from dbicl.kernels.lanes import LANES
 from dbicl.kernels.lcs import LENGTH_SHIFT, Side, best_matches, common_orders
@@ -133,7 +133,7 @@ def _missing(codes: Array) -> int:
 
 def count_shares(ranks: Partitions[Ranks], n_jobs: int) -> int:
     """Into how many tasks to cut each of some equal jobs, so that all threads finish close together."""
-    n_threads = ranks.engine.n_threads
+    n_threads = min(ranks.engine.n_threads, MOST_SHARES * len(ranks))
     return min(n_threads // math.gcd(n_threads, n_jobs), -(-TASKS_A_THREAD * n_threads // n_jobs))
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from dbicl import InputError
 from dbicl.engine import staging
-from dbicl.engine.partitions import MOST_PARTITION_ROWS, PARTITION_CELLS, add, borders, read
+from dbicl.engine.partitions import MOST_PARTITION_ROWS, MOST_SHARES, PARTITION_CELLS, add, borders, read
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import Threads
 
@@ -114,10 +114,11 @@ def test_sums_of_tuples_go_place_by_place():
     assert add([(1, (2, 3)), (10, (20, 30))]) == (11, (22, 33))
 
 
-@given(st.integers(0, 200), st.none() | st.integers(1, 50), st.integers(1, 9))
+@given(st.integers(0, 200), st.none() | st.integers(1, 50), st.integers(1, 1000))
 def test_batches_cover_the_items_and_fill_the_threads(n_items, most, n_threads):
     parts = read(as_matrix(VALUES), borders(60, 14, 30), Engine(Threads(n_threads)), column_sums)
     batches = parts.batches(n_items, most)
     assert [item for batch in batches for item in batch] == list(range(n_items))
     assert all(0 < len(batch) <= (most or n_items) for batch in batches)
-    assert 2 * len(batches) >= min(n_threads, 2 * n_items)
+    assert 2 * len(batches) >= min(n_threads, 2 * n_items, 2 * MOST_SHARES)
+    assert most or len(batches) <= MOST_SHARES
