@@ -16,6 +16,7 @@ from dbicl.methods.find.columns import Sample
 from dbicl.methods.find.drafts import Draft
 from dbicl.methods.find.grades import LONGEST, grade_scale
 from dbicl.methods.find.rows import Membership, choose_rows
+from dbicl.methods.find.strays import FEWEST_EXACT, WIDTHS, despite_strays
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import Ragged, join_pieces
 from dbicl.model.ranks import Ranks
@@ -98,7 +99,19 @@ def sample_members(batches: list[Graded], sizes: list[Array], prepared: Prepared
 
 def list_members(batches: list[Graded], prepared: Prepared) -> list[tuple[Array, ...]]:
     """The rows and signs of each draft."""
-    groups = [_picks(batch, batch.members.cuts, np.ones(len(batch.drafts)), prepared) for batch in batches]
+    groups = []
+    for batch in batches:
+        members = batch.members
+        mostly_exact = (members.n_exact >= FEWEST_EXACT * members.n_rows) & (
+            members.n_exact < 0.9 * members.n_rows
+        )
+        spiked = {
+            index: batch.drafts[index].order
+            for index in np.flatnonzero(mostly_exact & ~members.crowded).tolist()
+            if len(batch.drafts[index].order) in WIDTHS
+        }
+        picks = _picks(batch, members.cuts, np.ones(len(batch.drafts)), prepared)
+        groups.append([(*each, spiked, int(prepared.usable.sum())) for each in picks])
     return list(chain.from_iterable(prepared.engine.reduce(_list, groups, join_pieces)))
 
 
@@ -148,8 +161,13 @@ def _sample(ranks: Ranks, graded: _Grades, cuts: Array, shares: Array) -> Sample
     return Sample(ranks.codes[picked.values], falling, owners)
 
 
-def _list(ranks: Ranks, graded: _Grades, cuts: Array, shares: Array) -> list[tuple[Array, ...]]:
-    picked, _, falling = _pick(ranks, graded, cuts, shares)
-    rows = Ragged(picked.indptr, picked.values.astype(np.int64) + ranks.first_row)
-    signs = Ragged(picked.indptr, 1 - 2 * falling.astype(np.int8))
-    return list(zip(rows.pieces(), signs.pieces(), strict=True))
+def _list(
+    ranks: Ranks, graded: _Grades, cuts: Array, shares: Array, spiked: dict[int, Array], n_rows: int
+) -> list[tuple[Array, ...]]:
+    pieces = _pick(ranks, graded, cuts, shares)[0].pieces()
+    for index, order in spiked.items():
+        pieces[index] = despite_strays(ranks, order, graded.grades[index], pieces[index], n_rows)
+    return [
+        (rows.astype(np.int64) + ranks.first_row, 1 - 2 * (grades[rows] >= FALLING).astype(np.int8))
+        for rows, grades in zip(pieces, graded.grades, strict=True)
+    ]

@@ -34,6 +34,7 @@ class Membership(NamedTuple):
     """The same for the better part of the members."""
     n_better: Array
     n_rows: Array
+    n_exact: Array
     evidence: Array
     """The members' summed −log chances."""
     crowded: Array
@@ -74,6 +75,7 @@ def choose_rows(histograms: Array, lengths: Array, n_cols: int, fewest_rows: int
         better_cuts=better_cuts.astype(np.int8),
         n_better=_at(within, better_cuts).sum(axis=(1, 2)),
         n_rows=sizes.sum(axis=1),
+        n_exact=ranked[:, 0],
         evidence=-(members * np.log(chance)).sum(axis=(1, 2, 3)),
         crowded=2 * (sizes * crowded[..., 0]).sum(axis=1) > sizes.sum(axis=1),
     )

@@ -1,0 +1,52 @@
+"""Membership where most rows are exact and the others have a wild cell or two.
+
+One such cell puts many pairs out of order, so a count of pairs confuses its row with chance ones. The length
+of the row's longest rising subsequence does not.
+"""
+
+import math
+
+import numpy as np
+
+from dbicl.kernels.agreement import FALLING
+from dbicl.methods.find.grades import grade_scale
+from dbicl.model.arrays import Array
+from dbicl.model.ranks import Ranks
+
+WIDTHS = range(10, 25)
+"""Shorter orders have no cell to spare. In longer ones a count of pairs is enough."""
+FEWEST_EXACT = 0.25
+_FALSE_ROWS = 0.7
+_MOST_DISORDER = 0.35
+
+
+def despite_strays(ranks: Ranks, order: Array, grades: Array, members: Array, n_rows: int) -> Array:
+    """A partition's members, once the rows whose grade leaves doubt are judged by their cells out of place."""
+    width, scale = len(order), grade_scale()
+    grade = grades % FALLING
+    doubtful = (n_rows * scale.chance[width] > 0.05) & (scale.disorder[width] <= _MOST_DISORDER)
+    rows = np.flatnonzero(np.append(doubtful, False)[grade])
+    cells = ranks.codes[rows][:, order].astype(np.int32)
+    # A row with holes or ties keeps the verdict of its grade, which allows for them.
+    plain = (cells != ranks.missing).all(axis=1) & (np.diff(np.sort(cells, axis=1)) > 0).all(axis=1)
+    rows, cells = rows[plain], cells[plain]
+    strays = count_strays(np.where(grades[rows, None] >= FALLING, -cells, cells))
+    return np.union1d(np.setdiff1d(members, rows), rows[strays <= _most_strays(n_rows, width)])
+
+
+def _most_strays(n_rows: int, width: int) -> int:
+    """How many cells may be out of place before chance would give about one such row."""
+    fitting = (
+        strays
+        for strays in range(width // 4 + 1)
+        if n_rows * math.comb(width, strays) <= _FALSE_ROWS * math.factorial(width - strays)
+    )
+    return max(fitting, default=0)
+
+
+def count_strays(cells: Array) -> Array:
+    """For each row, the fewest cells to leave out so that the rest rise strictly."""
+    longest = np.ones(cells.shape, np.int8)
+    for place in range(1, cells.shape[1]):
+        longest[:, place] += (longest[:, :place] * (cells[:, :place] < cells[:, place, None])).max(axis=1)
+    return np.asarray(cells.shape[1] - longest.max(axis=1))

@@ -1,0 +1,30 @@
+import itertools
+
+import numpy as np
+
+import dbicl
+from dbicl.methods.find.strays import count_strays
+
+
+def test_strays_are_the_fewest_cells_to_leave_out():
+    cells = np.random.default_rng(0).integers(0, 9, (40, 7))
+    longest = [
+        max(
+            size
+            for size in range(1, 8)
+            for kept in itertools.combinations(row, size)
+            if (np.diff(kept) > 0).all()
+        )
+        for row in cells
+    ]
+    assert (7 - count_strays(cells)).tolist() == longest
+
+
+def test_a_row_with_two_wild_cells_stays_a_member():
+    matrix, (truth,) = dbicl.simulate((1000, 60), blocks=[(100, 12)])
+    values = matrix.values
+    values[truth.rows[:20], np.resize(truth.cols[:-1], 20)] = 9
+    values[np.ix_(truth.rows[20:23], truth.cols[[1, -2]])] = 9, -9
+    (found,) = dbicl.find(values)
+    assert set(truth.rows) <= set(found.rows)
+    assert len(found.rows) <= 102
