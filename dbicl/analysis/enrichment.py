@@ -80,6 +80,8 @@ def enriched_sets(
         }
         tables.append(pd.DataFrame(columns))
     table = pd.concat([each for each in tables if len(each)] or tables[:1], ignore_index=True)
+    # pandas 3 infers its string type from the cells, of which an empty table has none.
+    table = table.astype(dict.fromkeys(("term", "description", "genes"), str))
     table.attrs = {"n_sets": len(tested), **vars(options), **background.facts}
     return table
 
