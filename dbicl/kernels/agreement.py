@@ -3,7 +3,7 @@
 import numpy as np
 
 from dbicl.kernels.jit import helper, kernel
-from dbicl.kernels.tiles import transpose_into
+from dbicl.kernels.tiles import missing_code, transpose_into
 from dbicl.model.arrays import Array
 
 TILE_ROWS = 1024
@@ -86,7 +86,7 @@ def grade_rows(
     Order ``i`` is ``columns[places[indptr[i]:indptr[i + 1]]]``. ``plain`` rows have no ties or missing cells.
     Any other row gets the grade of a plain row that is as unlikely. The four tables are ``GradeTables``.
     """
-    missing = codes.dtype.type(np.iinfo(codes.dtype).max)
+    missing = missing_code(codes)
     grades = np.empty((len(indptr) - 1, len(codes)), np.uint8)
     for start in range(0, len(codes), TILE_ROWS):
         n_rows = min(TILE_ROWS, len(codes) - start)

@@ -1,9 +1,17 @@
 """Lays a stretch of rows out by column, so that one vector holds many rows."""
 
+from typing import Any
+
 from dbicl.kernels.jit import helper
 from dbicl.model.arrays import Array
 
 _ROWS_AT_ONCE = 64
+
+
+@helper
+def missing_code(codes: Array) -> Any:
+    """In the codes' own type. ``np.iinfo`` would make every start-up import scipy.linalg."""
+    return codes.dtype.type(~codes.dtype.type(0))
 
 
 @helper

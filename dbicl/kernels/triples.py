@@ -6,7 +6,7 @@ import numpy as np
 
 from dbicl.kernels.bits import popcount
 from dbicl.kernels.jit import helper, kernel
-from dbicl.kernels.tiles import transpose_into
+from dbicl.kernels.tiles import missing_code, transpose_into
 from dbicl.model.arrays import Array
 
 BITSET_ROWS = 4096
@@ -16,7 +16,7 @@ TILE_ROWS = 2048
 @helper
 def _pack_greater(columns: Array, first: int, second: int, packed: Array, line: int) -> None:
     """One bit for each row, set where ``first`` is the greater. Which bit a row gets does not matter."""
-    missing = columns.dtype.type(np.iinfo(columns.dtype).max)
+    missing = missing_code(columns)
     for place in range(packed.shape[1]):
         byte = np.uint8(0)
         for bit in range(8):
@@ -41,7 +41,7 @@ def count_triples(codes: Array, plain_rows: Array, block: Array, counts: Array) 
     The set of places x < y < z in ``block`` is number C(z, 3) + C(y, 2) + x, and ``middle`` is 0, 1 or 2.
     ``plain_rows`` have no ties or missing cells, so that a column not above another is below it.
     """
-    size, missing = len(block), codes.dtype.type(np.iinfo(codes.dtype).max)
+    size, missing = len(block), missing_code(codes)
     places = np.arange(size)
     twos, threes = places * (places - 1) // 2, places * (places - 1) * (places - 2) // 6
     for start in range(0, len(codes), BITSET_ROWS):
@@ -106,7 +106,7 @@ def spread_out(triples: Array, n_cols: int, most_uses: int, n_wanted: int) -> Ar
 @helper
 def _list_followers(by_column: Array, order: Array, follows: Array, followers: Array) -> int:
     """``follows`` becomes 1 for a row that rises along the order, and 2 for one that falls."""
-    missing = by_column.dtype.type(np.iinfo(by_column.dtype).max)
+    missing = missing_code(by_column)
     follows.fill(3)
     for place in range(len(order) - 1):
         here, after = order[place], order[place + 1]

@@ -21,7 +21,7 @@ _MOST_DISORDER = 0.35
 
 
 def despite_strays(ranks: Ranks, order: Array, grades: Array, members: Array, n_rows: int) -> Array:
-    """A partition's members, once the rows whose grade leaves doubt are judged by their cells out of place."""
+    """A partition's members, once those whose grade leaves doubt are judged by their cells out of place."""
     width, scale = len(order), grade_scale()
     grade = grades % FALLING
     doubtful = (n_rows * scale.chance[width] > 0.05) & (scale.disorder[width] <= _MOST_DISORDER)
