@@ -32,13 +32,23 @@ class Round:
 class Overheads:
     per_round: float
     per_task: float
+    """The scheduler's and the client's CPU time, which no number of workers shares."""
+    per_task_on_worker: float
 
     @classmethod
     def measure(cls, client: Any) -> "Overheads":
-        """From rounds of empty tasks. A task's whole cost counts as the scheduler's, which overstates it."""
+        """From rounds of empty tasks on a local cluster, whose scheduler is in this process."""
+
+        def clocks() -> tuple[float, float]:
+            return time.process_time(), sum(client.run(time.process_time).values())
+
+        n_tasks = 500
         with Engine(client, progress=False) as engine:
-            one, many = (warm(lambda: engine.gather(abs, [(0,)] * n_tasks)).seconds for n_tasks in (1, 201))
-        return cls(one, max(0.0, many - one) / 200)
+            per_round = warm(lambda: engine.gather(abs, [(0,)])).seconds
+            before = clocks()
+            engine.gather(abs, [(0,)] * n_tasks)
+            here, there = ((end - start) / n_tasks for start, end in zip(before, clocks(), strict=True))
+        return cls(per_round, here, there)
 
 
 @dataclass
@@ -56,8 +66,9 @@ class Trace:
         return self.serial + sum(self._round(each, overheads) for each in self.rounds if each.tasks)
 
     def _round(self, each: Round, overheads: Overheads) -> float:
-        work = max(each.seconds / self.n_workers, max(each.tasks))
-        scheduling = (len(each.tasks) + len(each.combines)) * overheads.per_task
+        n_tasks = len(each.tasks) + len(each.combines)
+        work = max((each.seconds + n_tasks * overheads.per_task_on_worker) / self.n_workers, max(each.tasks))
+        scheduling = n_tasks * overheads.per_task
         tree = max(each.combines, default=0) * math.ceil(math.log(len(each.tasks), FAN_IN))
         return overheads.per_round + max(work, scheduling) + tree + each.n_bytes / LINK_BYTES_PER_SECOND
 

@@ -209,6 +209,6 @@ def projection(bench: Bench) -> Iterator[Row]:
             "tasks": sum(len(each.tasks) for each in recorded.rounds),
             "moved": Bytes(sum(each.n_bytes for each in recorded.rounds)),
             "a round": Seconds(overheads.per_round),
-            "a task": Seconds(overheads.per_task),
+            "scheduler, a task": Seconds(overheads.per_task),
             "projected time": Seconds(recorded.projected(overheads)),
         }
