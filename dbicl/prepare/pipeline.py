@@ -97,7 +97,9 @@ def prepare(
     groups = sample_classes("groups", preparation.groups, axes)
     _check_classes(batches, groups)
     modality, names = _modalities(axes)
-    runs, sampled = Runs.of(modality), _sampled_rows(modality, n_cols)
+    runs, n_sampled = Runs.of(modality), int(np.clip(_SAMPLE_CELLS // n_cols, *_SAMPLE_ROWS))
+    # The scale and the column effects are judged from the same rows whatever the seed.
+    sampled = np.sort(runs.draw(n_sampled, np.random.default_rng(0)))
     edges = borders(n_rows, n_cols, partition_rows)
 
     first = read(matrix, edges, engine, _read_first, runs, sampled)
@@ -142,18 +144,6 @@ def _modalities(axes: xr.Dataset) -> tuple[Array, list[str]]:
         return np.zeros(axes.sizes[FEATURE], np.int32), [""]
     numbers, names = pd.factorize(axes[MODALITY].values, use_na_sentinel=False)
     return numbers.astype(np.int32), [str(name) for name in names]
-
-
-def _sampled_rows(modality: Array, n_cols: int) -> Array:
-    """The rows from which the scale and the column effects are judged: the same whatever the seed."""
-    most = int(np.clip(_SAMPLE_CELLS // n_cols, *_SAMPLE_ROWS))
-    random = np.random.default_rng(0)
-    members = [np.flatnonzero(modality == number) for number in range(modality.max() + 1)]
-    return np.sort(
-        np.concatenate(
-            [random.choice(rows, most, replace=False) if len(rows) > most else rows for rows in members]
-        )
-    )
 
 
 def _read_first(values: Array, first_row: int, runs: Runs, sampled: Array) -> _FirstRead:

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dbicl.model.arrays import Array
+from dbicl.model.ragged import offsets
 from dbicl.prepare.coarse import on_floor, too_coarse
 from dbicl.prepare.effects import Correction
 from dbicl.prepare.ranks import as_floats
@@ -18,12 +19,26 @@ class Runs(NamedTuple):
     """Each row's modality as runs of equal rows, which is small enough to go with every task."""
 
     starts: Array
+    lengths: Array
     modality: Array
 
     @classmethod
     def of(cls, modality: Array) -> Self:
-        starts = np.flatnonzero(np.diff(modality, prepend=-1))
-        return cls(starts, modality[starts].astype(np.int32))
+        starts = np.append(0, np.flatnonzero(modality[1:] != modality[:-1]) + 1)
+        return cls(starts, np.diff(starts, append=len(modality)), modality[starts].astype(np.int32))
+
+    def draw(self, most: int, random: np.random.Generator) -> Array:
+        """Up to ``most`` rows of each modality, in a random order, without listing all the rows."""
+        drawn = []
+        for number in range(self.modality.max() + 1):
+            starts, before = (
+                self.starts[self.modality == number],
+                offsets(self.lengths[self.modality == number]),
+            )
+            picks = random.choice(before[-1], min(most, before[-1]), replace=False)
+            run = np.searchsorted(before, picks, side="right") - 1
+            drawn.append(starts[run] + picks - before[run])
+        return np.concatenate(drawn)
 
     def at(self, first_row: int, n_rows: int) -> Array:
         rows = np.arange(first_row, first_row + n_rows)

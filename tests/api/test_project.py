@@ -56,4 +56,4 @@ def test_what_cannot_be_tested_has_no_p_value(found):
     assert table["p"].isna().tolist() == [True, False]
     assert result[:0].project(matrix).empty
     with pytest.raises(dbicl.InputError, match="No feature label is in both"):
-        result.project(matrix.values)
+        result.project(matrix.assign_coords(feature=[f"probe{index}" for index in range(600)]))

@@ -4,6 +4,7 @@ import pytest
 import xarray as xr
 
 import dbicl
+from dbicl.prepare.recipe import Runs
 from dbicl.prepare.record import UNTOUCHED
 from dbicl.prepare.replay import prepared_rows
 from tests.prepared import candidate, prepared_from, values_of
@@ -104,6 +105,15 @@ def test_each_modality_has_its_own_scale(counts, random):
     prepared = prepared_from({"rna": counts, "protein": logs}, 700)
     assert prepared.record["summary"].startswith("rna: counts divided")
     assert np.array_equal(values_of(prepared)[HEIGHT:], logs)
+
+
+def test_rows_are_drawn_from_each_modality_however_they_are_mixed(random):
+    modality = random.choice(3, 500, p=[0.9, 0.08, 0.02])
+    runs = Runs.of(modality)
+    drawn = runs.draw(30, random)
+    assert np.array_equal(runs.at(7, 400), modality[7:407])
+    assert len(set(drawn)) == len(drawn)
+    assert np.array_equal(np.bincount(modality[drawn]), np.minimum(np.bincount(modality), 30))
 
 
 def test_the_record_is_enough_to_prepare_rows_again(random):

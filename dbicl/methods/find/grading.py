@@ -106,7 +106,7 @@ def list_members(batches: list[Graded], prepared: Prepared) -> list[tuple[Array,
             members.n_exact < 0.9 * members.n_rows
         )
         spiked = {
-            index: batch.drafts[index].order
+            index: (batch.drafts[index].order, int(members.n_rows[index]))
             for index in np.flatnonzero(mostly_exact & ~members.crowded).tolist()
             if len(batch.drafts[index].order) in WIDTHS
         }
@@ -162,11 +162,16 @@ def _sample(ranks: Ranks, graded: _Grades, cuts: Array, shares: Array) -> Sample
 
 
 def _list(
-    ranks: Ranks, graded: _Grades, cuts: Array, shares: Array, spiked: dict[int, Array], n_rows: int
+    ranks: Ranks,
+    graded: _Grades,
+    cuts: Array,
+    shares: Array,
+    spiked: dict[int, tuple[Array, int]],
+    n_rows: int,
 ) -> list[tuple[Array, ...]]:
     pieces = _pick(ranks, graded, cuts, shares)[0].pieces()
-    for index, order in spiked.items():
-        pieces[index] = despite_strays(ranks, order, graded.grades[index], pieces[index], n_rows)
+    for index, (order, height) in spiked.items():
+        pieces[index] = despite_strays(ranks, order, graded.grades[index], pieces[index], n_rows, height)
     return [
         (rows.astype(np.int64) + ranks.first_row, 1 - 2 * (grades[rows] >= FALLING).astype(np.int8))
         for rows, grades in zip(pieces, graded.grades, strict=True)

@@ -35,8 +35,9 @@ class Neighbours(NamedTuple):
 def neighbour_seeds(prepared: Prepared, n_seeds: int, seed: int) -> list[Draft]:
     n_rows, n_cols = prepared.shape
     fewest = 512 if n_cols >= 256 else 128
-    anchors = _in_turn(np.random.default_rng([seed, 1]).permutation(n_rows), prepared.modality)
-    anchors = anchors[: max(fewest, MOST_PRODUCTS // (n_rows * n_cols))]
+    n_anchors = max(fewest, MOST_PRODUCTS // (n_rows * n_cols))
+    drawn = prepared.recipe.runs.draw(n_anchors, np.random.default_rng([seed, 1]))
+    anchors = _in_turn(drawn, prepared.modality[drawn])[:n_anchors]
     near = _neighbours(prepared, anchors[:FIRST_ANCHORS])
     # The other rows are worth their time only where many rows have close neighbours, as in real data.
     if len(anchors) > FIRST_ANCHORS and np.mean(_closeness(near, prepared) > 0) > 0.1:
@@ -45,7 +46,7 @@ def neighbour_seeds(prepared: Prepared, n_seeds: int, seed: int) -> list[Draft]:
         )
     closeness = _closeness(near, prepared)
     ranked = np.argsort(-closeness, kind="stable")[: int((closeness > 0).sum())]
-    chosen = _covering(_in_turn(ranked, prepared.modality[anchors]), near.rows, n_rows, n_seeds)
+    chosen = _covering(_in_turn(ranked, prepared.modality[anchors[ranked]]), near.rows, n_rows, n_seeds)
     return _fit(Neighbours(near.correlations[chosen], near.rows[chosen]), [None] * len(chosen), prepared)
 
 
@@ -58,7 +59,7 @@ def _in_turn(items: Array, modality: Array) -> Array:
     """Reordered so that the modalities take turns, and a large one cannot crowd out a small one."""
     turns = np.empty(len(items), np.int64)
     for number in range(modality.max(initial=0) + 1):
-        own = modality[items] == number
+        own = modality == number
         turns[own] = np.arange(own.sum())
     return np.asarray(items[np.argsort(turns, kind="stable")]) if modality.any() else items
 

@@ -17,29 +17,40 @@ WIDTHS = range(10, 25)
 """Shorter orders have no cell to spare. In longer ones a count of pairs is enough."""
 FEWEST_EXACT = 0.25
 _FALSE_ROWS = 0.7
+_FALSE_SHARE = 0.002
 _MOST_DISORDER = 0.35
 
 
-def despite_strays(ranks: Ranks, order: Array, grades: Array, members: Array, n_rows: int) -> Array:
-    """A partition's members, once those whose grade leaves doubt are judged by their cells out of place."""
+def despite_strays(
+    ranks: Ranks, order: Array, grades: Array, members: Array, n_rows: int, height: int
+) -> Array:
+    """A partition's members, once those whose grade leaves doubt are judged by their cells out of place.
+
+    The matrix has ``n_rows`` and the bicluster about ``height``, of which a few in a thousand may be false.
+    """
     width, scale = len(order), grade_scale()
     grade = grades % FALLING
-    doubtful = (n_rows * scale.chance[width] > 0.05) & (scale.disorder[width] <= _MOST_DISORDER)
+    doubtful = (n_rows * scale.chance[width] > _FALSE_SHARE * height) & (
+        scale.disorder[width] <= _MOST_DISORDER
+    )
     rows = np.flatnonzero(np.append(doubtful, False)[grade])
     cells = ranks.codes[rows][:, order].astype(np.int32)
     # A row with holes or ties keeps the verdict of its grade, which allows for them.
     plain = (cells != ranks.missing).all(axis=1) & (np.diff(np.sort(cells, axis=1)) > 0).all(axis=1)
     rows, cells = rows[plain], cells[plain]
     strays = count_strays(np.where(grades[rows, None] >= FALLING, -cells, cells))
-    return np.union1d(np.setdiff1d(members, rows), rows[strays <= _most_strays(n_rows, width)])
+    return np.union1d(
+        np.setdiff1d(members, rows),
+        rows[strays <= _most_strays(n_rows, width, max(_FALSE_ROWS, _FALSE_SHARE * height))],
+    )
 
 
-def _most_strays(n_rows: int, width: int) -> int:
-    """How many cells may be out of place before chance would give about one such row."""
+def _most_strays(n_rows: int, width: int, false_rows: float) -> int:
+    """How many cells may be out of place before chance would give that many such rows."""
     fitting = (
         strays
         for strays in range(width // 4 + 1)
-        if n_rows * math.comb(width, strays) <= _FALSE_ROWS * math.factorial(width - strays)
+        if n_rows * math.comb(width, strays) <= false_rows * math.factorial(width - strays)
     )
     return max(fitting, default=0)
 

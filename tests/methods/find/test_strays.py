@@ -28,3 +28,8 @@ def test_a_row_with_two_wild_cells_stays_a_member():
     (found,) = dbicl.find(values)
     assert set(truth.rows) <= set(found.rows)
     assert len(found.rows) <= 102
+
+
+def test_rows_with_a_few_near_swaps_stay_members_of_a_tall_bicluster():
+    matrix, truth = dbicl.simulate((60_000, 30), blocks=[(2000, 12)], noise=0.05)
+    assert dbicl.scores.ce(dbicl.find(matrix), truth) > 0.99
