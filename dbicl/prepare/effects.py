@@ -26,7 +26,6 @@ class Correction:
     """What the least count became in each column, where counts arrive already scaled by depth."""
     constant: Array | None = None
     """Columns that hold one value throughout, and are treated as missing."""
-
     logged: float | None = None
     """The base, where the values arrive as log(1 + count)."""
 
@@ -73,7 +72,14 @@ def _estimate(sample: Array, shifted: bool, choice: str) -> Correction:
         offsets, differ = log_size_factors(only_finite(logs.restore(sample)))
         return replace(logs, offsets=offsets) if differ or shifted else Correction(scale, counts)
     if (single_read := _single_read(sample)) is not None:
-        return Correction(scale, counts, single_read=single_read)
+        bright = sample[~(sample == single_read).any(axis=1)]
+        shifted = len(bright) >= ENOUGH_ROWS and _out_of_line(bright)
+        return replace(_best_offsets(bright, scale, counts, shifted), single_read=single_read)
+    return _best_offsets(sample, scale, counts, shifted)
+
+
+def _best_offsets(sample: Array, scale: Scale, counts: bool, shifted: bool) -> Correction:
+    """None where the columns are in line. Otherwise the simplest that bring them into line."""
     tiers = _tiers(sample)
     if not (
         shifted or (tiers and scale == "additive" and _out_of_line(tiers[0]) and _out_of_line(tiers[-1]))
@@ -112,10 +118,12 @@ def _constant_columns(sample: Array) -> Array | None:
 def _tiers(sample: Array) -> list[Array]:
     """The rows in a few tiers from dim to bright, if they differ in level and are enough."""
     n_tiers = min(_MOST_TIERS, len(sample) // (3 * ENOUGH_ROWS))
+    if n_tiers < 2:
+        return []
     few = only_finite(sample[:: 1 + len(sample) // 256])
     levels = mean(few, axis=1)
     between, within = mean(np.abs(levels - mean(levels, axis=0)), axis=0), np.abs(few - levels[:, None])
-    if n_tiers < 2 or not between > mean(within.ravel(), axis=0):
+    if not between > mean(within.ravel(), axis=0):
         return []
     sample = only_finite(sample)
     sample = sample[np.fmax.reduce(sample, axis=1) > np.fmin.reduce(sample, axis=1)]

@@ -15,6 +15,9 @@ def per_million(counts):
 
 HELD = {
     "logs of counts": lambda random: np.log1p(poisson_counts(random, SHAPE)),
+    "CPM swamped by one gene": lambda random: per_million(
+        np.vstack([poisson_counts(random, SHAPE), random.integers(10**4, 10**5, (1, 24))])
+    ),
     "CPM": lambda random: per_million(poisson_counts(random, SHAPE)),
     "log CPM with a prior count": lambda random: np.log2(per_million(poisson_counts(random, SHAPE) + 0.5)),
     "gains of arrays": lambda random: random.normal(

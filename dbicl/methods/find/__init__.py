@@ -60,7 +60,8 @@ def _pairing(n_rows: int, n_cols: int, seed: int) -> tuple[int, Array]:
     That is about as long as a few sorts of the matrix take. A pair costs n_cols² bit operations.
     """
     budget = max(1, int(np.clip(3000.0 * n_rows * n_cols, 3e8, 2e10) / max(n_cols, 50) ** 2))
-    n_paired = min(n_rows, 2 * budget)
+    # Partners fill a vector's lanes, so the budget goes further in groups of 16 than in smaller ones.
+    n_paired = min(n_rows, 2 * budget // (15 if n_cols < 256 else 1))
     skipped = np.random.default_rng([seed, 2]).choice(n_rows, n_rows - n_paired, replace=False)
     return count_groups(n_paired, pair_budget=budget), np.sort(skipped)
 

@@ -34,15 +34,16 @@ class Neighbours(NamedTuple):
 
 def neighbour_seeds(prepared: Prepared, n_seeds: int, seed: int) -> list[Draft]:
     n_rows, n_cols = prepared.shape
-    fewest = 512 if n_cols >= 256 else 128
+    fewest = int(np.clip(2**27 // n_cols, 64, 512)) if n_cols >= 256 else 128
     n_anchors = max(fewest, MOST_PRODUCTS // (n_rows * n_cols))
     drawn = prepared.recipe.runs.draw(n_anchors, np.random.default_rng([seed, 1]))
     anchors = _in_turn(drawn, prepared.modality[drawn])[:n_anchors]
-    near = _neighbours(prepared, anchors[:FIRST_ANCHORS])
+    n_first = min(FIRST_ANCHORS, max(fewest, 2 * n_anchors // 3))
+    near = _neighbours(prepared, anchors[:n_first])
     # The other rows are worth their time only where many rows have close neighbours, as in real data.
-    if len(anchors) > FIRST_ANCHORS and np.mean(_closeness(near, prepared) > 0) > 0.1:
+    if len(anchors) > n_first and np.mean(_closeness(near, prepared) > 0) > 0.1:
         near = Neighbours(
-            *map(np.concatenate, zip(near, _neighbours(prepared, anchors[FIRST_ANCHORS:]), strict=True))
+            *map(np.concatenate, zip(near, _neighbours(prepared, anchors[n_first:]), strict=True))
         )
     closeness = _closeness(near, prepared)
     ranked = np.argsort(-closeness, kind="stable")[: int((closeness > 0).sum())]

@@ -13,7 +13,7 @@ from dbicl.model.ragged import offsets
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 
-WIDEST_BLOCK = 160
+NARROWEST_BLOCK, WIDEST_BLOCK = 15, 160
 WIDE = 1500
 MOST_TRIPLES = 6_000_000
 MOST_GROWN = 512
@@ -36,9 +36,10 @@ def pattern_seeds(prepared: Prepared, n_seeds: int, seed: int) -> list[Draft]:
 def _best_triples(prepared: Prepared, n_wanted: int, seed: int) -> tuple[Array, Array, Array]:
     """With each one's rows, and those expected. Counts are summed first: a partition sees too little."""
     n_cols = prepared.shape[1]
-    widest = int(np.clip(math.isqrt(2 * MOST_TRIPLES // n_cols), 8, WIDEST_BLOCK))
+    widest = int(np.clip(math.isqrt(2 * MOST_TRIPLES // n_cols), NARROWEST_BLOCK, WIDEST_BLOCK))
     columns = np.random.default_rng([seed, 3]).permutation(n_cols) if n_cols > widest else np.arange(n_cols)
-    blocks = np.array_split(columns, -(-n_cols // widest))
+    columns = columns[: 2 * MOST_TRIPLES // widest**2]
+    blocks = np.array_split(columns, -(-len(columns) // widest))
     batches = prepared.ranks.batches(
         len(blocks), max(1, _COUNTS_AT_ONCE // 3 // math.comb(len(blocks[0]), 3))
     )
@@ -83,13 +84,18 @@ def _count_blocks(ranks: Ranks, blocks: list[Array]) -> Array:
 def _grow(orders: Array, kept: Array, expected: Array, prepared: Prepared) -> list[Draft]:
     """Keep inserting the column that loses fewest rows. Gives each order at its best, the best first."""
     ranks, n_cols = prepared.ranks, prepared.shape[1]
+    # Four columns show a bicluster 2.4 times as clearly as three, so a quarter of very many rows is enough.
+    stride = int(np.clip(prepared.shape[0] // 100_000, 1, 4))
+    kept, expected = kept / stride, expected / stride
     best = np.pad(orders, ((0, 0), (0, LONGEST_GROWN - 3)), constant_values=-1)
     best_scores, origins = np.full(len(orders), -1e9), np.arange(len(orders))
     for length in range(4, min(LONGEST_GROWN, n_cols) + 1):
         batches = ranks.batches(len(orders), max(1, _COUNTS_AT_ONCE // (length * n_cols)))
         if not batches:
             break
-        counts = ranks.reduce_batches(_count_insertions, _add_wide, [(orders[batch],) for batch in batches])
+        counts = ranks.reduce_batches(
+            _count_insertions, _add_wide, [(orders[batch], stride) for batch in batches]
+        )
         choices = np.concatenate([each.reshape(len(each), -1).argmax(axis=1) for each in counts])
         support = np.concatenate([each.max(axis=(1, 2)) for each in counts])
         orders = _inserted(orders, *np.divmod(choices, n_cols))
@@ -113,9 +119,9 @@ def _grow(orders: Array, kept: Array, expected: Array, prepared: Prepared) -> li
     return [Draft(best[index, : lengths[index]], score=best_scores[index]) for index in ranked.tolist()]
 
 
-def _count_insertions(ranks: Ranks, orders: Array) -> Array:
+def _count_insertions(ranks: Ranks, orders: Array, stride: int) -> Array:
     counts = np.zeros((len(orders), orders.shape[1] + 1, ranks.codes.shape[1]), np.int32)
-    count_insertions(ranks.codes, orders, ranks.missing, counts)
+    count_insertions(np.ascontiguousarray(ranks.codes[::stride]), orders, ranks.missing, counts)
     return _narrowed(counts, ranks)
 
 
