@@ -13,6 +13,7 @@ from benchmarks.faults import a_worker_killed_in_each_stage, contents, kill_and_
 from benchmarks.figures import Bytes, Seconds, Share, at_least, at_most, holds, ratio
 from benchmarks.harness import Bench, Row, once, part, warm
 from benchmarks.projection import Overheads, trace
+from dbicl.engine.partitions import borders
 from dbicl.engine.plan import plan_run
 
 METHODS = ("find", "bicspam", "unibic")
@@ -140,26 +141,30 @@ def gtex(bench: Bench) -> Iterator[Row]:
 
 @part(timed=True)
 def two_workers(bench: Bench) -> Iterator[Row]:
-    """Two worker processes of one thread against one. The scheduler and the client share their cores."""
+    """Two worker processes of one thread against one, with the default partitions and with larger ones.
+    On two cores, one worker leaves a core to the scheduler and the client, and two must share with them.
+    """
     layouts = {"find": wide(5000, 50_000), "bicspam": frequent(2_000_000), "unibic": tall(600_000)}
     # With memory to spare, so that the lone worker is not slowed by spilling.
     with dbicl.local_cluster(1, n_threads=1) as one, dbicl.local_cluster(2, n_threads=1) as two:
         for method in bench.pick(METHODS, ["find"]):
             layout = bench.pick(layouts[method], SMALL)
             path, _ = stored(bench, layout)
-            search = searcher(method, path)
             for client in (one, two):
                 load_kernels(bench, method, client)
-            alone, together = (once(partial(search, client=client)) for client in (one, two))
-            yield {
-                "method": f"`{method}`",
-                "matrix": layout[0],
-                "one worker": alone.seconds,
-                "two workers": together.seconds,
-                "planned for two": Seconds(plan_run(dbicl.open_matrix(path), method, None, two).seconds),
-                "speed-up": at_least(ratio(alone.seconds, together.seconds), 1.8),
-                "identical": holds(contents(alone.value) == contents(together.value)),
-            }
+            usual = int(borders(*layout[0], None)[1])
+            for height in bench.pick([usual, 4 * usual], [usual]):
+                search = searcher(method, path, partition_rows=height)
+                alone, together = (once(partial(search, client=client)) for client in (one, two))
+                yield {
+                    "method": f"`{method}`",
+                    "matrix": layout[0],
+                    "partition rows": height,
+                    "one worker": alone.seconds,
+                    "two workers": together.seconds,
+                    "speed-up": at_least(ratio(alone.seconds, together.seconds), 1.8),
+                    "identical": holds(contents(alone.value) == contents(together.value)),
+                }
 
 
 @part(timed=False)
