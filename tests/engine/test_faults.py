@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 import dbicl
-from benchmarks.faults import a_worker_killed_in_each_stage, all_running, contents, kill_and_resume
+from benchmarks.faults import a_worker_killed_in_each_stage, contents, kill_and_resume
 from dbicl.cli import main
 from dbicl.engine.runner import Engine
 
@@ -91,10 +91,14 @@ def test_an_array_in_memory_survives_its_workers(matrix, workers):
 
 
 @pytest.mark.slow
-def test_a_task_that_kills_every_worker_is_one_line(workers):
-    with Engine(workers) as engine, pytest.raises(dbicl.InputError, match="took down 4 workers"):
+def test_a_task_that_kills_every_worker_is_one_line():
+    # A cluster of its own: a nanny may not recover from a worker that dies as it starts.
+    with (
+        dbicl.local_cluster(2, n_threads=1) as doomed,
+        Engine(doomed) as engine,
+        pytest.raises(dbicl.InputError, match="took down 4 workers"),
+    ):
         engine.gather(os._exit, [(1,)])
-    all_running(workers)
 
 
 @pytest.mark.slow
