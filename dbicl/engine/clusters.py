@@ -41,7 +41,9 @@ class _OwningClient(distributed.Client):
     capacity: Capacity
 
     def close(self, *args: Any, **kwargs: Any) -> Any:
-        cluster = self.cluster
+        # The garbage collector closes a client again, and may do so while another cluster starts and holds
+        # the lock that closing this one would wait for.
+        cluster = None if self.status == "closed" else self.cluster
         closed = super().close(*args, **kwargs)  # type: ignore[no-untyped-call]
         if cluster is not None and not self.asynchronous:
             cluster.close()

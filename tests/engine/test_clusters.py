@@ -38,3 +38,14 @@ def test_impossible_clusters_are_refused_before_they_start(monkeypatch):
         slurm_cluster(2, min_workers=3)
     with pytest.raises(InputError, match=r'sbatch is not on PATH|"slurm" extra'):
         slurm_cluster(2)
+
+
+@pytest.mark.slow
+def test_closing_a_client_again_leaves_its_cluster_alone(monkeypatch):
+    with dbicl.local_cluster(1, n_threads=1) as client:
+        cluster = client.cluster
+    assert cluster.status.name == "closed"
+    calls = []
+    monkeypatch.setattr(cluster, "close", lambda: calls.append("close"))
+    client.close()
+    assert not calls
