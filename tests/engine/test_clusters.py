@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+import dbicl
 from dbicl import InputError
 from dbicl.engine.clusters import local_cluster, slurm_cluster
 
