@@ -36,6 +36,11 @@ class Ranks(NamedTuple):
         """Whether each row is without ties and missing cells."""
         return np.asarray((self.present == self.codes.shape[1]) & (self.tied_pairs == 0))
 
+    @property
+    def varied(self) -> Array:
+        """Whether each row has two cells that differ."""
+        return np.asarray(2 * self.tied_pairs < self.present * (self.present - np.int64(1)))
+
     def local(self, rows: Array) -> Array:
         """Of these rising positions in the whole matrix, the places of those in this partition."""
         start, stop = np.searchsorted(rows, [self.first_row, self.first_row + self.n_rows])

@@ -171,9 +171,8 @@ def _on_prepared(
 
 def _survey(ranks: Ranks, n_modalities: int) -> tuple[Array, Array, Array]:
     """For each modality: its bands of rank, its usable rows and its empty rows."""
-    varied = 2 * ranks.tied_pairs < ranks.present * (ranks.present - np.int64(1))
     return (
         count_bands(ranks, n_modalities),
-        np.bincount(ranks.modality[varied], minlength=n_modalities),
+        np.bincount(ranks.modality[ranks.varied], minlength=n_modalities),
         np.bincount(ranks.modality[ranks.present == 0], minlength=n_modalities),
     )

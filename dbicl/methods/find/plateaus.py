@@ -40,11 +40,8 @@ def constant_blocks(prepared: Prepared, n_seeds: int) -> list[Candidate]:
 
 
 def _rows_with_plateaus(ranks: Ranks) -> Array:
-    """Rows that are otherwise varied: ties say little in a row that is full of them."""
-    pairs = ranks.present * (ranks.present - np.int64(1)) // 2
-    return np.flatnonzero(
-        (ranks.plateau != ranks.missing) & (ranks.tied_pairs >= 3) & (ranks.tied_pairs < pairs)
-    )
+    """Rows with some ties, other than those that are tied throughout."""
+    return np.flatnonzero((ranks.plateau != ranks.missing) & (ranks.tied_pairs >= 3) & ranks.varied)
 
 
 def _plateaus(ranks: Ranks, n_seeds: int) -> list[Array]:
@@ -53,7 +50,7 @@ def _plateaus(ranks: Ranks, n_seeds: int) -> list[Array]:
     rows = rows[:: 1 + len(rows) // (8 * _ROWS_TRIED)]
     tied = ranks.codes[rows] == ranks.plateau[rows, None]
     sizes = tied.sum(axis=1)
-    # A plateau stands out if it holds a good part of its row's ties, and is not the row's floor.
+    # A plateau stands out if it holds a good part of its row's ties. Rows' floors come last.
     above_floor = 2 * ranks.plateau[rows].astype(np.int64) > sizes
     stands_out = (sizes >= NARROWEST) & (sizes * (sizes - 1) >= 0.6 * ranks.tied_pairs[rows])
     ranked = np.flatnonzero(stands_out)[np.argsort(~above_floor[stands_out], kind="stable")][:_ROWS_TRIED]
