@@ -9,15 +9,15 @@ from scipy.stats import rankdata
 
 import dbicl
 from benchmarks.steps.cases import Case, Step
-from dbicl.closing.absorb import absorb
-from dbicl.closing.select import select
-from dbicl.closing.significance import assess
 from dbicl.engine.runner import Engine
 from dbicl.model.candidate import Candidate
 from dbicl.model.matrix import axes_of
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.options import Preparation
 from dbicl.prepare.pipeline import prepare
+from dbicl.select.absorb import absorb
+from dbicl.select.shortlist import select
+from dbicl.select.significance import assess
 
 
 def reading(case: Case) -> Iterator[Step]:

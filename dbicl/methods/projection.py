@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from dbicl.closing.significance import LOG_PENALTIES, steps_of, weigh
 from dbicl.methods.find.columns import Sample, fit_columns
 from dbicl.methods.lcs_seeds import fetch_rows
 from dbicl.model.candidate import Candidate
 from dbicl.model.ragged import Ragged
 from dbicl.prepare.pipeline import Prepared
+from dbicl.select.significance import LOG_PENALTIES, steps_of, weigh
 
 _MOST_TEACHING_ROWS = 256
 

@@ -5,6 +5,14 @@ from dataclasses import dataclass
 
 from dbicl.model.arrays import Array
 
+ORDER, CONSTANT, GRADED, ON_OFF, AXIS = KINDS = (
+    "order",
+    "constant block",
+    "graded programme",
+    "on/off programme",
+    "broad axis",
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
@@ -30,3 +38,7 @@ class Candidate:
     """Its rows are the best of many that lean the same way, so it accounts for them only in part."""
     col_signs: Array | None = None
     """int8, -1 for a column whose values enter the order negated. None is +1 throughout."""
+    weights: Array | None = None
+    """How firmly each row belongs, from 0 to 1."""
+    kind: str = ORDER
+    """One of ``KINDS``."""

@@ -4,9 +4,9 @@ import math
 import numpy as np
 import pytest
 
-from dbicl.closing.significance import LOG_PENALTIES, log_means
 from dbicl.kernels.evidence import column_pull, tie_surprise, weigh_rows
 from dbicl.prepare.ranks import encode
+from dbicl.select.significance import LOG_PENALTIES, log_means
 from tests.naive.orders import band_of, chance_of_tie, messy, pairs_along
 
 WIDTHS = [63, 64, 65, 255, 256, 257]

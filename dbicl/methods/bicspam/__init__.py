@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from dbicl.closing.select import significant
-from dbicl.closing.significance import assess
-from dbicl.closing.structures import cover_columns, cover_rows, make_exclusive
 from dbicl.methods.bicspam.closing import Closer
 from dbicl.methods.bicspam.dynamic import reading_of_ties
 from dbicl.methods.bicspam.falling import FallingSupport
 from dbicl.methods.bicspam.fixed import at_fixed_support
 from dbicl.methods.bicspam.mapping import map_to_levels
 from dbicl.methods.bicspam.options import Settings, settle
+from dbicl.methods.bicspam.structures import cover_columns, cover_rows, make_exclusive
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.mapping import survey
 from dbicl.prepare.pipeline import Prepared
+from dbicl.select.shortlist import significant
+from dbicl.select.significance import assess
 
 MINED_COLS = 5
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from dbicl.closing.significance import log_choose
 from dbicl.methods.mining.patterns import Patterns
 from dbicl.model.arrays import Array
+from dbicl.select.significance import log_choose
 
 
 def promise(support: int, length: int, shape: tuple[int, int]) -> float:

@@ -6,18 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dbicl.closing.absorb import absorb
-from dbicl.closing.homogeneity import extend_greedily, filter_greedily
-from dbicl.closing.merge import OVERLAP_TO_TRY, merge, overlapping
-from dbicl.closing.row_test import fit_tests, passing_rows
-from dbicl.closing.significance import assess
-from dbicl.closing.statistical import Changes, is_viable, retest
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.mining_steps import Rules
 from dbicl.methods.bicspam.chance import promise, promises
+from dbicl.methods.bicspam.homogeneity import extend_greedily, filter_greedily
+from dbicl.methods.bicspam.merge import OVERLAP_TO_TRY, merge, overlapping
 from dbicl.methods.bicspam.options import ClosingOptions
 from dbicl.methods.bicspam.remine import remine
+from dbicl.methods.bicspam.row_test import fit_tests, passing_rows
 from dbicl.methods.bicspam.sample import Sample
+from dbicl.methods.bicspam.statistical import Changes, is_viable, retest
 from dbicl.methods.mining.members import supporting_rows
 from dbicl.methods.mining.patterns import Patterns
 from dbicl.methods.mining.result import Supported, as_candidates, each_row_once
@@ -27,6 +25,8 @@ from dbicl.model.levels import Levels
 from dbicl.model.options import FEWEST_ROWS
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
+from dbicl.select.absorb import absorb
+from dbicl.select.significance import assess
 
 PATTERNS_AT_ONCE = 2048
 MEMBERS_AT_ONCE = 2**22

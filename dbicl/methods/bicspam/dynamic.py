@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from dbicl.closing.rounds import evenly_spaced
 from dbicl.engine.partitions import Partitions, add
+from dbicl.methods.bicspam.rounds import evenly_spaced
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.distribution import Distribution

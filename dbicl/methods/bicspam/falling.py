@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbicl.closing.select import select, significant
 from dbicl.engine.partitions import Partitions
 from dbicl.methods.bicspam.chance import beyond_chance, shortest_promising
 from dbicl.methods.bicspam.closing import RELAXED_SUPPORT, Closer
@@ -20,6 +19,7 @@ from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.levels import Levels
 from dbicl.model.options import FEWEST_ROWS, SearchOptions
+from dbicl.select.shortlist import select, significant
 
 FIRST_SUPPORT = 0.5
 FALL = 0.9

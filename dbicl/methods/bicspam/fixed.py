@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from dbicl.closing.select import select, significant
 from dbicl.engine.partitions import Partitions
 from dbicl.methods.bicspam.closing import Closer
 from dbicl.methods.bicspam.options import Settings
@@ -16,6 +15,7 @@ from dbicl.model.candidate import Candidate
 from dbicl.model.errors import InputError
 from dbicl.model.levels import Levels
 from dbicl.model.options import SearchOptions
+from dbicl.select.shortlist import select, significant
 
 MOST_BATCHES = 64
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbicl.closing.structures import EXCLUSIVE, EXHAUSTIVE
 from dbicl.methods.bicspam.dynamic import dynamic_choices
+from dbicl.methods.bicspam.structures import EXCLUSIVE, EXHAUSTIVE
 from dbicl.methods.mining.options import MiningOptions
 from dbicl.model.errors import InputError
 from dbicl.model.options import check_choice, check_count, check_share

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from dbicl.closing.rounds import evenly_spaced
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.mining_steps import CLOSED, Rules
 from dbicl.methods.bicspam.mapping import ranks_as_levels
 from dbicl.methods.bicspam.probe import search_with_quotas
+from dbicl.methods.bicspam.rounds import evenly_spaced
 from dbicl.methods.bicspam.sample import gathered_levels
 from dbicl.methods.mining.database import STEPS_A_TASK, build_index
 from dbicl.methods.mining.members import supporting_rows

@@ -5,9 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from dbicl.closing.absorb import absorb_in_tree
-from dbicl.closing.select import significant
-from dbicl.closing.significance import assess
 from dbicl.methods.find.drafts import Draft
 from dbicl.methods.find.neighbours import neighbour_seeds, seeds_around
 from dbicl.methods.find.overlaps import select_apart, without_guests, without_padded
@@ -19,6 +16,9 @@ from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.pipeline import Prepared
+from dbicl.select.absorb import absorb_in_tree
+from dbicl.select.shortlist import significant
+from dbicl.select.significance import assess
 
 DEFAULT_ROWS = 5
 DEFAULT_COLS = 4

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from dbicl.closing.significance import log_choose
 from dbicl.engine.partitions import add
 from dbicl.engine.runner import Call, Held
 from dbicl.kernels.agreement import FALLING, grade_rows, pick_rows
@@ -21,6 +20,7 @@ from dbicl.model.arrays import Array
 from dbicl.model.ragged import Ragged, join_pieces
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
+from dbicl.select.significance import log_choose
 
 T = TypeVar("T")
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from dbicl.closing.select import evidence_in, select, shared_rows
-from dbicl.closing.significance import assess, search_cost
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.pipeline import Prepared
+from dbicl.select.shortlist import evidence_in, select, shared_rows
+from dbicl.select.significance import assess, search_cost
 
 POORER = 0.7
 """A row fits one bicluster clearly worse than another if it has less than this share of the evidence."""

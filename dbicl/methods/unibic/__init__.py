@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from dbicl.closing.absorb import absorb
-from dbicl.closing.select import select, significant
 from dbicl.methods.lcs_seeds import best_pairs, count_groups, pairs_with
 from dbicl.methods.unibic.expansion import expand
 from dbicl.methods.unibic.groups import choose_groups
@@ -18,6 +16,8 @@ from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.pipeline import Prepared
+from dbicl.select.absorb import absorb
+from dbicl.select.shortlist import select, significant
 
 
 def search(

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from dbicl.closing.significance import assess
 from dbicl.methods.unibic.growth import Pattern, needed_for, with_rows
 from dbicl.methods.unibic.index import Index
 from dbicl.methods.unibic.options import UnibicOptions
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import FEWEST_COLS
 from dbicl.prepare.pipeline import Prepared
+from dbicl.select.significance import assess
 
 
 def expand(

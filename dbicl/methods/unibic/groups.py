@@ -2,8 +2,8 @@
 
 import math
 
-from dbicl.closing.significance import log_choose
 from dbicl.methods.lcs_seeds import count_groups
+from dbicl.select.significance import log_choose
 
 LEAST_PAIRS_A_ROW, MOST_PAIRS_A_ROW = 16, 256
 PAIR_CELLS_A_ROW = 2**15

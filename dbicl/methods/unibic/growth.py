@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbicl.closing.significance import log_choose
 from dbicl.kernels.development import FEWEST_COLS, develop_seeds
 from dbicl.kernels.extension import extend_columns
 from dbicl.methods.unibic.index import Index
@@ -17,6 +16,7 @@ from dbicl.methods.unibic.scans import Pools, Rule, closest, members, on_pools, 
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.ragged import Ragged
+from dbicl.select.significance import log_choose
 
 MOST_ROUNDS = 6
 MOST_STRAYS = 3

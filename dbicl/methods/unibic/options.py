@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dbicl.closing.select import MOST_COVERED
 from dbicl.model.errors import InputError
 from dbicl.model.options import check_choice, check_count, check_share
 from dbicl.prepare.granulation import NO_SEPARATION
+from dbicl.select.shortlist import MOST_COVERED
 
 TAIL_COLS = 15
 """The paper's setting for real data keeps this many cells at each end of a row, in as many ranks."""

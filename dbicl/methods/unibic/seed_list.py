@@ -5,9 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dbicl.closing.absorb import absorb
-from dbicl.closing.select import significant
-from dbicl.closing.significance import assess, weigh
 from dbicl.methods.lcs_seeds import seeds_of_pairs
 from dbicl.methods.unibic.growth import develop, extend, upright, with_rows
 from dbicl.methods.unibic.index import Index
@@ -17,6 +14,9 @@ from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.pipeline import Prepared
+from dbicl.select.absorb import absorb
+from dbicl.select.shortlist import significant
+from dbicl.select.significance import assess, weigh
 
 LIST_PAIRS = 2**14
 FIRST_BATCH, LARGEST_BATCH = 16, 256

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbicl.closing.rounds import evenly_spaced, join_over_rows, sum_over_rows
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.fit import order_likelihoods, plausible_rows
+from dbicl.methods.bicspam.rounds import evenly_spaced, join_over_rows, sum_over_rows
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
 

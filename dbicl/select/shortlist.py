@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from dbicl.closing.significance import search_cost
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.pipeline import Prepared
+from dbicl.select.significance import search_cost
 
 MOST_COVERED = 0.5
 CORE_EXPLAINS = 0.15

@@ -6,12 +6,12 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dbicl.closing.homogeneity import filter_greedily, homogeneities
-from dbicl.closing.merge import merge, overlapping
-from dbicl.closing.statistical import Changes, retest
 from dbicl.engine.partitions import borders, read
 from dbicl.engine.runner import Engine
 from dbicl.kernels.fit import compare_with_anchors, order_likelihoods, plausible_rows
+from dbicl.methods.bicspam.homogeneity import filter_greedily, homogeneities
+from dbicl.methods.bicspam.merge import merge, overlapping
+from dbicl.methods.bicspam.statistical import Changes, retest
 from dbicl.model.candidate import Candidate
 from dbicl.prepare.ranks import encode
 from tests.naive import fit as naive

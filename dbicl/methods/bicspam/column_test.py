@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbicl.closing.rounds import evenly_spaced, sum_over_members
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.fit import compare_with_anchors
+from dbicl.methods.bicspam.rounds import evenly_spaced, sum_over_members
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.ranks import Ranks

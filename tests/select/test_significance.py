@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from dbicl.closing.significance import assess, search_cost
+from dbicl.select.significance import assess, search_cost
 from tests.naive.orders import pairs_along
 from tests.prepared import candidate, prepared_from
 

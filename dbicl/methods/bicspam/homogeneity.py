@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbicl.closing.rounds import join_over_rows, sum_over_members
-from dbicl.closing.statistical import Changes, is_viable
 from dbicl.engine.partitions import Partitions
+from dbicl.methods.bicspam.rounds import join_over_rows, sum_over_members
+from dbicl.methods.bicspam.statistical import Changes, is_viable
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.ranks import Ranks

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dbicl import Threads
-from dbicl.closing.absorb import absorb, absorb_in_tree, absorb_lists
 from dbicl.engine.runner import Engine
 from dbicl.model.candidate import Candidate
+from dbicl.select.absorb import absorb, absorb_in_tree, absorb_lists
 from tests.naive.orders import cell_distance
 
 

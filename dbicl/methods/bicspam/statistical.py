@@ -6,11 +6,11 @@ from itertools import chain
 
 import numpy as np
 
-from dbicl.closing.column_test import fit_columns, in_order, passing_columns, without_mirrors
-from dbicl.closing.row_test import fit_tests, passing_rows
 from dbicl.engine.partitions import Partitions
 from dbicl.engine.runner import Engine, Held
 from dbicl.engine.threads import Threads
+from dbicl.methods.bicspam.column_test import fit_columns, in_order, passing_columns, without_mirrors
+from dbicl.methods.bicspam.row_test import fit_tests, passing_rows
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import FEWEST_COLS, FEWEST_ROWS

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from dbicl.closing.column_test import reorder
-from dbicl.closing.homogeneity import profiles, row_residues
-from dbicl.closing.rounds import join_over_rows
-from dbicl.closing.statistical import Changes, is_viable
 from dbicl.engine.partitions import Partitions
+from dbicl.methods.bicspam.column_test import reorder
+from dbicl.methods.bicspam.homogeneity import profiles, row_residues
+from dbicl.methods.bicspam.rounds import join_over_rows
+from dbicl.methods.bicspam.statistical import Changes, is_viable
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.ranks import Ranks

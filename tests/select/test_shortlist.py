@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from dbicl.closing.select import select
-from dbicl.closing.significance import assess
 from dbicl.model.options import SearchOptions
+from dbicl.select.shortlist import select
+from dbicl.select.significance import assess
 from tests.prepared import candidate, prepared_from
 
 BLOCKS = {

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from dbicl.closing.column_test import reorder, without_mirrors
-from dbicl.closing.homogeneity import homogeneities
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.merging import follow_leaders
+from dbicl.methods.bicspam.column_test import reorder, without_mirrors
+from dbicl.methods.bicspam.homogeneity import homogeneities
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.ragged import Ragged, offsets

@@ -1,1 +1,0 @@
-"""From candidates to a short, significant list. Shared by all methods."""

@@ -1,0 +1,36 @@
+"""Standardised values: each row in its own SDs, on the scale where effects add."""
+
+import numpy as np
+
+from dbicl.model.arrays import Array
+
+_CELLS_TO_JUDGE = 20_000
+
+
+def log_offset(sample: Array) -> float | None:
+    """What to add before taking logs, or None for values that are on a log scale already.
+
+    Counts and intensities have a long right tail. ``sample`` holds some prepared rows of one modality.
+    """
+    cells = sample.ravel()[:: 1 + sample.size // _CELLS_TO_JUDGE | 1]
+    cells = cells[np.isfinite(cells) & (cells != 0)]
+    if not cells.size:
+        return None
+    low, middle, high = np.quantile(cells, [0.01, 0.5, 0.99])
+    if middle <= 0 or high - middle <= 5 * (middle - low) or high <= 4 * middle:
+        return None
+    # Differences among the faintest values are noise, which logs would magnify.
+    return float(np.quantile(cells[cells > 0], 0.1))
+
+
+def standardise(values: Array, offset: float | None) -> Array:
+    """Rows of mean 0 and SD 1, as float32. Missing and infinite cells, and flat rows, become NaN."""
+    values = np.array(values if offset is None else np.log(np.maximum(values, 0) + offset), np.float64)
+    known = np.isfinite(values)
+    values[~known] = 0
+    count = known.sum(axis=1, keepdims=True)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        centred = np.where(known, values - values.sum(axis=1, keepdims=True) / count, 0)
+        spread = np.sqrt((centred**2).sum(axis=1, keepdims=True) / count)
+        varied = spread > 1e-12 * np.abs(values).max(axis=1, keepdims=True, initial=0)
+        return np.where(known & varied, centred / spread, np.nan).astype(np.float32)

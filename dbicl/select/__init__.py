@@ -1,0 +1,1 @@
+"""From candidates to a short list: significance, merging and choice."""
