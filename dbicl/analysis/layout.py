@@ -54,7 +54,7 @@ def lay_out(
         base = draw_background(rng, shape[1], uniform)
         signs = np.zeros(shape[0], np.int8)
         for index in (index for index, each in enumerate(groups) if each == group):
-            _deal_signs(signs, rows[index], reversed_rows, rng)
+            deal_signs(signs, rows[index], reversed_rows, rng)
             order = cols[index][np.argsort(base[cols[index]])]
             blocks[index] = Block(rows[index], signs[rows[index]], order, base[order], group)
     return [blocks[index] for index in range(len(sizes))]
@@ -98,7 +98,7 @@ def _groups(rows: list[Array], cols: list[Array]) -> list[int]:
     return groups
 
 
-def _deal_signs(signs: Array, rows: Array, reversed_rows: float, rng: np.random.Generator) -> None:
+def deal_signs(signs: Array, rows: Array, reversed_rows: float, rng: np.random.Generator) -> None:
     """Give a sign to each of ``rows`` that has none, so that the wanted count or share is reversed."""
     wanted = int(reversed_rows) if isinstance(reversed_rows, Integral) else round(reversed_rows * len(rows))
     if wanted > len(rows):

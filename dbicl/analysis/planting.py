@@ -6,15 +6,19 @@ from typing import Any, Self
 import numpy as np
 
 from dbicl.analysis.layout import Block, draw_background
+from dbicl.analysis.programmes import Programme, along_axes
 from dbicl.model.arrays import Array
 
 PATTERNS = ("trend", "column-constant", "row-constant", "shift-scale", "shift", "scale")
-BACKGROUNDS = ("gaussian", "uniform", "counts")
+BACKGROUNDS = ("gaussian", "uniform", "counts", "realistic", "cells")
 
 _TILE_CELLS = 1 << 16
-# The mean and SD of the log of a gene's mean count. A third of the background genes average under one read.
-_LOG_MEAN_BACKGROUND = 1.0, 2.3
-_LOG_MEAN_PLANTED = 5.7, 0.7
+# The mean and SD of the log of a gene's mean count: of a planted gene, then of the others. A third of those
+# average under one read in bulk, and in single cells nine counts in ten are 0.
+_LOG_MEANS = {"counts": ((5.7, 0.7), (1.0, 2.3)), "cells": ((-0.7, 0.7), (-3.3, 1.8))}
+# On a log2 scale, as on an array: the mean and SD of the genes' levels, and of the logs of their SDs.
+_LEVELS = 7.0, 2.0
+_LOG_SDS = -0.7, 0.5
 _LARGEST_LOG_MEAN = 30.0
 
 
@@ -24,6 +28,9 @@ class Planting:
 
     shape: tuple[int, int]
     blocks: list[Block]
+    programmes: list[Programme]
+    axes: Array
+    """Broad axes × samples."""
     pattern: str
     background: str
     lift: float
@@ -43,7 +50,11 @@ class Planting:
     def within(self, start: int, stop: int) -> Self:
         """The same, less the planted rows that drawing rows ``start:stop`` does not need."""
         start, stop = start - self.tile_rows, stop + self.tile_rows
-        return replace(self, blocks=[block.within(start, stop) for block in self.blocks])
+        return replace(
+            self,
+            blocks=[block.within(start, stop) for block in self.blocks],
+            programmes=[each.within(start, stop) for each in self.programmes],
+        )
 
     def draw(self, rows: tuple[int, int], cols: tuple[int, int]) -> Array:
         start, stop = rows
@@ -70,13 +81,16 @@ class Planting:
 
     def _tile(self, first: int) -> Array:
         # A stream for each step: turning on noise or holes leaves the other cells as they were.
-        streams = np.random.SeedSequence(self.seed, spawn_key=(1, first)).spawn(6)
-        values_rng, noise_rng, uniform_rng, replace_rng, count_rng, hole_rng = map(
+        streams = np.random.SeedSequence(self.seed, spawn_key=(1, first)).spawn(7)
+        values_rng, noise_rng, uniform_rng, replace_rng, count_rng, hole_rng, gene_rng = map(
             np.random.default_rng, streams
         )
         shape = min(self.tile_rows, self.shape[0] - first), self.shape[1]
         uniform = self.background == "uniform"
         values = draw_background(values_rng, shape, uniform)
+        latent, own_sd, in_programme = self._latent(first, shape, gene_rng)
+        if latent is not None:
+            values = own_sd * values + latent
         blocks = [block.within(first, first + shape[0]) for block in self.blocks]
         blocks = [replace(block, rows=block.rows - first) for block in blocks]
         if self.pattern == "trend":
@@ -86,7 +100,7 @@ class Planting:
         planted = np.zeros(shape, bool)
         for block in blocks:
             planted[np.ix_(block.rows, block.cols)] = True
-        expressed = np.asarray(planted.any(axis=1))
+        expressed = planted.any(axis=1) | in_programme
         if self.noise:
             values += noise_rng.normal(0, self.noise, shape)
         if self.uniform_noise:
@@ -95,12 +109,31 @@ class Planting:
             hit = replace_rng.random(shape) < self.replaced
             values[hit] = draw_background(replace_rng, int(hit.sum()), uniform)
             planted &= ~hit
-        if self.background == "counts":
-            log_folds = np.where(planted, values, self.dispersion * values)
-            values = _counts(log_folds + self.log_depth, expressed, count_rng)
+        if self.background in _LOG_MEANS:
+            usual = self.dispersion * values
+            if latent is not None:
+                usual += (np.log(2) - self.dispersion) * latent
+            log_factors = np.where(planted, values, usual) + self.log_depth
+            values = _counts(log_factors, expressed, self.background, count_rng)
+        elif self.background == "realistic":
+            per_row = shape[0], 1
+            values = gene_rng.normal(*_LEVELS, per_row) + gene_rng.lognormal(*_LOG_SDS, per_row) * values
         if self.missing:
             values[hole_rng.random(shape) < self.missing] = np.nan
         return values
+
+    def _latent(
+        self, first: int, shape: tuple[int, int], rng: np.random.Generator
+    ) -> tuple[Array | None, Array, Array]:
+        """What axes and programmes add to a tile, the SD of its rows' own noise, and the programmes' rows."""
+        in_programme = np.zeros(shape[0], bool)
+        if not len(self.axes) and not self.programmes:
+            return None, np.ones(1), in_programme
+        latent, own_sd = along_axes(self.axes, shape[0], rng)
+        for programme in (each.within(first, first + shape[0]) for each in self.programmes):
+            latent[programme.rows - first] += np.outer(programme.loadings, programme.activity)
+            in_programme[programme.rows - first] = True
+        return latent, own_sd, in_programme
 
 
 def _plant_trends(values: Array, blocks: list[Block], lift: float) -> None:
@@ -140,9 +173,9 @@ def _plant_linear(
             values[np.ix_(block.rows, block.cols)] = scaled + shifts[block.rows, None]
 
 
-def _counts(log_factors: Array, expressed: Array, rng: np.random.Generator) -> Array:
+def _counts(log_factors: Array, expressed: Array, background: str, rng: np.random.Generator) -> Array:
     """Planted genes are well expressed: a handful of reads could not show an order."""
     deviates = rng.standard_normal(len(log_factors))
-    bright, usual = (mean + sd * deviates for mean, sd in (_LOG_MEAN_PLANTED, _LOG_MEAN_BACKGROUND))
+    bright, usual = (mean + sd * deviates for mean, sd in _LOG_MEANS[background])
     log_means = np.where(expressed, bright, usual)[:, None] + log_factors
     return np.asarray(rng.poisson(np.exp(np.minimum(log_means, _LARGEST_LOG_MEAN))), float)

@@ -12,11 +12,13 @@ import xarray as xr
 from dbicl import __version__
 from dbicl.analysis.layout import lay_out
 from dbicl.analysis.planting import BACKGROUNDS, PATTERNS, Planting
+from dbicl.analysis.programmes import lay_out_programmes, usual_sizes
 from dbicl.model.biclusters import Biclusters
-from dbicl.model.candidate import Candidate
+from dbicl.model.candidate import CONSTANT, ORDER, Candidate
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE, SOURCE, axes_of
 from dbicl.model.options import check_choice, check_count, check_share
+from dbicl.model.ragged import flatten
 
 Size: TypeAlias = int | tuple[int, int]
 
@@ -32,6 +34,9 @@ SETTINGS: dict[str, tuple[Any, ...]] = {
     **{f"unibic-overlap-{size}": ((200, 150), 3, 20, 20, size, 0, 2.0) for size in (0, 3, 6, 9)},
 }
 _PLAIN = (2000, 100), 4, None, None, 0, 0, 0.0
+
+_USUAL_AXES = {"realistic": 5, "cells": 5}
+_USUALLY_REVERSED = 0.2
 
 _MOST_EAGER_CELLS = 1 << 25
 _MOST_NAMED_ROWS = 500_000
@@ -49,7 +54,10 @@ def simulate(
     overlap: Size | Literal["random"] | None = None,
     reversed_rows: float | None = None,
     lift: float | None = None,
+    programmes: int | Sequence[Size] = 0,
+    strength: float = 1.5,
     background: str = "gaussian",
+    n_axes: int | None = None,
     depth_sd: float = 0.5,
     dispersion: float = 0.0,
     noise: float = 0.0,
@@ -82,11 +90,22 @@ def simulate(
         With 0, no two share a cell. Overlapping biclusters all keep their order exactly.
     reversed_rows
         Rows of each bicluster that fall along the order: an int is a count, a float a share.
+        By default none, and a fifth of each programme.
     lift
         Raise the first trend by this much, the second by twice as much, and so on.
+    programmes
+        How many to plant, graded and on/off by turns. Or a list: ``30`` is a graded programme of 30 genes,
+        and ``(20, 5)`` one of 20 genes that is on in 5 samples. No orders are then planted unless asked for.
+    strength
+        How far a programme moves a gene, in SDs of the gene's background: this much for each SD of a graded
+        programme, and twice this from off to on. In counts the unit is a doubling.
     background
         ``"gaussian"`` is N(0, 1), ``"uniform"`` is U(−1, 1), and ``"counts"`` is Poisson with many faint
-        genes. In counts, the planted values are log fold changes of well expressed genes.
+        genes. In counts, the planted values are log fold changes of well expressed genes. ``"realistic"`` is
+        log expression with broad axes, in which genes differ in level and variance. ``"cells"`` is single
+        cells' counts, mostly 0, with broad axes.
+    n_axes
+        How many broad axes the genes follow: 5 in ``"realistic"`` and ``"cells"``, and otherwise 0.
     depth_sd, dispersion
         For counts: the SD of the samples' log depth, and of the background's log fold changes.
     noise, uniform_noise
@@ -114,6 +133,10 @@ def simulate(
     layout = dict(zip(_FIELDS, SETTINGS[setting] if setting else _PLAIN, strict=True))
     if pattern != "trend":
         layout.update(reversed_rows=0, lift=0.0)
+    if not setting and np.any(np.asarray(programmes, object)) and rows is None and cols is None:
+        layout.update(n_biclusters=0)
+    n_axes = _USUAL_AXES.get(background, 0) if n_axes is None else n_axes
+    check_count("n_axes", n_axes, 0)
     given = zip(_FIELDS, (shape, n_biclusters, rows, cols, overlap, reversed_rows, lift), strict=True)
     layout.update({name: value for name, value in given if value is not None})
     amounts = {
@@ -123,7 +146,9 @@ def simulate(
         "dispersion": dispersion,
     }
     shares = {"replaced": replaced, "missing": missing}
-    _check_numbers({**amounts, "depth_sd": depth_sd}, shares, layout["reversed_rows"])
+    _check_numbers({**amounts, "depth_sd": depth_sd, "strength": strength}, shares, layout["reversed_rows"])
+    if not strength:
+        raise InputError("strength must be above 0. For no programmes, leave out programmes.")
 
     shape = _pair("shape", layout["shape"], 1)
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0,)))
@@ -133,17 +158,41 @@ def simulate(
     shared = None if layout["overlap"] == "random" else _pair("overlap", layout["overlap"], 0)
     planted = lay_out(shape, sizes, shared, layout["reversed_rows"], shuffle, background == "uniform", rng)
     log_depth = rng.normal(0, depth_sd, shape[1])
+    axes = rng.standard_normal((n_axes, shape[1]))
+    taken = np.unique(flatten([each.rows for each in planted], np.int64))
+    against = _USUALLY_REVERSED if reversed_rows is None else reversed_rows
+    latent = lay_out_programmes(
+        shape, _programme_sizes(programmes, shape, rng), taken, strength, against, rng
+    )
     planting = Planting(
-        shape, planted, pattern, background, log_depth=log_depth, dtype=dtype, seed=seed, **amounts, **shares
+        shape,
+        planted,
+        latent,
+        axes,
+        pattern,
+        background,
+        log_depth=log_depth,
+        dtype=dtype,
+        seed=seed,
+        **amounts,
+        **shares,
     )
     matrix = _labelled(planting, chunks)
 
     flat = pattern == "row-constant"
     truth = [
-        Candidate(each.rows, each.signs, each.cols, np.zeros(len(each.cols), np.int32) if flat else None)
+        Candidate(
+            each.rows,
+            each.signs,
+            each.cols,
+            np.zeros(len(each.cols), np.int32) if flat else None,
+            kind=CONSTANT if flat else ORDER,
+        )
         for each in planted
     ]
+    truth += [each.as_truth() for each in latent]
     options = {name: float(value) for name, value in {**amounts, **shares, "depth_sd": depth_sd}.items()}
+    options |= {"strength": float(strength), "n_axes": int(n_axes)}
     attrs = {
         "method": "simulate",
         "options": {"setting": setting, "pattern": pattern, "background": background, **options},
@@ -191,6 +240,16 @@ def _draw_sizes(
             raise InputError(f"{name} is a range from low to high, not ({low}, {high}).")
         drawn.append(rng.integers(low, high + 1, count).tolist())
     return list(zip(*drawn, strict=True))
+
+
+def _programme_sizes(
+    programmes: Any, shape: tuple[int, int], rng: np.random.Generator
+) -> list[tuple[int, int | None]]:
+    if not isinstance(programmes, Sequence | np.ndarray):
+        check_count("programmes", programmes, 0)
+        return usual_sizes(programmes, shape, rng)
+    pairs = [_pair("programmes", each, 1) for each in programmes]
+    return [(rows, on if np.ndim(each) else None) for each, (rows, on) in zip(programmes, pairs, strict=True)]
 
 
 def _labelled(planting: Planting, chunks: Size | str | None) -> xr.DataArray:

@@ -30,6 +30,7 @@ class _Numbers(click.ParamType):  # type: ignore[type-arg]
 
 _SHAPE = _Numbers("xX×", "ROWSxCOLS, such as 2000x100", single=False)
 _RANGE = _Numbers("-", "a number or a range, such as 20 or 10-30")
+_PROGRAMME = _Numbers("xX×", "30 for a graded one, or 20x5 for one that is on in 5 samples")
 _OVERLAP = _Numbers("xX×", "3, 6x3 or random")
 
 
@@ -57,7 +58,18 @@ def _overlap(ctx: click.Context, param: click.Parameter, value: str | None) -> A
     "--reversed-rows", type=count_or_share, metavar="N|SHARE", help="Rows that fall along the order."
 )
 @click.option("--lift", type=float, help="Raise the first trend by this, the second by twice this, ...")
-@click.option("--background", metavar="NAME", help="gaussian, uniform or counts.")
+@click.option("--programmes", "n_programmes", type=int, help="How many to plant, graded and on/off by turns.")
+@click.option(
+    "--programme",
+    "programmes",
+    type=_PROGRAMME,
+    multiple=True,
+    metavar="GENES[xON]",
+    help="Plant this one: graded, or on in ON samples. Repeatable.",
+)
+@click.option("--strength", type=float, help="How far a programme moves a gene, in SDs.  [default: 1.5]")
+@click.option("--background", metavar="NAME", help="gaussian, uniform, counts, realistic or cells.")
+@click.option("--axes", "n_axes", type=int, help="Broad axes.  [default: 5 in realistic and cells, else 0]")
 @click.option("--depth-sd", type=float, help="For counts: the SD of log depth.  [default: 0.5]")
 @click.option("--dispersion", type=float, help="For counts: the SD of background log fold changes.")
 @click.option("--noise", type=float, help="The SD of Gaussian noise on every cell.")
@@ -67,7 +79,9 @@ def _overlap(ctx: click.Context, param: click.Parameter, value: str | None) -> A
 @click.option("--shuffle/--no-shuffle", default=True, help="Scatter the biclusters.  [default: shuffle]")
 @click.option("--dtype", type=click.Choice(["float32", "float64"]), help="[default: float64]")
 @click.option("--seed", default=0, show_default=True)
-def command(output: str, truth: str | None, overwrite: bool, **options: Any) -> None:
+def command(
+    output: str, truth: str | None, overwrite: bool, n_programmes: int | None, **options: Any
+) -> None:
     """Plant biclusters in a random matrix. A Zarr store is written piece by piece, so it may be any size."""
     from dbicl.analysis.simulation import simulate
     from dbicl.api.convert import convert
@@ -76,6 +90,10 @@ def command(output: str, truth: str | None, overwrite: bool, **options: Any) -> 
     from dbicl.io.tables_out import TABLE_FORMATS, format_of, write_table
     from dbicl.model.display import counted
 
+    if n_programmes is not None:
+        if options["programmes"]:
+            raise InputError("--programme gives each programme's size: leave out --programmes.")
+        options["programmes"] = n_programmes
     kind = format_of(output)
     if kind not in (*TABLE_FORMATS, "zarr"):
         raise InputError(f"{Location.of(output)}: the name must end in .zarr, .tsv, .csv or .parquet.")

@@ -52,10 +52,11 @@ def test_sizes_overlaps_and_reversed_rows():
     assert dbicl.simulate((500, 60), rows=10, shuffle=False)[1][1].rows.tolist() == list(range(10, 20))
 
 
-@pytest.mark.parametrize("background", ["gaussian", "counts"])
+@pytest.mark.parametrize("background", ["gaussian", "counts", "realistic", "cells"])
 @pytest.mark.parametrize("chunks", [333, (1000, 37), "auto"])
 def test_chunks_do_not_change_the_values(background, chunks):
     options = {"background": background, "noise": 0.1, "replaced": 0.02, "missing": 0.1, "overlap": 4}
+    options |= {"programmes": 4, "n_biclusters": 4}
     lazy, _ = dbicl.simulate(chunks=chunks, **options)
     assert lazy.chunks
     np.testing.assert_array_equal(lazy.values, dbicl.simulate(**options)[0].values)
@@ -86,6 +87,36 @@ def test_counts_have_depth_faint_genes_and_trends():
     assert (np.diff(cells(matrix / depth, truth[0])) > 0).mean() > 0.8
 
 
+def test_a_realistic_background_has_axes_levels_and_variances():
+    values = dbicl.simulate((1000, 200), background="realistic", n_biclusters=0)[0].values
+    assert values.mean(axis=1).std() == pytest.approx(2, rel=0.1)
+    assert np.log(values.std(axis=1)).std() == pytest.approx(0.5, rel=0.1)
+    shares = np.linalg.svd(stats.zscore(values, axis=1), compute_uv=False) ** 2 / values.size
+    assert shares[:5].sum() == pytest.approx(1 / 3, abs=0.06)
+    assert shares[4] > 2 * shares[5]
+
+
+@pytest.mark.parametrize("background", ["gaussian", "counts", "realistic", "cells"])
+def test_programmes_move_their_genes_as_the_truth_says(background):
+    options = {"programmes": [30, (20, 40)], "blocks": [(50, 10)], "depth_sd": 0.1}
+    matrix, truth = dbicl.simulate((300, 400), background=background, **options)
+    _, graded, switched = truth
+    assert len(set(truth.row_indices)) == 100
+    assert truth.to_frame().n_reversed.tolist() == [0, 6, 4]
+    assert np.bincount(switched.levels).tolist() == [360, 40]
+    for each in graded, switched:
+        slopes = [stats.spearmanr(row, each.levels).statistic for row in cells(matrix, each)]
+        assert (np.sign(slopes) == each.signs).all()
+    order = cells(matrix, truth[0])
+    assert background in ("counts", "cells") or (np.diff(order) > 0).all()
+
+
+def test_cells_are_mostly_zero_and_programmes_replace_the_orders():
+    matrix, truth = dbicl.simulate((1000, 200), background="cells", programmes=4)
+    assert (matrix.values == 0).mean() == pytest.approx(0.85, abs=0.07)
+    assert [each.levels.max() for each in truth] == [199, 1, 199, 1]
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -98,6 +129,9 @@ def test_counts_have_depth_faint_genes_and_trends():
         ({"noise": -1}, "noise must be"),
         ({"missing": 5}, "missing must be"),
         ({"reversed_rows": 500}, "only 100 rows"),
+        ({"programmes": [1500, 600]}, "need 2100 rows"),
+        ({"programmes": [(10, 100)]}, "off in none"),
+        ({"programmes": -1}, "programmes must be"),
         ({"shape": (0, 5)}, "shape must be"),
     ],
 )
