@@ -122,7 +122,8 @@ def _stored(
     n_samples, n_features = map(int, node.attrs["shape"])
     dtype = node["data"].dtype
     check_matrix(tree.location, (n_samples, n_features), dtype)
-    if node.attrs["encoding-type"] == "csc_matrix":
+    tree.check_chunks(node)
+    if node.attrs["encoding-type"] in ("csc_matrix", b"csc_matrix"):
         array = StoredSparse(tree, path, (n_features, n_samples), dtype, (1, n_samples))
         return stored_rows(array, tree.location, features, samples, reading.progress)
     array = StoredSparse(tree, path, (n_samples, n_features), dtype, (1, n_features))

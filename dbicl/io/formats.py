@@ -33,7 +33,7 @@ _FILE_SUFFIXES = {
     *("npy", "npz", "pkl", "pickle", "feather", "html", "htm", "pdf", "png", "svg", "jpg", "jpeg"),
 }
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
-_ZARR_ROOTS = ("zarr.json", ".zgroup", ".zarray")
+ZARR_ROOTS = ("zarr.json", ".zgroup", ".zarray")
 
 
 def stem_of(location: Location) -> str:
@@ -74,7 +74,7 @@ def find_format(location: Location, given: str | None = None) -> tuple[str, Loca
 
 def _find_in_folder(location: Location) -> tuple[str, Location]:
     names = location.listing()
-    if any(name in names for name in _ZARR_ROOTS):
+    if any(name in names for name in ZARR_ROOTS):
         return "zarr", location
     matrices = [name for name in names if MATRIX_MARKET_NAME.fullmatch(name) and not name.startswith("._")]
     if len({_COMPRESSED.sub("", name) for name in matrices}) == 1:

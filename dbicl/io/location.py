@@ -140,6 +140,8 @@ class Location:
                 f"this is not {getattr(error, 'encoding', 'such')} text. Save it as UTF-8, or name its "
                 "encoding, such as --encoding cp1252 or --encoding utf-16."
             )
+        if "checksum do not match" in str(error):
+            return "a chunk is damaged: it fails its checksum. Copy or write the store again."
         text = getattr(error, "strerror", None) or str(error) or type(error).__name__
         text = redact(" ".join(str(text).replace(self.url, self.shown).split()))
         for secret in sorted(self._secrets(), key=len, reverse=True):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import zarr
-from zarr.codecs import BloscCodec
 
 from dbicl.io.labels import UNSETTLED, AxisTypes, as_text, settled
 from dbicl.io.location import Location
@@ -49,20 +48,14 @@ def _write_values(group: zarr.Group, rows: Rows) -> Iterator[pd.DataFrame]:
             if writing:
                 writing.result()
             if array is None:
-                codec = BloscCodec(cname="lz4", clevel=1, shuffle="shuffle")
                 chunks = min(height, len(values)), n_cols
-                array = create(
-                    group, VALUES, (FEATURE, SAMPLE), values.shape, rows.dtype, chunks, compressors=codec
-                )
+                array = create(group, VALUES, (FEATURE, SAMPLE), values.shape, rows.dtype, chunks)
             start, n_rows = n_rows, n_rows + len(values)
-            if n_rows > array.shape[0]:
-                array.resize((2 * n_rows, n_cols))  # Each resizing lists every chunk, so it must be rare.
+            array.resize((n_rows, n_cols))
             writing = writer.submit(array.__setitem__, slice(start, n_rows), values)
             yield features
         if writing:
             writing.result()
-    if array is not None and n_rows < array.shape[0]:
-        array.resize((n_rows, n_cols))
 
 
 def _write_features(

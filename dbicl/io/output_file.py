@@ -37,7 +37,11 @@ def new_file(path: str | os.PathLike[str], overwrite: bool = False) -> Iterator[
             with open(draft, "xb") if location.is_local else system.open(draft, "wb") as stream:
                 yield stream
             check_file(path, overwrite)
-            (os.replace if location.is_local else system.mv)(draft, target)
+            if location.is_local:
+                os.replace(draft, target)
+            else:  # fsspec's mv would take run[1].tsv for a pattern.
+                system.cp_file(draft, target)
+                system.rm_file(draft)
         except BaseException:
             with suppress(OSError):
                 system.rm_file(draft)

@@ -1,46 +1,28 @@
 """What dbicl's Zarr stores share: a mark of kind and version, and a write that is all or nothing."""
 
-import base64
 import json
 import os
 import re
 import shutil
 import uuid
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
 
 import zarr
 
 from dbicl import __version__
 from dbicl.io.formats import file_ending, stem_of
 from dbicl.io.location import Location
+from dbicl.io.zarr_stores import zarr_store as zarr_store
 from dbicl.model.errors import InputError
 
 MARK = "dbicl"
 VERSIONS = {"matrix": 1, "result": 1}
 _ROOT = "zarr.json"
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
-
-
-def zarr_store(location: Location, *, read_only: bool = True) -> Any:
-    if location.is_local and location.url.lower().endswith(".zip") and read_only:
-        return zarr.storage.ZipStore(location.url, mode="r")
-    if location.is_local:
-        return zarr.storage.LocalStore(location.url, read_only=read_only)
-    url, options = location.url, dict(location.storage_options)
-    if location.is_web:
-        # zarr appends its keys to the URL and quotes it in warnings, so the credentials travel apart.
-        parts = urlsplit(url)
-        url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-        if parts.query:
-            options["params"] = parse_qsl(parts.query, keep_blank_values=True)
-        if parts.username:
-            login = base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
-            options["headers"] = {**options.get("headers", {}), "Authorization": f"Basic {login}"}
-    return zarr.storage.FsspecStore.from_url(url, options, read_only)
 
 
 def mark_of(attributes: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -172,9 +154,10 @@ def new_store(location: Location, kind: str, overwrite: bool) -> Iterator[zarr.G
                 else:
                     _copy_over(system, draft_path, location.resolve()[1], mark)
         except BaseException:
-            system.invalidate_cache()
-            if system.exists(draft_path):
-                system.rm(draft_path, recursive=True)
+            if location.is_local:
+                shutil.rmtree(draft_path, ignore_errors=True)
+            else:
+                _for_each_file(system, draft_path, system.rm_file)
             raise
 
 
@@ -193,12 +176,19 @@ def _rename(draft: str, target: str) -> None:
 
 
 def _copy_over(system: Any, draft: str, target: str, unfinished: Mapping[str, Any]) -> None:
+    def copy(path: str) -> None:
+        system.cp_file(path, target + path.removeprefix(draft))
+
     root = {"zarr_format": 3, "node_type": "group", "attributes": {MARK: unfinished}}
     system.pipe_file(f"{target}/{_ROOT}", json.dumps(root).encode())
+    _for_each_file(system, target, system.rm_file, but=_ROOT)
+    _for_each_file(system, draft, copy, but=_ROOT)
+    copy(f"{draft}/{_ROOT}")
+    _for_each_file(system, draft, system.rm_file)
+
+
+def _for_each_file(system: Any, folder: str, action: Callable[[str], None], but: str = "") -> None:
+    """One by one, because fsspec's ``rm``, ``copy`` and ``mv`` take run[1].zarr for a pattern."""
     system.invalidate_cache()
-    if old := [path for path in system.find(target) if path != f"{target}/{_ROOT}"]:
-        system.rm(old)
-    parts = [path for path in system.find(draft) if path != f"{draft}/{_ROOT}"]
-    system.copy(parts, [target + path.removeprefix(draft) for path in parts])
-    system.cp_file(f"{draft}/{_ROOT}", f"{target}/{_ROOT}")
-    system.rm(draft, recursive=True)
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(action, [path for path in system.find(folder) if path != f"{folder}/{but}"]))

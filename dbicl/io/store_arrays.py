@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import zarr
 from numpy.typing import DTypeLike
+from zarr.codecs import BloscCodec, Crc32cCodec, ZstdCodec
 
 from dbicl.io.labels import NUMBER_KINDS, axis, plain, unused
 from dbicl.model.arrays import Array
@@ -30,6 +31,7 @@ def create(
     fill: Any = {"f": np.inf, "b": False}.get(kind, "\N{REPLACEMENT CHARACTER}")
     if kind in "iu":
         fill = np.iinfo(np.dtype(dtype).name).max
+    compressor = BloscCodec(cname="lz4", clevel=1, shuffle="shuffle") if len(dims) > 1 else ZstdCodec()
     return group.create_array(
         name,
         shape=shape,
@@ -37,6 +39,7 @@ def create(
         chunks=chunks or (max(1, min(shape[0], VECTOR_CHUNK)),),
         dimension_names=dims,
         fill_value=fill,
+        compressors=[compressor, Crc32cCodec()],
         config={"write_empty_chunks": True},
         **settings,
     )

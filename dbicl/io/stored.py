@@ -41,6 +41,12 @@ class Tree:
                 with self.location.open() as stream, h5py.File(stream, "r") as file:
                     yield file[path or "/"]
 
+    def check_chunks(self, node: Any) -> None:
+        if self.is_zarr:
+            from dbicl.io.zarr_stores import notice_absent_chunks
+
+            notice_absent_chunks(node, self.location)
+
 
 def check_matrix(place: object, shape: tuple[int, ...], dtype: Any) -> None:
     if len(shape) != 2:
@@ -66,6 +72,7 @@ class StoredArray:
     @classmethod
     def of(cls, tree: Tree, path: str, node: Any) -> Self:
         check_matrix(tree.location, node.shape, node.dtype)
+        tree.check_chunks(node)
         return cls(tree, path, node.shape, node.dtype.newbyteorder("="), node.chunks or (1, node.shape[1]))
 
     def __getitem__(self, key: tuple[slice, slice]) -> Array:

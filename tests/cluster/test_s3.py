@@ -74,3 +74,13 @@ for n_rows in (30, 20):
     print(dbicl.open_matrix("s3://bucket/twice.zarr").values.sum())
 """
     assert s3.run("python", "-c", script).stdout == "120.0\n80.0\n"
+
+
+def test_replacing_a_name_with_brackets_leaves_its_neighbour(s3):
+    script = """
+import dbicl
+for number, name in enumerate(["run1", "run[1]", "run[1]"]):
+    dbicl.convert([[number, 0.5]], f"s3://bucket/{name}.zarr", overwrite=True)
+print(*(dbicl.open_matrix(f"s3://bucket/{name}.zarr").values[0, 0] for name in ("run1", "run[1]")))
+"""
+    assert s3.run("python", "-c", script).stdout.split() == ["0.0", "2.0"]

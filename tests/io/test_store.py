@@ -1,5 +1,6 @@
 import shutil
 import uuid
+from pathlib import Path
 
 import dask.array
 import fsspec
@@ -7,12 +8,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+import zarr
 
 import dbicl
 from dbicl.io import matrix_store, store
 from dbicl.io.location import Location
 from dbicl.io.result_store import check_result_path
 from dbicl.io.table import text
+
+MATRIX_1 = Path(__file__).parent / "fixtures" / "matrix_v1"
 
 
 def contents(folder):
@@ -162,3 +166,66 @@ def test_convert_writes_text_that_pandas_keeps_in_arrow(tmp_path):
     matrix = dbicl.open_matrix(tmp_path / "m.zarr")
     assert matrix.feature.values.tolist() == ["ENSG1", "ENSG2"]
     assert matrix.symbol.values.tolist() == ["TP53", "MYC"]
+
+
+def test_a_matrix_in_format_1_opens_whole():
+    matrix = dbicl.open_matrix(MATRIX_1)
+    np.testing.assert_array_equal(
+        matrix, np.where(np.arange(120) == 6, np.nan, np.arange(120) / 4).reshape(30, 4)
+    )
+    assert (matrix.feature.values[-1], matrix.symbol.values[-1]) == ("g29", "S29")
+    assert (matrix.sample.values.tolist(), matrix["Dose (mg)"].values.tolist()) == (
+        list("abcd"),
+        [0, 1, 2, 4],
+    )
+
+
+@pytest.mark.parametrize("chunk", ["matrix/c/0/0", "feature/c/0"])
+@pytest.mark.parametrize("kept", [0, 7, 40, -1])
+@pytest.mark.parametrize("checksums", [False, True])
+def test_a_cut_chunk_is_refused(tmp_path, chunk, kept, checksums):
+    (dbicl.convert if checksums else shutil.copytree)(MATRIX_1, path := tmp_path / "m.zarr")
+    (path / chunk).write_bytes((path / chunk).read_bytes()[:kept])
+    with pytest.raises(dbicl.InputError, match=r"^\S*m\.zarr: [^\n]*$"):
+        dbicl.open_matrix(path).compute()
+
+
+def test_changed_bytes_are_refused(tmp_path):
+    dbicl.convert(np.random.default_rng(0).normal(size=(200, 9)), tmp_path / "m.zarr")
+    with (tmp_path / "m.zarr/matrix/c/0/0").open("r+b") as stream:
+        stream.seek(2000)
+        stream.write(bytes(64))
+    with pytest.raises(dbicl.InputError, match="fails its checksum"):
+        dbicl.open_matrix(tmp_path / "m.zarr").compute()
+
+
+def test_plain_bytes_that_look_like_a_cut_chunk_are_read(tmp_path):
+    zarr.create_array(tmp_path / "a.zarr", data=np.full((5, 4), 2, np.int8), compressors=None)
+    assert dbicl.open_matrix(tmp_path / "a.zarr").values.tolist() == [[2] * 4] * 5
+
+
+def test_a_chunk_absent_from_another_programs_store_is_pointed_out(tmp_path, caplog):
+    zarr.create_array(tmp_path / "a.zarr", data=np.ones((4, 4)), chunks=(2, 2))
+    dbicl.open_matrix(tmp_path / "a.zarr")
+    assert not caplog.text
+    (tmp_path / "a.zarr/c/1/1").unlink()
+    dbicl.open_matrix(tmp_path / "a.zarr")
+    assert "1 of the 4 chunks" in caplog.text
+
+
+@pytest.mark.parametrize("inner", [".", "m.zarr"])
+def test_a_zipped_store_opens_with_or_without_its_folder(tmp_path, inner):
+    dbicl.convert(np.eye(3), tmp_path / "m.zarr")
+    root = tmp_path / "m.zarr" if inner == "." else tmp_path
+    archive = shutil.make_archive(tmp_path / "m.zarr", "zip", root, inner)
+    np.testing.assert_array_equal(dbicl.open_matrix(archive), np.eye(3))
+
+
+def test_a_name_is_never_taken_for_a_pattern(result, folder):
+    for name in "run1", "run[1]", "run[1]":
+        result.save(f"{folder}/{name}.zarr", overwrite=True)
+        result.export(f"{folder}/{name}.gmt", overwrite=True)
+    assert Location.of(folder).listing() == ["run1.gmt", "run1.zarr", "run[1].gmt", "run[1].zarr"]
+    assert (
+        len(dbicl.open_result(f"{folder}/run1.zarr")) == len(dbicl.open_result(f"{folder}/run[1].zarr")) == 2
+    )
