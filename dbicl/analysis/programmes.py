@@ -32,7 +32,8 @@ class Programme:
     def as_truth(self) -> Candidate:
         cols = np.argsort(self.activity, kind="stable")
         levels = (self.activity[cols] > 0).astype(np.int32) if self.kind == ON_OFF else None
-        return Candidate(self.rows, np.sign(self.loadings).astype(np.int8), cols, levels, kind=self.kind)
+        signs, moved = np.sign(self.loadings).astype(np.int8), np.abs(self.loadings) * self.activity.std()
+        return Candidate(self.rows, signs, cols, levels, weights=moved / np.hypot(moved, 1), kind=self.kind)
 
 
 def usual_sizes(count: int, shape: tuple[int, int], rng: np.random.Generator) -> list[tuple[int, int | None]]:

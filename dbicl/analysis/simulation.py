@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias
 
@@ -14,7 +15,7 @@ from dbicl.analysis.layout import lay_out
 from dbicl.analysis.planting import BACKGROUNDS, PATTERNS, Planting
 from dbicl.analysis.programmes import lay_out_programmes, usual_sizes
 from dbicl.model.biclusters import Biclusters
-from dbicl.model.candidate import CONSTANT, ORDER, Candidate
+from dbicl.model.candidate import Candidate
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE, SOURCE, axes_of
 from dbicl.model.options import check_choice, check_count, check_share
@@ -181,13 +182,7 @@ def simulate(
 
     flat = pattern == "row-constant"
     truth = [
-        Candidate(
-            each.rows,
-            each.signs,
-            each.cols,
-            np.zeros(len(each.cols), np.int32) if flat else None,
-            kind=CONSTANT if flat else ORDER,
-        )
+        Candidate(each.rows, each.signs, each.cols, np.zeros(len(each.cols), np.int32) if flat else None)
         for each in planted
     ]
     truth += [each.as_truth() for each in latent]
@@ -200,7 +195,14 @@ def simulate(
         "version": __version__,
         SOURCE: matrix.attrs[SOURCE],
     }
-    return matrix, Biclusters.from_candidates(truth, axes_of(matrix), attrs)
+    activity = np.zeros((len(truth), shape[1]), np.float32)
+    for levels, block in zip(activity, planted, strict=False):
+        levels[block.cols] = 0 if flat else block.base
+    for levels, programme in zip(activity[len(planted) :], latent, strict=True):
+        levels[:] = programme.activity
+    return matrix, replace(
+        Biclusters.from_candidates(truth, axes_of(matrix), attrs), sample_activity=activity
+    )
 
 
 def _check_numbers(amounts: dict[str, Any], shares: dict[str, float], reversed_rows: float) -> None:

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from dbicl.api.activity import measured
 from dbicl.api.search import run_search
+from dbicl.engine.runner import Engine
 from dbicl.io.matrix import open_matrix
 from dbicl.methods.bicspam import search
 from dbicl.methods.bicspam.options import given_options, settle
@@ -151,7 +153,9 @@ def bicspam(
     given = {name: _ACROSS.get(value, value) for name, value in given.items()}
     method = partial(search, options=across, preset=preset, given=given)
     result = run_search("bicspam", method, _transposed(matrix), across, preparation, recorded, **execution)
-    return _transposed_back(_with_notice(result, across, progress), axes_of(matrix), options)
+    result = _transposed_back(_with_notice(result, across, progress), axes_of(matrix), options)
+    with Engine(client, progress) as engine:
+        return measured(result, np.arange(len(result)), matrix, {}, engine)
 
 
 def _with_notice(result: Biclusters, options: SearchOptions, progress: bool | None) -> Biclusters:
@@ -192,6 +196,8 @@ def _transposed_back(result: Biclusters, axes: xr.Dataset, options: SearchOption
         col_indices=result.row_indices,
         col_signs=result.row_signs,
         col_levels=places.astype(np.int32),
+        row_weights=np.ones(len(result.col_indices), np.float32),
+        sample_activity=None,
         axes=axes,
         attrs=attrs,
     )

@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from dbicl import __version__
+from dbicl.api.activity import measured
 from dbicl.engine.admission import admit
 from dbicl.engine.runner import Engine
 from dbicl.model.biclusters import Biclusters
@@ -47,15 +49,22 @@ def run_search(
         prepared = prepare(matrix, axes, preparation, engine, options.partition_rows)
         options.check_shape(*prepared.shape)
         candidates, facts = search(prepared)
-    if progress is not False and prepared.record["summary"] != UNTOUCHED:
-        print(f"dbicl: {prepared.record['summary']}.", file=sys.stderr)
-    attrs = {
-        "method": method,
-        "options": {**asdict(options), **method_options},
-        "seed": options.seed,
-        "version": __version__,
-        **{key: matrix.attrs[key] for key in (SOURCE, "reading") if key in matrix.attrs},
-        "preparation": prepared.record,
-        "search": facts,
-    }
-    return Biclusters.from_candidates([prepared.to_samples(each) for each in candidates], axes, attrs)
+        attrs = {
+            "method": method,
+            "options": {**asdict(options), **method_options},
+            "seed": options.seed,
+            "version": __version__,
+            **{key: matrix.attrs[key] for key in (SOURCE, "reading") if key in matrix.attrs},
+            "preparation": prepared.record,
+            "search": facts,
+        }
+        result = Biclusters.from_candidates([prepared.to_samples(each) for each in candidates], axes, attrs)
+        record = prepared.record
+        del prepared  # Its partitions make room for the members' values.
+        engine.progress.enter_stage("activity")
+        unweighted = np.flatnonzero([each.weights is None for each in candidates])
+        result = measured(result, unweighted, matrix, record, engine, options.partition_rows)
+    if progress is not False:
+        for line in [f"{record['summary']}."] * (record["summary"] != UNTOUCHED) + result.notes:
+            print(f"dbicl: {line}", file=sys.stderr)
+    return result

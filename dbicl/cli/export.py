@@ -16,27 +16,43 @@ _TEXT_FORMATS = ("tsv", "csv", "gmt", "json", "blocks")
     type=click.Choice([*_TEXT_FORMATS, "parquet", "biclust", "h5ad"]),
     help="[default: by the output's ending]",
 )
-@click.option("--table", type=click.Choice(["members", "summary"]), help="Which table.  [default: members]")
+@click.option(
+    "--table",
+    type=click.Choice(["members", "summary", "activity", "active"]),
+    help="Which table.  [default: members]",
+)
+@click.option(
+    "--matrix", metavar="INPUT", help="The matrix that was searched, if the result holds no activity."
+)
 @click.option("--symbols", is_flag=True, help="Name features by gene symbol, in gmt and blocks.")
 @click.option("--overwrite", is_flag=True, help="Replace files that exist.")
 def command(
-    path: str, output: str | None, kind: str | None, table: str | None, symbols: bool, overwrite: bool
+    path: str,
+    output: str | None,
+    kind: str | None,
+    table: str | None,
+    matrix: str | None,
+    symbols: bool,
+    overwrite: bool,
 ) -> None:
     """Write a result in a format that other tools read.
 
-    tsv, csv and parquet hold one table; an output without an ending becomes a folder with both. biclust is
+    tsv, csv and parquet hold one table; an output without an ending becomes a folder with all. biclust is
     a folder with the two membership matrices of R's biclust package.
     """
     from dbicl.io.exports import export, writer
     from dbicl.io.result_store import open_result
 
+    result = open_result(path)
+    if matrix is not None:
+        from dbicl.api.activity import with_activity
+
+        result = with_activity(result, matrix)
     if output not in (None, "-"):
-        files = export(
-            open_result(path), str(output), format=kind, table=table, symbols=symbols, overwrite=overwrite
-        )
-        click.echo(f"Wrote {' and '.join(files)}")
+        files = export(result, str(output), format=kind, table=table, symbols=symbols, overwrite=overwrite)
+        click.echo(f"Wrote {', '.join(files)}")
     elif kind in (None, *_TEXT_FORMATS):
         with click.open_file("-", "wb") as stream:
-            writer(open_result(path), kind or "tsv", table, symbols)(stream)
+            writer(result, kind or "tsv", table, symbols)(stream)
     else:
         raise InputError(f"{kind} cannot go to standard output. Name a path with -o.")

@@ -17,8 +17,9 @@ from dbicl import __version__
 from dbicl.io.formats import file_ending
 from dbicl.io.labels import as_text
 from dbicl.io.location import Location
-from dbicl.io.memberships import feature_annotation, for_obsm, for_varm, members, names_of
+from dbicl.io.memberships import by_name, feature_annotation, for_obsm, for_varm, members, names_of
 from dbicl.io.output_file import new_file
+from dbicl.io.reading import notice
 from dbicl.io.result_store import as_json
 from dbicl.io.tables_out import TABLE_FORMATS, dump_table, format_of, inert, rewritten
 from dbicl.model.arrays import Array
@@ -31,6 +32,8 @@ FORMATS = (*TABLE_FORMATS, "gmt", "json", "blocks", "biclust", "h5ad")
 _TABLES: dict[str, Callable[[Biclusters], pd.DataFrame]] = {
     "members": members,
     "summary": Biclusters.to_frame,
+    "activity": lambda result: by_name(result, result.activity()),
+    "active": lambda result: by_name(result, result.active()).astype(np.int8),
 }
 _BICLUST_SLOTS = ("RowxNumber", "NumberxCol")
 Writer = Callable[[IO[bytes]], None]
@@ -59,7 +62,8 @@ def export(
             f"{name}.tsv": partial(_dump_mask, result, name) for name in _BICLUST_SLOTS
         }
     elif kind in TABLE_FORMATS and not ending and table is None:
-        files = {f"{name}.{kind}": writer(result, kind, name, symbols) for name in _TABLES}
+        held = ("members", "summary") if result.sample_activity is None else _TABLES
+        files = {f"{name}.{kind}": writer(result, kind, name, symbols) for name in held}
     else:
         files = {"": writer(result, kind, table, symbols)}
     paths = [f"{os.fspath(path).rstrip('/')}/{name}" if name else path for name in files]
@@ -148,21 +152,25 @@ def _json(result: Biclusters, labels: Array) -> Iterator[str]:
     biclusters = [
         {
             "id": each.id,
+            "kind": each.kind,
             **as_json({"score": each.score, "log10_p": each.log10_p, "tolerance": each.tolerance}),
             "features": labels[each.rows].tolist(),
             "rows": each.rows.tolist(),
             "signs": each.signs.tolist(),
+            "weights": each.weights.tolist(),
             "samples": as_text(each.samples).tolist(),
             "cols": each.cols.tolist(),
             "col_signs": each.col_signs.tolist(),
             "levels": each.levels.tolist(),
             "modalities": each.modalities,
+            "activity": as_json(each.sample_activity),
         }
         for each in result
     ]
     document = {
         "format_version": 1,
         "shape": result.matrix_shape,
+        "samples": as_text(result.axes[SAMPLE].values).tolist(),
         "run": as_json(result.attrs),
         "biclusters": biclusters,
     }
@@ -187,10 +195,15 @@ def _dump_anndata(result: Biclusters, stream: IO[bytes]) -> None:
     import anndata
     import h5py
 
-    varm, obsm, buffer = for_varm(result, None, None), for_obsm(result, None), BytesIO()
+    varm, buffer = for_varm(result, None, None), BytesIO()
+    held = pd.DataFrame(result.columns_.T, as_text(result.axes[SAMPLE].values), names_of(result))
     summary = result.to_frame().set_axis(names_of(result)).rename(columns=lambda name: name.replace("/", "_"))
     with warnings.catch_warnings(action="ignore"), h5py.File(buffer, "w") as file:  # Of repeated labels.
-        data = anndata.AnnData(obs=obsm[[]], var=varm[[]], uns={"biclusters": summary})
-        data.obsm["biclusters"], data.varm["biclusters"] = obsm, varm
+        data = anndata.AnnData(obs=held[[]], var=varm[[]], uns={"biclusters": summary})
+        data.obsm["bicluster_samples"], data.varm["biclusters"] = held, varm
+        try:
+            data.obsm["biclusters"] = for_obsm(result, None)
+        except InputError as error:
+            notice(f"The h5ad file has no activity. {error}")
         anndata.io.write_elem(file, "/", data)
     stream.write(buffer.getbuffer())

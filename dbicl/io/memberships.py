@@ -45,7 +45,13 @@ def members(result: Biclusters) -> pd.DataFrame:
     for name in SYMBOL, MODALITY:
         if (values := feature_annotation(result, name)) is not None:
             columns[name] = both(as_text(values[rows]), np.full(len(cols), "", object))
+    columns["weight"] = both(result.row_weights, np.full(len(cols), np.nan, np.float32))
     return pd.DataFrame(columns, copy=False)
+
+
+def by_name(result: Biclusters, table: pd.DataFrame) -> pd.DataFrame:
+    """A table of samples by bicluster ids, with the names and text labels that other tools need."""
+    return pd.DataFrame(table.to_numpy(), pd.Index(as_text(table.index), name=SAMPLE), names_of(result))
 
 
 def for_varm(result: Biclusters, data: Any, modality: str | None) -> pd.DataFrame:
@@ -58,17 +64,17 @@ def for_varm(result: Biclusters, data: Any, modality: str | None) -> pd.DataFram
             known = some_of(result.modalities().columns, 10)
             raise InputError(f'The result has no modality "{modality}". It has: {known or "none"}.')
         frame = frame[modalities == modality]
-    return frame if data is None else _aligned(frame, data.var_names, "var_names")
+    return frame if data is None else _aligned(frame, data.var_names, "var_names", 0)
 
 
 def for_obsm(result: Biclusters, data: Any) -> pd.DataFrame:
-    steps = np.zeros((result.matrix_shape[1], len(result)), np.int32)
-    steps[result.col_indices, np.repeat(np.arange(len(result)), result.n_cols)] = result.col_levels + 1
-    frame = pd.DataFrame(steps, as_text(result.axes[SAMPLE].values), names_of(result))
-    return frame if data is None else _aligned(frame, data.obs_names, "obs_names")
+    from_data = result.sample_activity is None and getattr(data, "X", None) is not None
+    levels = result.activity(data if from_data else None)
+    frame = by_name(result, levels).rename_axis(None)
+    return frame if data is None else _aligned(frame, data.obs_names, "obs_names", np.nan)
 
 
-def _aligned(frame: pd.DataFrame, names: pd.Index, what: str) -> pd.DataFrame:
+def _aligned(frame: pd.DataFrame, names: pd.Index, what: str, absent: float) -> pd.DataFrame:
     if frame.index.equals(names):
         return frame.set_axis(names)
     if not frame.index.is_unique:
@@ -79,4 +85,4 @@ def _aligned(frame: pd.DataFrame, names: pd.Index, what: str) -> pd.DataFrame:
         )
     if not names.isin(frame.index).any():
         raise InputError(f"None of the {what} ({some_of(names)}) is in the result ({some_of(frame.index)}).")
-    return frame.reindex(names, fill_value=0)
+    return frame.reindex(names, fill_value=absent)

@@ -21,7 +21,15 @@ from dbicl.io.store import (
     stored_mark,
     zarr_store,
 )
-from dbicl.io.store_arrays import AnnotationNames, read_axis, read_vector, write_axis, write_vector
+from dbicl.io.store_arrays import (
+    VECTOR_CHUNK,
+    AnnotationNames,
+    create,
+    read_axis,
+    read_vector,
+    write_axis,
+    write_vector,
+)
 from dbicl.model.biclusters import Biclusters
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE
@@ -40,6 +48,11 @@ _ARRAYS = {
     "col_levels": ("col_levels", "col_member", np.int32),
     "col_signs": ("col_signs", "col_member", np.int8),
 }
+_SINCE_2 = {
+    "row_weights": ("row_weights", "row_member", np.float32),
+    "kind": ("kinds", "bicluster", object),
+}
+_ACTIVITY = "activity"
 _RESERVED_ATTRIBUTES = (MARK, "coordinates")
 
 
@@ -59,9 +72,13 @@ def save_result(
 ) -> None:
     """Write the store aside and complete it in one step. Only a dbicl result is ever replaced."""
     with new_store(Location.of(path, storage_options), "result", overwrite) as group:
-        for name, (field, dim, dtype) in _ARRAYS.items():
+        for name, (field, dim, dtype) in (_ARRAYS | _SINCE_2).items():
             write_vector(group, name, dim, np.asarray(getattr(result, field), dtype))
-        names = AnnotationNames({*_ARRAYS, *(dim for _, dim, _ in _ARRAYS.values())})
+        if (activity := result.sample_activity) is not None:
+            width = max(1, activity.shape[1])
+            chunks = max(1, min(len(activity), VECTOR_CHUNK // width)), width
+            create(group, _ACTIVITY, ("bicluster", SAMPLE), activity.shape, np.float32, chunks)[:] = activity
+        names = AnnotationNames({*_ARRAYS, *_SINCE_2, _ACTIVITY, *(dim for _, dim, _ in _ARRAYS.values())})
         for dim in FEATURE, SAMPLE:
             write_axis(group, dim, axis_of(result.axes, dim), names)
         group.attrs.update({**_record(as_json(result.attrs)), "coordinates": " ".join(names.given)})
@@ -89,12 +106,17 @@ def open_result(
         check_chunks(group, location)
         arrays = dict(group.arrays())
         annotations = attributes.get("coordinates", "").split()
-        if lost := {*_ARRAYS, FEATURE, SAMPLE, *annotations} - arrays.keys():
+        # In format 1, an annotation may have the name of an array that came later.
+        is_first = mark_of(attributes)["version"] == 1
+        wanted = _ARRAYS if is_first else _ARRAYS | _SINCE_2
+        if lost := {*wanted, FEATURE, SAMPLE, *annotations} - arrays.keys():
             raise InputError(f'{location} is incomplete: "{min(lost)}" is lost. Copy or write it again.')
         axes = coordinates(*(read_axis(arrays, dim, annotations) for dim in (FEATURE, SAMPLE)))
         fields = {
-            field: read_vector(arrays[name]).astype(dtype) for name, (field, _, dtype) in _ARRAYS.items()
+            field: read_vector(arrays[name]).astype(dtype) for name, (field, _, dtype) in wanted.items()
         }
+        if not is_first and _ACTIVITY in arrays:
+            fields["sample_activity"] = read_vector(arrays[_ACTIVITY]).astype(np.float32)
     result = Biclusters(**fields, axes=axes.to_dataset(), attrs=_record(attributes))
     if not _is_consistent(result):
         raise InputError(
@@ -117,7 +139,11 @@ def _is_consistent(result: Biclusters) -> bool:
             return False
         if (np.diff(indptr) < 0).any() or ((indices < 0) | (indices >= size)).any():
             return False
-    same_length = len(result) == len(result.score) == len(result.log10_p) == len(result.tolerance)
+    if result.sample_activity is not None and result.sample_activity.shape != (len(result), n_samples):
+        return False
+    same_length = len(result.row_weights) == len(result.row_indices) and all(
+        len(each) == len(result) for each in (result.score, result.log10_p, result.tolerance, result.kinds)
+    )
     signs = np.concatenate([result.row_signs, result.col_signs])
     return same_length and len(result.col_signs) == len(result.col_indices) and bool((abs(signs) == 1).all())
 

@@ -20,7 +20,7 @@ from dbicl.io.zarr_stores import zarr_store as zarr_store
 from dbicl.model.errors import InputError
 
 MARK = "dbicl"
-VERSIONS = {"matrix": 1, "result": 1}
+VERSIONS = {"matrix": 1, "result": 2}
 _ROOT = "zarr.json"
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 

@@ -52,19 +52,21 @@ def describe(result: Biclusters, n: int | None = 20) -> str:
     shown = result[:n]
     if len(shown):
         counts = shown.modalities()
-        table = [["id", "rows", "cols", "reversed", "log10 p", "tolerance", *counts.columns, "features"]]
+        table = [
+            ["id", "rows", "cols", "reversed", "log10 p", "tolerance", *counts.columns, "kind", "features"]
+        ]
         for each, modalities in zip(shown, counts.values.tolist(), strict=True):
             numbers = int((each.signs < 0).sum()), _decimals(each.log10_p, 1), _decimals(each.tolerance, 3)
-            names = display_names(result.axes, each.rows[:4])
-            table.append([each.id, *each.shape, *numbers, *modalities, _first(names)])
-        lines += ["", *_aligned(table, len(table[0]) - 1)]
+            names = display_names(result.axes, each.rows[each.by_weight[:4]])
+            table.append([each.id, *each.shape, *numbers, *modalities, each.kind, _first(names)])
+        lines += ["", *_aligned(table, len(table[0]) - 2)]
     if len(shown) < len(result):
         lines.append(f"... and {len(result) - len(shown):,} more")
-    return _text(lines)
+    return _text([*lines, "", *result.notes] if result.notes else lines)
 
 
 def describe_bicluster(result: Biclusters, number: int) -> str:
-    """One bicluster in full: its order of samples with their annotations, then a line for each feature."""
+    """One bicluster in full: its order of samples with their annotations, then its features by weight."""
     if number not in result.ids:
         known = (
             f"Its ids run from {result.ids.min()} to {result.ids.max()}." if len(result) else "It is empty."
@@ -78,14 +80,18 @@ def describe_bicluster(result: Biclusters, number: int) -> str:
     for name in SYMBOL, MODALITY:
         if (values := feature_annotation(result, name)) is not None:
             columns[name] = as_text(values[each.rows])
+    columns["weight"] = np.char.mod("%.2f", each.weights)
+    columns = {name: values[each.by_weight] for name, values in columns.items()}
     heading = (
         f"Bicluster {each.id}: {len(each.rows):,} features × {len(each.cols):,} samples, "
-        f"log10 p {_decimals(each.log10_p, 1)}, tolerance {_decimals(each.tolerance, 3)}"
+        f"log10 p {_decimals(each.log10_p, 1)}, tolerance {_decimals(each.tolerance, 3)} ({each.kind})"
     )
     lines = [heading, "", order, "", *_table(columns)]
     if known_of_samples := sample_annotations(result.axes, None):
         samples = {"#": as_text(each.levels + 1), SAMPLE: labels}
         samples |= {name: as_text(values[each.cols]) for name, values in known_of_samples.items()}
+        if each.sample_activity is not None:
+            samples["activity"] = np.char.mod("%.2f", each.sample_activity[each.cols])
         lines[2:3] = _table(samples)
     return _text(lines)
 

@@ -10,12 +10,13 @@ import pandas as pd
 import xarray as xr
 
 from dbicl.model.arrays import Array
-from dbicl.model.candidate import Candidate
+from dbicl.model.candidate import CONSTANT, ORDER, Candidate
 from dbicl.model.display import as_html, as_lines, describe_one
 from dbicl.model.errors import InputError
 from dbicl.model.features import locate_features
 from dbicl.model.matching import annotations, locate_sample
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE
+from dbicl.model.on_off import is_on
 from dbicl.model.ragged import flatten, offsets, selection
 
 
@@ -43,9 +44,15 @@ class Bicluster:
     """Corrected for the search. NaN where no test was made."""
     tolerance: float
     """The largest share of column pairs that any of its rows has out of order, on the prepared values."""
+    weights: Array
+    """How firmly each row belongs, from 0 to 1. The heaviest are its hubs."""
+    kind: str
+    """In words: order, constant block, graded programme, on/off programme or broad axis."""
     axes: xr.Dataset
     attrs: Mapping[str, Any] = field(default_factory=dict)
     """What was run, as in the result that it came from."""
+    sample_activity: Array | None = None
+    """Its level in every sample of the matrix, where the result holds that."""
 
     @property
     def features(self) -> Array:
@@ -54,6 +61,11 @@ class Bicluster:
     @property
     def samples(self) -> Array:
         return self.axes[SAMPLE].values[self.cols]
+
+    @property
+    def by_weight(self) -> Array:
+        """The places of its rows, the heaviest first: ``b.features[b.by_weight]`` starts with its hubs."""
+        return np.argsort(-self.weights, kind="stable")
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -105,10 +117,22 @@ class Biclusters:
     """What was run, as JSON values: method, options, seed, version, source, preparation and search."""
     col_signs: Array = field(default_factory=lambda: np.empty(0, np.int8))
     """All +1 unless given."""
+    row_weights: Array = field(default_factory=lambda: np.empty(0, np.float32))
+    """All 1 unless given."""
+    kinds: Array = field(default_factory=lambda: np.empty(0, object))
+    """Unless given, each is an order, or a constant block if its columns share one step."""
+    sample_activity: Array | None = None
+    """Biclusters × samples, as float32. None for mined patterns, and for a store of format 1."""
 
     def __post_init__(self) -> None:
         if not len(self.col_signs):
             object.__setattr__(self, "col_signs", np.ones(len(self.col_indices), np.int8))
+        if not len(self.row_weights):
+            # A view takes no memory, and a miner's result may have a hundred million members.
+            object.__setattr__(self, "row_weights", np.broadcast_to(np.float32(1), len(self.row_indices)))
+        if not len(self.kinds):
+            ordered = np.diff(offsets(self.col_levels > 0).take(self.col_indptr, mode="clip")) > 0
+            object.__setattr__(self, "kinds", np.array([CONSTANT, ORDER], object)[ordered.astype(np.intp)])
 
     @classmethod
     def from_candidates(
@@ -117,6 +141,11 @@ class Biclusters:
         levels = [np.arange(len(each.cols)) if each.levels is None else each.levels for each in candidates]
         col_signs = [
             np.ones(len(each.cols)) if each.col_signs is None else each.col_signs for each in candidates
+        ]
+        weights = [np.ones(len(each.rows)) if each.weights is None else each.weights for each in candidates]
+        kinds = [
+            CONSTANT if each.kind == ORDER and not steps.any() else each.kind
+            for each, steps in zip(candidates, levels, strict=True)
         ]
         return cls(
             ids=np.arange(len(candidates)),
@@ -130,6 +159,8 @@ class Biclusters:
             score=np.array([each.score for each in candidates], float),
             log10_p=np.array([each.log10_p for each in candidates], float),
             tolerance=np.array([each.tolerance for each in candidates], float),
+            row_weights=flatten(weights, np.float32),
+            kinds=np.array(kinds, object),
             axes=axes,
             attrs=attrs,
         )
@@ -141,10 +172,22 @@ class Biclusters:
             return one
         if not isinstance(one, Bicluster):
             raise InputError(f"The first argument must be a result or a bicluster, not {type(one).__name__}.")
-        names = "rows", "signs", "cols", "levels", "col_signs", "score", "log10_p", "tolerance"
+        names = (
+            "rows",
+            "signs",
+            "cols",
+            "levels",
+            "col_signs",
+            "score",
+            "log10_p",
+            "tolerance",
+            "weights",
+            "kind",
+        )
         candidate = Candidate(**{name: getattr(one, name) for name in names})
         alone = cls.from_candidates([candidate], one.axes, one.attrs)
-        return replace(alone, ids=np.array([one.id]))
+        activity = None if one.sample_activity is None else one.sample_activity[None]
+        return replace(alone, ids=np.array([one.id]), sample_activity=activity)
 
     @property
     def matrix_shape(self) -> tuple[int, int]:
@@ -186,6 +229,9 @@ class Biclusters:
             score=float(self.score[index]),
             log10_p=float(self.log10_p[index]),
             tolerance=float(self.tolerance[index]),
+            weights=self.row_weights[rows],
+            kind=self.kinds[index],
+            sample_activity=None if self.sample_activity is None else self.sample_activity[index],
             axes=self.axes,
             attrs=self.attrs,
         )
@@ -278,6 +324,9 @@ class Biclusters:
             score=self.score[chosen],
             log10_p=self.log10_p[chosen],
             tolerance=self.tolerance[chosen],
+            row_weights=self.row_weights[rows],
+            kinds=self.kinds[chosen],
+            sample_activity=None if self.sample_activity is None else self.sample_activity[chosen],
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -291,8 +340,37 @@ class Biclusters:
             "tolerance": self.tolerance,
             "score": self.score,
             **{f"rows_{name}": counts.to_numpy() for name, counts in self.modalities().items()},
+            "kind": self.kinds,
         }
         return pd.DataFrame(columns, index=pd.Index(self.ids, name="bicluster"))
+
+    @property
+    def notes(self) -> list[str]:
+        """What the search has to say: what it covered, that it cut the list, or why it found nothing."""
+        return list(self.attrs.get("search", {}).get("notes", ()))
+
+    def activity(self, data: Any = None, **options: Any) -> pd.DataFrame:
+        """Samples by bicluster ids: each bicluster's level in every sample, in SDs of a gene.
+
+        It is the weighted, signed mean of the members' standardised values, over the cells that are there.
+
+        Parameters
+        ----------
+        data
+            Another cohort or single cells: anything that :func:`dbicl.open_matrix` takes. Its features are
+            matched by label, or else by symbol. It is prepared and standardised by itself, as a search would.
+        column_effects, batch, client, progress
+            As in :func:`dbicl.find`, for ``data``.
+        """
+        from dbicl.api.activity import activity
+
+        return activity(self, data, **options)
+
+    def active(self, data: Any = None, **options: Any) -> pd.DataFrame:
+        """Samples by bicluster ids: True where :meth:`activity` is in the higher of its two states."""
+        levels = self.activity(data, **options)
+        on = np.array([is_on(each) for each in levels.to_numpy().T], bool).reshape(levels.shape[::-1])
+        return pd.DataFrame(on.T, levels.index, levels.columns)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a Zarr store that :func:`dbicl.open_result` and xarray open."""
@@ -311,7 +389,8 @@ class Biclusters:
     ) -> list[str]:
         """Write tsv, csv, parquet, gmt, json, blocks, biclust or h5ad, and return the files' names.
 
-        The path's ending chooses the ``format``. ``table`` is "members" (the default) or "summary".
+        The path's ending chooses the ``format``. ``table`` is "members" (the default), "summary",
+        "activity" or "active".
         """
         from dbicl.io.exports import export
 
@@ -330,7 +409,7 @@ class Biclusters:
         return for_varm(self, adata, modality)
 
     def to_obsm(self, adata: Any = None) -> pd.DataFrame:
-        """Samples by biclusters, for ``adata.obsm``: a member's step in the pattern from 1, else 0."""
+        """Samples by biclusters, for ``adata.obsm``: their activity. Matched by label."""
         from dbicl.io.memberships import for_obsm
 
         return for_obsm(self, adata)

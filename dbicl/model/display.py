@@ -54,7 +54,8 @@ def describe_one(bicluster: "Bicluster") -> str:
     n_reversed = int((bicluster.signs < 0).sum())
     lines = [
         f"Bicluster {bicluster.id}: {size_text(bicluster)}"
-        + (f", {n_reversed:,} reversed" if n_reversed else ""),
+        + (f", {n_reversed:,} reversed" if n_reversed else "")
+        + f" ({bicluster.kind})",
         f"  features: {_features(bicluster, 6)}",
         f"  order:    {order_text(bicluster, 6)}",
     ]
@@ -65,16 +66,17 @@ def describe_one(bicluster: "Bicluster") -> str:
 
 def as_lines(result: "Biclusters") -> str:
     table = _table(result).drop(columns="order").to_string(index=False) if len(result) else ""
-    return "\n".join(filter(None, [heading(result), table, _remainder(result)]))
+    return "\n".join(filter(None, [heading(result), table, _remainder(result), *result.notes]))
 
 
 def as_html(result: "Biclusters") -> str:
     with pd.option_context("display.max_colwidth", None):
         table = _table(result).to_html(border=0, index=False) if len(result) else ""
+    notes = "".join(f"<p>{escape(note)}</p>" for note in result.notes)
     # The classes keep MathJax from reading a label's dollar signs as a formula.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(heading(result))}</b></p>'
-        f"{table}<p>{_remainder(result)}</p></div>"
+        f"{table}<p>{_remainder(result)}</p>{notes}</div>"
     )
 
 
@@ -100,7 +102,8 @@ def _table(result: "Biclusters") -> pd.DataFrame:
 
 
 def _features(bicluster: "Bicluster", count: int) -> str:
-    names = [shorten(name) for name in display_names(bicluster.axes, bicluster.rows[:count])]
+    hubs = bicluster.rows[bicluster.by_weight[:count]]
+    names = [shorten(name) for name in display_names(bicluster.axes, hubs)]
     return ", ".join(names + ["…"] * (len(bicluster.rows) > count))
 
 

@@ -44,7 +44,7 @@ def test_convert_shows_a_bar_when_asked(run, monkeypatch, tmp_path):
 def test_show_lists_and_details(run):
     lines = run("show r.zarr -n 2").stdout.splitlines()
     assert lines[0] == "3 biclusters by find in 3 features × 3 samples"
-    assert lines[3].split()[:9] == ["0", "3", "3", "1", "-3.5", "0.000", "2", "1", "TP53,"]
+    assert lines[3].split()[:9] == ["0", "3", "3", "1", "-3.5", "0.000", "2", "1", "order"]
     assert lines[-1] == "... and 1 more"
     detail = CliRunner().invoke(main, ["show", "r.zarr", "2"], color=True).stdout
     assert "a < c = b" in detail

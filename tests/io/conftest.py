@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -23,4 +25,8 @@ def result():
     )
     second = Candidate(np.array([1, 4]), np.array([1, 1]), np.array([1, 2]), np.array([0, 0]))
     attrs = {"method": "find", "seed": 3, "options": {"min_rows": 0.5}}
-    return Biclusters.from_candidates([first, second], xr.Dataset(coords=coordinates), attrs)
+    return replace(
+        Biclusters.from_candidates([first, second], xr.Dataset(coords=coordinates), attrs),
+        row_weights=np.array([0.5, 1, 0.25, 1, 1], np.float32),
+        sample_activity=np.array([[0.5, 2, np.nan, 0], [0, 1, 1, 0]], np.float32),
+    )

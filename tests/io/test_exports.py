@@ -12,17 +12,17 @@ from dbicl.io.exports import FORMATS
 from dbicl.io.tables_out import inert
 
 MEMBERS = [
-    ["bicluster", "axis", "label", "position", "sign", "level", "symbol", "modality"],
-    ["0", "feature", "'=1+1", "0", "1", "", "A", "rna"],
-    ["0", "feature", "a b", "2", "-1", "", "C", "rna"],
-    ["0", "feature", "TP53", "3", "1", "", "C", "protein"],
-    ["0", "sample", "s3", "3", "1", "0", "", ""],
-    ["0", "sample", "s0", "0", "1", "1", "", ""],
-    ["0", "sample", "'@s1", "1", "1", "2", "", ""],
-    ["1", "feature", "01005", "1", "1", "", "", "rna"],
-    ["1", "feature", 'é,"x"', "4", "1", "", "E", "protein"],
-    ["1", "sample", "'@s1", "1", "1", "0", "", ""],
-    ["1", "sample", "s2", "2", "1", "0", "", ""],
+    ["bicluster", "axis", "label", "position", "sign", "level", "symbol", "modality", "weight"],
+    ["0", "feature", "'=1+1", "0", "1", "", "A", "rna", "0.5"],
+    ["0", "feature", "a b", "2", "-1", "", "C", "rna", "1.0"],
+    ["0", "feature", "TP53", "3", "1", "", "C", "protein", "0.25"],
+    ["0", "sample", "s3", "3", "1", "0", "", "", ""],
+    ["0", "sample", "s0", "0", "1", "1", "", "", ""],
+    ["0", "sample", "'@s1", "1", "1", "2", "", "", ""],
+    ["1", "feature", "01005", "1", "1", "", "", "rna", "1.0"],
+    ["1", "feature", 'é,"x"', "4", "1", "", "E", "protein", "1.0"],
+    ["1", "sample", "'@s1", "1", "1", "0", "", "", ""],
+    ["1", "sample", "s2", "2", "1", "0", "", "", ""],
 ]
 
 
@@ -38,7 +38,10 @@ def test_tables(result, tmp_path, kind):
     assert cells(tmp_path / f"one.{kind}") == cells(tmp_path / "both" / f"members.{kind}") == MEMBERS
     summary = dict(zip(*cells(tmp_path / "both" / f"summary.{kind}")[:2], strict=True))
     expected = {"bicluster": "0", "n_rows": "3", "log10_p": "-400.25", "rows_rna": "2", "rows_protein": "1"}
-    assert expected.items() <= summary.items()
+    assert (expected | {"kind": "order"}).items() <= summary.items()
+    activity, active = (cells(tmp_path / "both" / f"{name}.{kind}") for name in ("activity", "active"))
+    assert activity[:3] == [["sample", "BC000", "BC001"], ["s0", "0.5", "0.0"], ["'@s1", "2.0", "1.0"]]
+    assert [line[1:] for line in active[1:]] == [["0", "0"], ["1", "1"], ["0", "1"], ["0", "0"]]
 
 
 def test_parquet_keeps_labels_exactly(result, tmp_path):
@@ -110,12 +113,14 @@ def test_anndata(result, tmp_path):
     )
     data.varm["biclusters"], data.obsm["biclusters"] = result.to_varm(data), result.to_obsm(data)
     assert data.varm["biclusters"].values.tolist() == [[1, 0], [-1, 0]]
-    assert data.obsm["biclusters"].values.tolist() == [[2, 0], [0, 0], [1, 0]]
+    np.testing.assert_array_equal(data.obsm["biclusters"], [[0.5, 0], [np.nan, np.nan], [0, 0]])
     assert result.to_varm(data, modality="rna")["BC000"].tolist() == [0, -1]
     with pytest.raises(dbicl.InputError, match="None of the obs_names"):
         result.to_obsm(data.T)
     result.export(tmp_path / "a.h5ad")
-    pd.testing.assert_frame_equal(anndata.read_h5ad(tmp_path / "a.h5ad").varm["biclusters"], result.to_varm())
+    written = anndata.read_h5ad(tmp_path / "a.h5ad")
+    pd.testing.assert_frame_equal(written.varm["biclusters"], result.to_varm())
+    pd.testing.assert_frame_equal(written.obsm["biclusters"], result.to_obsm())
 
 
 @pytest.mark.parametrize("kind", FORMATS)

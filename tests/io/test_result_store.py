@@ -31,7 +31,7 @@ def test_xarray_opens_it_without_a_warning(result, tmp_path):
     assert stored.feature[stored.row_indices[:3]].values.tolist() == ["=1+1", "a b", "TP53"]
     assert (stored.score.values.tolist(), stored.tolerance.values.tolist()) == ([9, 0], [0.125, 0])
     assert stored.dose_mg_kg.values.tolist() == [0, 0, 0, 0]
-    assert (stored.attrs["seed"], stored.attrs["dbicl"]["version"]) == (3, 1)
+    assert (stored.attrs["seed"], stored.attrs["dbicl"]["version"]) == (3, 2)
 
 
 def test_the_record_is_strict_json(result, tmp_path):
@@ -114,10 +114,10 @@ def test_version_1_opens(tmp_path):
     assert result.attrs == {"method": "find", "seed": 7}
 
 
-def test_version_1_is_what_is_written(tmp_path):
+def test_version_2_adds_to_version_1(tmp_path):
     dbicl.open_result(write_version_1(tmp_path / "old.zarr")).save(tmp_path / "new.zarr")
     old, new = (zarr.open_group(tmp_path / name, mode="r") for name in ("old.zarr", "new.zarr"))
-    assert set(new.array_keys()) == set(new.attrs["dbicl"]["arrays"]) == set(VERSION_1)
+    assert set(new.array_keys()) == set(new.attrs["dbicl"]["arrays"]) == {*VERSION_1, "row_weights", "kind"}
     for name, array in old.arrays():
         assert (new[name].dtype, new[name].metadata.dimension_names) == (
             array.dtype,
@@ -132,9 +132,9 @@ def test_an_array_that_a_later_release_added_is_ignored(tmp_path):
 
 
 def test_a_newer_version_is_refused_by_name_and_kept(result, tmp_path):
-    path = write_version_1(tmp_path / "r.zarr", version=2, written_by="9.1.0")
+    path = write_version_1(tmp_path / "r.zarr", version=3, written_by="9.1.0")
     for action in lambda: dbicl.open_result(path), lambda: result.save(path, overwrite=True):
-        with pytest.raises(dbicl.InputError, match=r"format version 2, from dbicl 9\.1\.0.*Upgrade"):
+        with pytest.raises(dbicl.InputError, match=r"format version 3, from dbicl 9\.1\.0.*Upgrade"):
             action()
 
 
