@@ -1,6 +1,5 @@
 """Runs tasks on a Dask cluster. Nothing is scattered, so whatever a lost worker held can be rebuilt."""
 
-import pkgutil
 import warnings
 import weakref
 from collections import Counter
@@ -52,16 +51,6 @@ def _after(check: None, result: Any) -> Any:
     return result
 
 
-class _KernelByName:
-    """Arrives as the worker's own copy. A pickled kernel would lose its cache and compile again."""
-
-    def __init__(self, kernel: Any) -> None:
-        self.name = f"{kernel.__module__}:{kernel.__qualname__}"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pkgutil.resolve_name, (self.name,)
-
-
 class _Graph:
     def __init__(self, calls: Sequence[Call]) -> None:
         self.tasks: dict[Any, Any] = {}
@@ -80,8 +69,6 @@ class _Graph:
     def _argument(self, value: Any) -> Any:
         if isinstance(value, Held):
             return TaskRef(value.content.key)
-        if callable(value) and hasattr(value, "py_func"):
-            return _KernelByName(value)
         if self._uses[id(value)] < 2 and not callable(value):
             return value
         if id(value) not in self._arguments:

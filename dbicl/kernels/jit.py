@@ -1,69 +1,127 @@
 """The one place that sets JIT options, and that decides where compiled kernels are kept."""
 
 import hashlib
+import inspect
 import os
 import re
+import shutil
 import sys
-from collections.abc import Callable
+import tempfile
+import threading
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import llvmlite.binding as llvm
 import numba
-from filelock import FileLock
-from numba.core import event
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.runtime import rtsys
+import numpy as np
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_compiling = threading.Lock()
+
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, release the GIL, and keep the machine code for later processes."""
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)  # noqa: TID251
-    folder = _cache_folder(function.__module__.rpartition(".")[2])
-    if folder and not numba.config.DISABLE_JIT:
-        _keep_in(folder, compiled)
-    return cast(Function, compiled)
+    """Compile on first use, release the GIL, and keep the machine code for later processes.
+
+    The result is a plain function, so it reaches a worker by name.
+    """
+    if numba.config.DISABLE_JIT:
+        return function
+    by_types: dict[Hashable, Any] = {}
+
+    def first_call(types: Hashable, arguments: tuple[Any, ...]) -> Any:
+        with _compiling:
+            dispatcher = _compiled(function, tuple(map(numba.typeof, arguments)))
+        result = dispatcher(*arguments)
+        by_types[types] = dispatcher
+        return result
+
+    @wraps(function)
+    def call(*arguments: Any, **named: Any) -> Any:
+        if named:
+            arguments = inspect.signature(function).bind(*arguments, **named).args
+        types = _type_of(arguments)
+        if types not in by_types:
+            # Signals reach only the main thread. In compiling, or in a first call, numba would lose them.
+            with ThreadPoolExecutor(1) as aside:
+                return aside.submit(first_call, types, arguments).result()
+        try:
+            return by_types[types](*arguments)
+        except SystemError as error:
+            # Ctrl-C is raised while numba builds the result, and comes out wrapped, once for each array.
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+
+    numba.extending.overload(call, jit_options=_OPTIONS, strict=False)(lambda *arguments: function)
+    return cast(Function, call)
 
 
 def helper(function: Function) -> Function:
     """A function that only kernels call. It compiles faster, having no entry from Python."""
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.extending.register_jitable(**options)(function))
+    return cast(Function, numba.extending.register_jitable(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def _type_of(value: Any) -> Any:
+    """Tells apart what ``numba.typeof`` does, at a small part of its cost."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num
+    return (type(value), *map(_type_of, value)) if isinstance(value, tuple) else type(value)
+
+
+@cache
+def _compiled(function: Any, signature: tuple[Any, ...]) -> Any:
+    """A folder holds one signature for one processor, so all its writers write the same, and need no lock."""
+    root = Path(os.environ.get("DBICL_CACHE_DIR") or user_cache_path("dbicl"))
+    module = function.__module__.rpartition(".")[2]
+    variant = hashlib.sha256(f"{signature} {_target()}".encode()).hexdigest()[:16]
+    folder = root / f"{module}-{_source_digest(module)}" / f"{function.__name__}-{variant}"
+    jit = numba.njit(nogil=True, **_OPTIONS)  # noqa: TID251
+    dispatcher = jit(function)
+    try:
+        _keep_in(folder, dispatcher)
+        # A damaged file can raise anything. A fault of the kernel's own is raised again below.
+        with suppress(Exception):
+            if any(Path(dispatcher.stats.cache_path).glob("*.nbc")):
+                dispatcher.compile(signature)
+                return dispatcher
+        shutil.rmtree(dispatcher.stats.cache_path, ignore_errors=True)
+        _say_once("compiling kernels for this machine, normally only once.")
+        dispatcher.compile(signature)
+    except OSError as error:
+        _say_once(
+            f"cannot keep compiled kernels in {root} ({error.strerror}), so each run compiles them. "
+            "Set DBICL_CACHE_DIR to another folder."
+        )
+        if not dispatcher.signatures:
+            dispatcher = jit(function)
+            dispatcher.compile(signature)
+    return dispatcher
 
 
 def _keep_in(folder: Path, dispatcher: Any) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    # Where it cannot write, numba would turn to a folder that goes stale.
+    tempfile.TemporaryFile(dir=folder).close()
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
         dispatcher.enable_caching()
     finally:
         numba.config.CACHE_DIR = users_folder
-    compile_or_load = dispatcher.compile
-
-    # numba's cache writers take no lock, and the workers of a node all start at once.
-    def compile_alone(signature: Any) -> Any:
-        with global_compiler_lock, FileLock(folder / "lock", is_singleton=True):
-            return compile_or_load(signature)
-
-    dispatcher.compile = compile_alone
-    if hasattr(kept := getattr(dispatcher, "_cache", None), "_load_overload"):
-        _load_without_compiler(kept)
 
 
-def _load_without_compiler(kept: Any) -> None:
-    """numba imports its whole compiler before it looks in the cache, which takes longer than a small search.
-
-    Code on plain arrays needs only the runtime, and a kernel that must compile imports the rest by itself.
-    """
-
-    def load(signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        return kept._load_overload(signature, context)
-
-    kept.load_overload = load
+@cache
+def _target() -> str:
+    """All else that shapes machine code. The hosts of a cluster may share a home folder."""
+    processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), numba.config.CPU_NAME
+    return repr((processor, sys.version_info[:2], numba.__version__, numba.config.BOUNDSCHECK))
 
 
 @cache
@@ -75,25 +133,5 @@ def _source_digest(module: str) -> str:
 
 
 @cache
-def _cache_folder(module: str) -> Path | None:
-    """None where nothing is writable: kernels then compile once a process."""
-    root = Path(os.environ.get("DBICL_CACHE_DIR") or user_cache_path("dbicl"))
-    folder = root / f"{module}-{_source_digest(module)}"
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    return folder if os.access(folder, os.W_OK) else None
-
-
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    said = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("dbicl."):
-            self.said = True
-            print("dbicl: compiling kernels for this machine; later runs reuse them.", file=sys.stderr)
-
-    def on_end(self, ended: Any) -> None:
-        """Nothing to say: the run goes on."""
-
-
-event.register("numba:compile", _CompileNotice())
+def _say_once(message: str) -> None:
+    print(f"dbicl: {message}", file=sys.stderr)
