@@ -24,7 +24,7 @@ n_stages, write = int(sys.argv.pop(1)), Checkpoint._write
 
 def write_and_die(self, path, content):
     write(self, path, content)
-    if len(list(self.folder.glob("*.pickle"))) >= n_stages:
+    if len(list(self.folder.glob("*.stage"))) >= n_stages:
         os.kill(os.getpid(), signal.SIGKILL)
 
 Checkpoint._write = write_and_die

@@ -1,16 +1,18 @@
 """Keeps each finished stage's result on disk, so that a killed run can resume."""
 
+import hashlib
 import json
 import os
-import pickle
 import re
 import reprlib
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from dbicl.engine.encoding import decode, encode
 from dbicl.model.errors import InputError
 
 T = TypeVar("T")
@@ -58,7 +60,7 @@ class Checkpoint:
         """Claim the folder for the run that ``run`` describes. True if it was already that run's."""
         resumed = self.check(run)
         if not resumed:
-            # Private, since results are pickles and loading one trusts whoever could write it.
+            # Private, since some stages keep values of the matrix.
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._write(self.folder / MANIFEST, json.dumps(run, indent=1).encode())
         self._bound = True
@@ -70,20 +72,16 @@ class Checkpoint:
         place = (*self._within, re.sub(r"\W+", "_", name))
         self._seen[place] += 1
         label = f"{place[-1]}-{self._seen[place]}"
-        path = self.folder / ".".join([*self._within, label, "pickle"])
+        path = self.folder / ".".join([*self._within, label, "stage"])
         if path.exists():
-            try:
-                return cast(T, pickle.loads(path.read_bytes()))
-            except (pickle.UnpicklingError, EOFError):
-                raise InputError(
-                    f"{path}: is damaged. Delete this file, and its stage will run again."
-                ) from None
+            return cast(T, _read_stage(path))
         self._within.append(label)
         try:
             result = step()
         finally:
             self._within.pop()
-        self._write(path, pickle.dumps(result, protocol=5))
+        content = encode(result)
+        self._write(path, _checksum(content) + content)
         return result
 
     def _is_empty(self) -> bool:
@@ -97,3 +95,16 @@ class Checkpoint:
             file.flush()
             os.fsync(file.fileno())
         os.replace(file.name, path)
+
+
+def _checksum(content: bytes) -> bytes:
+    return f"{hashlib.sha256(content).hexdigest()}\n".encode()
+
+
+def _read_stage(path: Path) -> Any:
+    with path.open("rb") as file:
+        checksum, content = file.readline(), file.read()
+    if checksum == _checksum(content):
+        with suppress(ValueError, TypeError, AttributeError, ImportError):
+            return decode(content)
+    raise InputError(f"{path}: is damaged. Delete this file, and its stage will run again.")

@@ -135,4 +135,4 @@ def test_the_sbatch_example_is_cancelled_and_then_finishes(slurm, planted):
     slurm.until(lambda: no_jobs(slurm))
     assert (slurm.folder / "result.zarr").exists(), slurm.logs()
     check(dbicl.open_result(slurm.folder / "result.zarr"), partition_rows=300)
-    assert list((slurm.folder / "result.zarr.checkpoint").glob("*.pickle"))
+    assert list((slurm.folder / "result.zarr.checkpoint").glob("*.stage"))

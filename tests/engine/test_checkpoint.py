@@ -77,9 +77,12 @@ def test_a_folder_with_other_files_is_left_alone(tmp_path):
 def test_a_damaged_stage_is_named(tmp_path):
     run(tmp_path, [])
     (path,) = tmp_path.glob("seed*")
-    path.write_bytes(path.read_bytes()[:-20])
-    with pytest.raises(InputError, match=f"{path.name}: is damaged"):
-        run(tmp_path, [])
+    good = path.read_bytes()
+    flipped = [good[:at] + bytes([good[at] ^ 4]) + good[at + 1 :] for at in range(0, len(good), 25)]
+    for damaged in (b"", good[:-20], *flipped):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match=f"{path.name}: is damaged"):
+            run(tmp_path, [])
 
 
 def test_only_the_owner_can_read_or_write_a_new_checkpoint(tmp_path):

@@ -55,7 +55,7 @@ def test_a_run_that_spills_everything_agrees(method, matrix, monkeypatch):
 @pytest.mark.parametrize("method", METHODS)
 def test_a_run_resumes_after_any_stage_on_other_threads(method, matrix, tmp_path):
     expected = search(method, matrix, dbicl.Threads(1), checkpoint=tmp_path)
-    stages = sorted(tmp_path.glob("*.pickle"), key=lambda path: path.stat().st_mtime_ns)
+    stages = sorted(tmp_path.glob("*.stage"), key=lambda path: path.stat().st_mtime_ns)
     assert len(stages) >= 2
     for first_lost in reversed(range(len(stages) + 1)):
         for path in stages[first_lost:]:
