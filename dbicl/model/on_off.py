@@ -7,18 +7,24 @@ import numpy as np
 
 from dbicl.model.arrays import Array
 
+_RARITY_COST = 2 / 3
+"""How much the states' shares count. At 1 a graded activity is cut at its furthest sample, and at 0 a rare
+state is lost in the halving of the common one. Below 0.73 a Gaussian is cut in the middle."""
+_OWN_VARIANCE = 0.4
+"""How far each state has a variance of its own: "off" is often a floor, and "on" a wide range."""
+
 
 class TwoStates(NamedTuple):
     threshold: float
     """Samples above it are on. Infinite where the activity does not vary."""
     gain: float
-    """The log likelihood ratio of two states against one Gaussian, over all samples. Below 0 if graded."""
+    """The log likelihood ratio of two states of one variance against one Gaussian. Below 0 if graded."""
     separation: float
     """The distance between the states' means, in SDs within a state."""
 
 
 def two_states(activity: Array) -> TwoStates:
-    """The cut that best fits two Gaussians of one variance and unequal weight. NaN is skipped."""
+    """The cut that best fits two Gaussians of unequal weight. NaN is skipped."""
     values = np.sort(activity[np.isfinite(activity)]).astype(np.float64)
     n = len(values)
     if n < 2 or values[0] == values[-1]:
@@ -27,12 +33,19 @@ def two_states(activity: Array) -> TwoStates:
     variance = float(np.mean(centred**2))
     below = np.flatnonzero(np.diff(values) > 0) + 1
     share = below / n
-    gap = -np.cumsum(centred)[below - 1] / (below * (1 - share))
-    within = np.maximum(variance - share * (1 - share) * gap**2, 1e-12 * variance)
-    gains = n * (np.log(variance / within) / 2 + share * np.log(share) + (1 - share) * np.log1p(-share))
-    best = int(gains.argmax())
-    threshold = (values[below[best] - 1] + values[below[best]]) / 2
-    return TwoStates(float(threshold), float(gains[best]), float(gap[best] / np.sqrt(within[best])))
+    sums, squares = (np.cumsum(each)[below - 1] / n for each in (centred, centred**2))
+    shares = np.stack([share, 1 - share])
+    means = np.stack([sums, -sums]) / shares
+    own = np.maximum(np.stack([squares, variance - squares]) / shares - means**2, 1e-12 * variance)
+    pooled = (shares * own).sum(axis=0)
+    fitted = _OWN_VARIANCE * own + (1 - _OWN_VARIANCE) * pooled
+    entropy = -(shares * np.log(shares)).sum(axis=0)
+    best = np.argmin((shares * (np.log(fitted) + own / fitted)).sum(axis=0) / 2 + _RARITY_COST * entropy)
+    return TwoStates(
+        threshold=float(values[below[best] - 1] + values[below[best]]) / 2,
+        gain=float(n * (np.log(variance / pooled[best]) / 2 - entropy[best])),
+        separation=float((means[1, best] - means[0, best]) / np.sqrt(pooled[best])),
+    )
 
 
 def is_on(activity: Array) -> Array:

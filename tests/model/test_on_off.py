@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+
+from dbicl.model.on_off import is_on, two_states
+
+
+@pytest.mark.parametrize(("n", "n_on"), [(8, 4), (128, 4), (128, 5), (128, 124), (128, 60), (200_000, 400)])
+def test_a_state_is_kept_however_rare(n, n_on):
+    on = np.arange(n) < n_on
+    activity = np.random.default_rng(0).normal(size=n) + 10 * on
+    assert (is_on(activity) != on).sum() <= n_on // 100
+    assert two_states(activity).gain > 0
+    assert two_states(activity).separation == pytest.approx(10, rel=0.3)
+
+
+@pytest.mark.parametrize("n", [500, 20_000])
+def test_a_graded_activity_is_cut_near_its_middle_and_fits_badly(n):
+    activity = np.random.default_rng(0).normal(size=n)
+    assert is_on(activity).mean() == pytest.approx(0.5, abs=0.15)
+    assert two_states(activity).gain < 0
+
+
+def test_ties_flat_and_missing_activity():
+    assert is_on(np.array([0, 0, 0, 2, np.nan, 2], np.float32)).tolist() == [0, 0, 0, 1, 0, 1]
+    for values in [], [np.nan], [1.0, 1.0]:
+        assert not is_on(np.array(values)).any()
