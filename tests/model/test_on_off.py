@@ -10,7 +10,9 @@ def test_a_state_is_kept_however_rare(n, n_on):
     activity = np.random.default_rng(0).normal(size=n) + 10 * on
     assert (is_on(activity) != on).sum() <= n_on // 100
     assert two_states(activity).gain > 0
-    assert two_states(activity).separation == pytest.approx(10, rel=0.3)
+    high, low = activity[on], activity[~on]
+    within = np.concatenate([high - high.mean(), low - low.mean()]).std()
+    assert two_states(activity).separation == pytest.approx((high.mean() - low.mean()) / within, rel=0.01)
 
 
 @pytest.mark.parametrize("n", [500, 20_000])
