@@ -8,9 +8,12 @@ from dbicl.io.matrix import READING
 from dbicl.io.matrix_store import write_matrix
 from dbicl.io.reading import Reading
 from dbicl.io.result_store import as_json
-from dbicl.io.sources import open_rows, source_of
+from dbicl.io.scratch import short_lived
+from dbicl.io.sources import open_input, source_of
 from dbicl.io.store import check_output
 from dbicl.model.matrix import SOURCE
+
+_MOST_BYTES_IN_MEMORY = 2**25
 
 
 def convert(
@@ -24,5 +27,7 @@ def convert(
     options = Reading.of(reading)
     location = Location.of(output, options.storage_options)
     check_output(location, "matrix", overwrite)
-    record = as_json({SOURCE: source_of(data), READING: options.recorded()})
-    return write_matrix(open_rows(data, options), location, overwrite, record)
+    with short_lived():
+        opened, options = open_input(data, options, _MOST_BYTES_IN_MEMORY, streaming=True)
+        record = as_json({SOURCE: source_of(data), READING: options.recorded()})
+        return write_matrix(opened, location, overwrite, record, options.progress)

@@ -21,6 +21,14 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
         "--id-column",
         {"metavar": "COLUMN", "help": "The column of row labels: a name or a number."},
     ),
+    "columns": (
+        "--columns",
+        {
+            "multiple": True,
+            "metavar": "PATTERN",
+            "help": 'The samples, as "LFQ intensity *" or 5-16. Repeatable.',
+        },
+    ),
     "annotations": (
         "--annotation",
         {"multiple": True, "metavar": "COLUMN", "help": "A column that is not a sample. Repeatable."},

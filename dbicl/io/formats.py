@@ -9,7 +9,7 @@ from dbicl.model.errors import InputError
 MATRIX_MARKET_NAME = re.compile(r"(?P<prefix>.*?)(matrix)?\.mtx(\.\w+)?", re.IGNORECASE)
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|lzma|zst|lz4|zip)$", re.IGNORECASE)
 _SUFFIXES = {
-    **dict.fromkeys(("h5ad", "h5mu", "gctx", "h5", "hdf5"), "hdf5"),
+    **dict.fromkeys(("h5ad", "h5mu", "gctx", "loom", "h5", "hdf5"), "hdf5"),
     **dict.fromkeys(("nc", "nc4", "cdf"), "netcdf"),
     **dict.fromkeys(("xlsx", "xlsm"), "xlsx"),
     **dict.fromkeys(("parquet", "pq"), "parquet"),
@@ -18,21 +18,39 @@ _SUFFIXES = {
     "zarr": "zarr",
 }
 _SIGNATURES = {b"\x89HDF": "hdf5", b"PAR1": "parquet", b"CDF\x01": "netcdf", b"CDF\x02": "netcdf"}
+_AS_TSV = "Save the matrix as TSV or xlsx."
+# What dbicl does not read: its endings, how it begins, and what to do.
 _UNREAD = {
-    "rds": "R data",
-    "rda": "R data",
-    "rdata": "R data",
-    "ods": "an OpenDocument sheet",
-    "tar": "an archive",
-    "tgz": "an archive",
+    "R data": ("rds rda rdata qs h5seurat", (b"RDX2", b"RDX3"), _AS_TSV),
+    "an Excel 97 workbook": ("", (b"\xd0\xcf\x11\xe0",), _AS_TSV),
+    "a kind of workbook": ("ods xlsb numbers", (), _AS_TSV),
+    "an archive": ("tar tgz 7z rar qza", (), "Unpack it and name the matrix."),
+    "a BIOM table": ("biom", (b'{"id":',), "Convert it with: biom convert --to-tsv"),
+    "JSON": ("json", (b'{"', b"{\n", b"[{"), _AS_TSV),
+    "a web page or XML": (
+        "html htm xml",
+        (b"<!DOCTYPE", b"<!doctype", b"<html", b"<?xml"),
+        "Download the table itself.",
+    ),
+    "a document or a picture": ("pdf docx png svg jpg jpeg", (b"%PDF",), _AS_TSV),
+    "a Python file": (
+        "npy npz pkl pickle feather",
+        (b"\x93NUMPY", b"ARROW1"),
+        "Load it and pass the object.",
+    ),
+    "another program's data": ("mat sav dta sas7bdat", (b"MATLAB 5",), _AS_TSV),
+    "an instrument's output": (
+        "cel idat fastq fq bam vcf mzml mzxml fcs",
+        (),
+        "Give the table that was made from it.",
+    ),
+    "a Git LFS pointer": ("", (b"version https://git-lfs",), "Fetch the file with: git lfs pull"),
 }
 _FILE_SUFFIXES = {
     *(_SUFFIXES.keys() - {"zarr"}),
-    *_UNREAD,
-    *("tsv", "csv", "txt", "tab", "xls", "gct", "pcl", "soft", "loom", "gmt", "json", "blocks"),
-    *("npy", "npz", "pkl", "pickle", "feather", "html", "htm", "pdf", "png", "svg", "jpg", "jpeg"),
+    *(suffix for suffixes, _, _ in _UNREAD.values() for suffix in suffixes.split()),
+    *("tsv", "csv", "txt", "tab", "xls", "gct", "pcl", "soft", "gmt", "blocks"),
 }
-_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 ZARR_ROOTS = ("zarr.json", ".zgroup", ".zarray")
 
 
@@ -63,13 +81,17 @@ def find_format(location: Location, given: str | None = None) -> tuple[str, Loca
         if location.is_local and not system.isfile(path) and system.exists(path):
             raise InputError(f"{location} is not a regular file. Save it as one first.")
         with location.open() as stream:
-            signature = stream.read(4)
-    if kind is None and (suffix in _UNREAD or signature == _OLD_EXCEL):
-        found = _UNREAD.get(suffix, "an Excel 97 workbook")
-        raise InputError(f"{location} is {found}, which dbicl does not read. Save the matrix as TSV or xlsx.")
+            start = stream.read(32)
+    for name_of_format, (suffixes, starts, _) in _UNREAD.items():
+        if not given and (start.startswith(starts) or suffix in suffixes.split()):
+            raise unread(location, name_of_format)
     if kind not in (None, "table", "arff", "mtx") and name != location.name:
         raise InputError(f"{location}: this format cannot be read while compressed. Unpack it first.")
-    return kind or _SIGNATURES.get(signature, "table"), location
+    return kind or _SIGNATURES.get(start[:4], "table"), location
+
+
+def unread(location: Location, name: str) -> InputError:
+    return InputError(f"{location} is {name}, which dbicl does not read. {_UNREAD[name][2]}")
 
 
 def _find_in_folder(location: Location) -> tuple[str, Location]:

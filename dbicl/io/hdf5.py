@@ -1,39 +1,47 @@
-"""HDF5 files, told apart by their contents: h5ad, h5mu, GCTX, 10x and NetCDF-4."""
+"""HDF5 files, told apart by their contents: h5ad, h5mu, GCTX, loom, 10x and NetCDF-4."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dbicl.io.annotated import stored_anndata_rows, stored_mudata_rows
+from dbicl.io.annotated import check_layer, is_annotated, read_stored_annotated
+from dbicl.io.formats import unread
 from dbicl.io.labels import as_text, axis
 from dbicl.io.location import Location
 from dbicl.io.matrix_market import tenx_features
-from dbicl.io.named_arrays import netcdf_rows
+from dbicl.io.named_arrays import read_netcdf
 from dbicl.io.reading import Reading
-from dbicl.io.rows import Rows
-from dbicl.io.stored import StoredArray, StoredSparse, Tree, check_matrix, sample_major_rows
+from dbicl.io.rows import Matrix
+from dbicl.io.stored import Tree, stored_matrix
 
 _GCTX_VALUES = "0/DATA/0/matrix"
 _GCTX_MISSING = -666
+_LOOM_LABELS = ("Gene", "var_names", "CellID", "obs_names", "Accession")
 
 
-def hdf5_rows(location: Location, reading: Reading) -> Rows:
+def read_hdf5(location: Location, reading: Reading) -> Matrix:
     tree = Tree(location, is_zarr=False)
     with tree.open() as root:
-        if "mod" in root and "obs" in root:
-            return stored_mudata_rows(tree, root, reading)
-        if "obs" in root and "var" in root and "CLASS" not in root["obs"].attrs:
-            return stored_anndata_rows(tree, root, reading, reading.layer)
+        if is_annotated(root):
+            return read_stored_annotated(tree, root, reading)
         if _GCTX_VALUES in root:
             reading.refuse(location, "layer")
-            array = StoredArray.of(tree, _GCTX_VALUES, root[_GCTX_VALUES])
-            features, samples = _gctx_axis(root["0/META/ROW"]), _gctx_axis(root["0/META/COL"])
-            return sample_major_rows(array, features, samples, reading.progress)
-        if "barcodes" in getattr(root.get("matrix"), "keys", tuple)():
-            reading.refuse(location, "layer")
-            return _tenx_rows(tree, root["matrix"], reading)
-    return netcdf_rows(location, reading)
+            axes = _gctx_axis(root["0/META/ROW"]), _gctx_axis(root["0/META/COL"])
+            return stored_matrix(location, tree.lazy(root[_GCTX_VALUES]).T, *axes)
+        if "row_attrs" in root and "col_attrs" in root:
+            layers = {"X": root["matrix"], **root.get("layers", {})}
+            values = tree.lazy(layers[check_layer(location, reading.layer, layers)])
+            return stored_matrix(
+                location, values, *map(_loom_axis, (root["row_attrs"], root["col_attrs"]), values.shape)
+            )
+        # Cell Ranger 2 names the group after the genome, and has one for each.
+        if genomes := [name for name in root if f"{name}/barcodes" in root and f"{name}/indptr" in root]:
+            chosen = reading.layer or (genomes[0] if len(genomes) == 1 else None)
+            return _read_tenx(tree, root[check_layer(location, chosen, genomes)])
+        if "observation/matrix" in root:
+            raise unread(location, "a BIOM table")
+    return read_netcdf(location, reading)
 
 
 def _gctx_axis(group: Any) -> pd.DataFrame:
@@ -51,9 +59,21 @@ def _gctx_axis(group: Any) -> pd.DataFrame:
     return axis(columns.pop("id"), columns.items())
 
 
-def _tenx_rows(tree: Tree, group: Any, reading: Reading) -> Rows:
-    n_features, n_samples = map(int, group["shape"][:])
-    check_matrix(tree.location, (n_features, n_samples), group["data"].dtype)
-    array = StoredSparse(tree, "matrix", (n_samples, n_features), group["data"].dtype, (1, n_features))
-    features = tenx_features([as_text(group["features"][name][:]) for name in ("id", "name", "feature_type")])
-    return sample_major_rows(array, features, axis(group["barcodes"][:]), reading.progress)
+def _loom_axis(group: Any, size: int) -> pd.DataFrame:
+    columns = {name: node[:] for name, node in group.items() if node.shape == (size,)}
+    texts = [
+        name for name, values in columns.items() if values.dtype.kind in "SO" and len(set(values)) == size
+    ]
+    label = next((name for name in (*_LOOM_LABELS, *texts) if name in columns), None)
+    return axis(columns.pop(label, size), columns.items())
+
+
+def _read_tenx(tree: Tree, group: Any) -> Matrix:
+    paths = (
+        ("genes", "gene_names")
+        if "genes" in group
+        else ("features/id", "features/name", "features/feature_type")
+    )
+    features = tenx_features([as_text(group[path][:]) for path in paths])
+    values = tree.lazy(group, tuple(group["shape"][:].tolist()[::-1])).T
+    return stored_matrix(tree.location, values, features, axis(group["barcodes"][:]))

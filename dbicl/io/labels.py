@@ -1,11 +1,12 @@
 """An axis of the matrix, held as a DataFrame: the index is the labels, the columns are annotations."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import xarray as xr
 
 from dbicl.model.arrays import Array
@@ -16,6 +17,7 @@ MISSING = ("", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "null", "none")
 """What means a missing number, in upper or lower case."""
 UNSETTLED = pd.StringDtype("pyarrow")
 """The type of an annotation from a text file until all its cells have been seen."""
+TEXT = pd.ArrowDtype(pa.large_string())
 _PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?"
 _SPELLINGS = {
     SYMBOL: (
@@ -88,12 +90,21 @@ def with_standard_names(features: pd.DataFrame) -> pd.DataFrame:
 
 def coordinates(features: pd.DataFrame, samples: pd.DataFrame) -> xr.Coordinates:
     """Both axes as coordinates. An annotation whose name is taken gets its axis as a prefix."""
-    found: dict[str, Any] = {FEATURE: (FEATURE, features.index), SAMPLE: (SAMPLE, samples.index)}
+    found: dict[str, Any] = {
+        FEATURE: (FEATURE, _index(features.index)),
+        SAMPLE: (SAMPLE, _index(samples.index)),
+    }
     for dim, frame, reserved in (FEATURE, features, ()), (SAMPLE, samples, _SPELLINGS):
         for name in frame:
             free = unused(f"{dim}_{name}", found) if name in found or name in reserved else name
             found[free] = _variable((dim,), plain(frame[name]))
     return xr.Coordinates(found)
+
+
+def _index(labels: pd.Index) -> pd.Index:
+    """A table's labels stay in Arrow until here, where they take a quarter of the memory."""
+    is_plain = isinstance(labels, pd.RangeIndex) or labels.dtype.kind in NUMBER_KINDS
+    return labels.rename(None) if is_plain else pd.Index(as_text(labels), copy=False)
 
 
 def labelled(values: Any, features: pd.DataFrame, samples: pd.DataFrame, source: str) -> xr.DataArray:
@@ -114,64 +125,13 @@ def settled(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(**{name: _numbers_or_text(frame[name]) for name in unsettled}) if unsettled else frame
 
 
-def _numbers_or_text(cells: pd.Series) -> Array:
+def _numbers_or_text(cells: pd.Series) -> Any:
     present = ~cells.str.lower().isin(MISSING)
     # A leading zero, or more digits than a float holds, makes an identifier.
     if not present.any() or not cells[present].str.fullmatch(_PLAIN_NUMBER).all():
-        return as_text(cells)
+        return cells.array.astype(TEXT)
     whole = present.all() and cells.str.fullmatch(r"-?\d+").all()
-    return np.asarray(as_text(cells.where(present, "nan")), np.int64 if whole else float)
-
-
-def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Axes end to end. An annotation that one of them lacks is missing there."""
-    if len(frames) == 1:
-        return frames[0]
-    if not frames:
-        return axis(0)
-    if all(frame.dtypes.equals(frames[0].dtypes) for frame in frames):
-        return pd.concat(frames)
-    frames = [settled(frame) for frame in frames]
-    types = AxisTypes()
-    for frame in frames:
-        types.add(frame)
-    return pd.concat([types.conform(frame) for frame in frames])
-
-
-def whole_axis(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """The axis of a stream that has been read to its end."""
-    frame = settled(joined(frames))
-    return frame.set_axis(axis(frame.index).index)
-
-
-class AxisTypes:
-    """The type that holds the labels, and each annotation, of every part of an axis."""
-
-    def __init__(self) -> None:
-        self.labels: np.dtype[Any] | None = None
-        self.annotations: dict[str, np.dtype[Any]] = {}
-
-    def add(self, frame: pd.DataFrame) -> None:
-        own = {name: _plain_type(dtype) for name, dtype in frame.dtypes.items()}
-        labels, absent = _plain_type(frame.index.dtype), np.dtype(float)
-        if self.labels is not None:
-            names = self.annotations | own
-            own = {
-                name: np.result_type(self.annotations.get(name, absent), own.get(name, absent))
-                for name in names
-            }
-            labels = np.result_type(self.labels, labels)
-        self.labels, self.annotations = labels, own
-
-    def conform(self, frame: pd.DataFrame) -> pd.DataFrame:
-        absent = np.full(len(frame), np.nan)
-        columns = {name: _cast(frame.get(name, absent), dtype) for name, dtype in self.annotations.items()}
-        return pd.DataFrame(columns, index=pd.Index(_cast(frame.index, self.labels)))
-
-
-def _plain_type(dtype: Any) -> np.dtype[Any]:
-    return np.dtype(dtype if dtype.kind in NUMBER_KINDS else object)
-
-
-def _cast(values: Any, dtype: np.dtype[Any] | None) -> Array:
-    return as_text(values) if dtype == np.dtype(object) else np.asarray(values, dtype)
+    return np.asarray(
+        cells.where(present, "nan").astype("int64[pyarrow]" if whole else "float64[pyarrow]"),
+        np.int64 if whole else float,
+    )

@@ -1,27 +1,18 @@
 """``open_matrix``: any supported input as a labelled matrix."""
 
-import atexit
-import os
-import shutil
-import tempfile
-from dataclasses import replace
-from itertools import chain
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from dbicl.io.labels import labelled, whole_axis
-from dbicl.io.location import Location
+from dbicl.io.labels import labelled
 from dbicl.io.reading import Reading
-from dbicl.io.rows import Block, Rows, Whole
-from dbicl.io.sources import open_rows, source_of
-from dbicl.io.spill import scratch_folder
+from dbicl.io.rows import Matrix
+from dbicl.io.sources import open_input, source_of
 from dbicl.model.matrix import SOURCE
 
 READING = "reading"
 MOST_BYTES_IN_MEMORY = 2**28
-"""A larger matrix that can only be read from start to end goes to a temporary store."""
+"""A larger matrix that can only be read from start to end goes to a scratch file."""
 
 
 def open_matrix(data: Any, **reading: Any) -> xr.DataArray:
@@ -34,10 +25,11 @@ def open_matrix(data: Any, **reading: Any) -> xr.DataArray:
     Keywords:
         transpose: the input has samples as rows.
         samples: a sample sheet, as a path or a DataFrame, to join by label.
-        layer: the AnnData layer (or "raw"), or the variable of a Zarr store or NetCDF file.
+        layer: the AnnData or loom layer (or "raw"), or the variable of a Zarr store or NetCDF file.
         sheet: the sheet of a workbook.
         na_values: further texts or numbers that mean missing.
         id_column: the column of row labels, by name or by number from 1.
+        columns: the samples' columns, as shell-style patterns such as "LFQ intensity *", or as "5-16".
         annotations: columns that are not samples.
         first_sample: the column where the values begin.
         header_line: the header's line, from 1, or 0 where there is none.
@@ -46,11 +38,10 @@ def open_matrix(data: Any, **reading: Any) -> xr.DataArray:
         storage_options: passed to fsspec, and never recorded.
         progress: show a bar while a large file is read. The default is to do so in a terminal.
     """
-    options = Reading.of(reading)
-    rows = open_rows(data, options)
-    features, values, paths = rows.whole or _gathered(rows)
-    matrix = labelled(values(), features, rows.samples, source_of(data))
-    recorded, files = options.recorded(), paths[0] if len(paths) == 1 else list(paths)
+    opened, options = open_input(data, Reading.of(reading), MOST_BYTES_IN_MEMORY)
+    assert isinstance(opened, Matrix)
+    matrix = labelled(opened.values, opened.features, opened.samples, source_of(data))
+    recorded, files = options.recorded(), opened.paths[0] if len(opened.paths) == 1 else list(opened.paths)
     if isinstance(data, xr.DataArray):
         recorded, files = data.attrs.get(READING, {}) | recorded, data.encoding.get(SOURCE, [])
     if recorded:
@@ -58,33 +49,3 @@ def open_matrix(data: Any, **reading: Any) -> xr.DataArray:
     if files:
         matrix.encoding[SOURCE] = files  # Where xarray's own readers note it, and the engine looks.
     return matrix
-
-
-def _gathered(rows: Rows) -> Whole:
-    blocks: list[Block] = []
-    size = 0
-    for block in rows.blocks:
-        blocks.append(block)
-        size += block.values.nbytes
-        if size > MOST_BYTES_IN_MEMORY:
-            held = (blocks.pop(0) for _ in range(len(blocks)))
-            return _staged(replace(rows, blocks=chain(held, rows.blocks)))
-    values = np.concatenate([block.values for block in blocks])
-    return Whole(whole_axis([block.features for block in blocks]), lambda: values)
-
-
-def _staged(rows: Rows) -> Whole:
-    from dbicl.io.matrix_store import write_matrix
-
-    folder = tempfile.mkdtemp(prefix="dbicl-", dir=scratch_folder())
-    atexit.register(_remove, folder, os.getpid())
-    store = os.path.join(folder, "matrix.zarr")
-    write_matrix(rows, Location.of(store), False, {})
-    whole = open_rows(store, Reading()).whole
-    assert whole is not None
-    return whole
-
-
-def _remove(folder: str, owner: int) -> None:
-    if os.getpid() == owner:
-        shutil.rmtree(folder, ignore_errors=True)

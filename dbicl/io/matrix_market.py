@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from dbicl.io.formats import MATRIX_MARKET_NAME
 from dbicl.io.labels import axis
 from dbicl.io.location import Location
 from dbicl.io.reading import BLOCK_CELLS, Reading, check_size, notice
-from dbicl.io.rows import Block, Rows, band_height, tracked
-from dbicl.io.spill import Spill, spilling
+from dbicl.io.rows import Matrix, band_height, band_heights, tracked
+from dbicl.io.scratch import Scratch
 from dbicl.io.table.lines import Lines, is_blank
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
@@ -29,7 +29,7 @@ def tenx_features(columns: Sequence[Array]) -> pd.DataFrame:
     return axis(columns[0], zip((SYMBOL, MODALITY if several else "feature_type"), columns[1:], strict=False))
 
 
-def matrix_market_rows(location: Location, reading: Reading) -> Rows:
+def read_matrix_market(location: Location, reading: Reading) -> Matrix:
     lines = Lines(location, reading)
     banner = lines.read().lower().split()
     while (sizes := lines.read()).startswith("%") or sizes.isspace():
@@ -48,29 +48,33 @@ def matrix_market_rows(location: Location, reading: Reading) -> Rows:
     n_rows, n_cols, n_entries = map(int, sizes.split())
     check_size(location, max(n_rows, n_cols), min(n_rows, n_cols))
     features, samples = _labels(location, reading, n_rows, n_cols)
-    dtype = np.dtype(float if banner[3] in ("real", "double") else np.int64)
-    height = band_height(n_cols)
-
-    def blocks() -> Iterator[Block]:
-        with spilling() as spill:
-            batches = _spill_entries(
-                lines, f"{' '.join(banner[1:])}\n{n_rows} {n_cols}", n_entries, height, spill
-            )
-            yield from batches
-            for band, start in enumerate(range(0, n_rows, height)):
-                values = np.zeros((min(height, n_rows - start), n_cols), dtype)
-                for rows, cols, entries in spill.pieces(band):
-                    np.add.at(values.reshape(-1), (rows - start).astype(np.int64) * n_cols + cols, entries)
-                yield Block(
-                    values, features.iloc[start : start + height], (1 + (start + len(values)) / n_rows) / 2
-                )
-
-    filled = (block for block in tracked(blocks(), str(location), reading.progress) if len(block.values))
-    return Rows(str(location), samples, dtype, filled, None, reading.progress)
+    # Programs write decimals under "integer", so the entries tell the type.
+    header = f"matrix coordinate {'pattern' if 'pattern' in banner else 'real'} general\n{n_rows} {n_cols}"
+    is_whole, height = banner[3] in ("integer", "pattern"), band_height(n_cols)
+    scratch, pieces = Scratch() if n_rows * n_cols > 4 * BLOCK_CELLS else None, []
+    for batch, _ in tracked(_batches(lines, header, n_entries), str(location), reading.progress):
+        is_whole = is_whole and bool((batch.data % 1 == 0).all())
+        if scratch is None:
+            pieces.append(batch)
+            continue
+        by_row = batch.tocsr()
+        for band in np.unique(batch.row // height).tolist():
+            scratch.add(band, by_row[band * height : (band + 1) * height].tocoo(), compress=True)
+    dtype = np.dtype(np.int64 if is_whole else float)
+    if scratch is None:
+        return Matrix(str(location), _summed(dtype, iter(pieces), (n_rows, n_cols)), features, samples)
+    values = scratch.array(partial(_summed, dtype), band_heights(n_rows, height), n_cols, dtype)
+    return Matrix(str(location), values, features, samples, (scratch.path,))
 
 
-def _spill_entries(lines: Lines, header: str, n_entries: int, height: int, spill: Spill) -> Iterator[Block]:
-    """Sort the entries into bands of rows. The blocks are empty, and only report progress."""
+def _summed(dtype: np.dtype[Any], pieces: Iterator[Any], shape: tuple[int, int]) -> Array:
+    values = np.zeros(shape, dtype)
+    for piece in pieces:
+        np.add.at(values.reshape(-1), piece.row * np.int64(shape[1]) + piece.col, piece.data.astype(dtype))
+    return values
+
+
+def _batches(lines: Lines, header: str, n_entries: int) -> Iterator[tuple[Any, float]]:
     from scipy.io import mmread
 
     seen = 0
@@ -87,12 +91,7 @@ def _spill_entries(lines: Lines, header: str, n_entries: int, height: int, spill
         except (ValueError, OverflowError) as error:
             cause = re.sub(r"^Line (\d+)", lambda line: f"line {first + int(line[1]) - 2}", str(error))  # noqa: B023
             raise InputError(f"{lines.location}, {cause}") from None
-        order = np.argsort(batch.row // height, kind="stable")
-        bands, starts = np.unique(batch.row[order] // height, return_index=True)
-        for band, chosen in zip(bands.tolist(), np.split(order, starts[1:]), strict=False):
-            spill.add(band, (batch.row[chosen], batch.col[chosen], batch.data[chosen]))
-        if lines.done < 1:
-            yield Block(np.empty((0, 0)), axis(0), lines.done / 2)
+        yield batch, lines.done
     if seen != n_entries:
         raise InputError(
             f"{lines.location} has {seen:,} entries but declares {n_entries:,}. Is it cut short?"
@@ -113,7 +112,7 @@ def _labels(
             notice(f"{location} has no {what}.tsv beside it, so positions stand in for those labels.")
             axes.append(axis(size))
             continue
-        lines = Lines(location.beside(name), replace(reading, progress=False))
+        lines = Lines(location.beside(name), reading)
         cells = [record.cells for record in lines.records("\t") if not is_blank(record.cells)]
         if len(cells) != size:
             raise InputError(

@@ -2,7 +2,6 @@
 
 import re
 import sys
-import uuid
 from functools import partial
 from typing import Any
 
@@ -12,8 +11,10 @@ import xarray as xr
 
 from dbicl.io.labels import axis, axis_of
 from dbicl.io.reading import BLOCK_CELLS, Reading
-from dbicl.io.rows import Rows, band_height, sliced
-from dbicl.io.stored import check_matrix, dense
+from dbicl.io.rows import Matrix, band_height, band_heights
+from dbicl.io.scratch import lazy_bands
+from dbicl.io.stored import check_matrix
+from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
 _SAMPLE_DIMS = re.compile(r"(sample|obs|cell|condition|patient|col|column)s?(_?(id|name)s?)?", re.IGNORECASE)
@@ -29,13 +30,9 @@ def _is_sparse(value: Any) -> bool:
     return is_instance(value, "scipy.sparse", "sparray") or is_instance(value, "scipy.sparse", "spmatrix")
 
 
-def array_rows(
-    place: str,
-    values: Any,
-    reading: Reading,
-    features: pd.DataFrame | None = None,
-    samples: pd.DataFrame | None = None,
-) -> Rows:
+def read_array(
+    place: str, values: Any, features: pd.DataFrame | None = None, samples: pd.DataFrame | None = None
+) -> Matrix:
     if is_instance(values, "zarr", "Array"):
         import dask.array
 
@@ -50,7 +47,7 @@ def array_rows(
     check_matrix(place, values.shape, values.dtype)
     features = axis(int(values.shape[0])) if features is None else features
     samples = axis(int(values.shape[1])) if samples is None else samples
-    return sliced(place, values, features, samples, reading.progress)
+    return Matrix(place, values, features, samples)
 
 
 def _as_numbers(place: str, values: Any) -> Any:
@@ -78,32 +75,27 @@ def _dense_chunks(values: Any) -> Any:
     chunk = values._meta
     if isinstance(chunk, np.ma.MaskedArray):
         return values.map_blocks(_unmasked, meta=_unmasked(chunk))
-    return values.map_blocks(dense, meta=np.empty((0, 0), values.dtype)) if _is_sparse(chunk) else values
+    return values.map_blocks(_dense, meta=np.empty((0, 0), values.dtype)) if _is_sparse(chunk) else values
 
 
 def _densified(sparse: Any) -> Any:
     """A large one becomes dense band by band, as it is used."""
     n_rows, n_cols = sparse.shape
     if n_rows * n_cols <= 4 * BLOCK_CELLS:
-        return dense(sparse)
-    import dask.array
-
+        return _dense(sparse)
     by_row, height = sparse.tocsr(), band_height(n_cols)
-    bands = [by_row[start : start + height] for start in range(0, n_rows, height)]
-    name = f"dense-{uuid.uuid4().hex}"
-    graph = {(name, index, 0): (partial(dense, band),) for index, band in enumerate(bands)}
-    return dask.array.Array(graph, name, (tuple(band.shape[0] for band in bands), (n_cols,)), sparse.dtype)
+    bands = [partial(_dense, by_row[start : start + height]) for start in range(0, n_rows, height)]
+    return lazy_bands(bands, band_heights(n_rows, height), n_cols, sparse.dtype)
 
 
-def has_samples_first(matrix: xr.DataArray) -> bool:
-    first, second = map(str, matrix.dims)
-    return bool(_SAMPLE_DIMS.fullmatch(first) or _FEATURE_DIMS.fullmatch(second))
+def _dense(sparse: Any) -> Array:
+    return np.asarray(sparse.toarray())
 
 
-def dataarray_rows(matrix: xr.DataArray, reading: Reading) -> Rows:
+def read_dataarray(matrix: xr.DataArray, reading: Reading) -> Matrix:
     if matrix.ndim != 2:
         check_matrix("The DataArray", matrix.shape, matrix.dtype)
-    if has_samples_first(matrix) and not reading.transpose:
+    first, second = map(str, matrix.dims)
+    if (_SAMPLE_DIMS.fullmatch(first) or _FEATURE_DIMS.fullmatch(second)) and not reading.transpose:
         matrix = matrix.T
-    features, samples = (axis_of(matrix, dim) for dim in matrix.dims)
-    return array_rows("The DataArray", matrix.data, reading, features, samples)
+    return read_array("The DataArray", matrix.data, *(axis_of(matrix, dim) for dim in matrix.dims))

@@ -2,7 +2,9 @@
 
 import codecs
 import logging
-from collections.abc import Mapping, Sequence
+import re
+import shlex
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
@@ -21,6 +23,10 @@ notice = logging.getLogger("dbicl").warning
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 
 
+class SamplesAreRows(InputError):
+    pass
+
+
 @dataclass(frozen=True)
 class Reading:
     """See :func:`dbicl.open_matrix` for what each option means."""
@@ -36,21 +42,26 @@ class Reading:
     na_values: Sequence[str] = ()
     header_line: int | None = None
     id_column: str | int | None = None
+    columns: tuple[str, ...] = ()
     first_sample: str | int | None = None
     annotations: Sequence[str | int] = ()
     storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
     progress: bool | None = field(default=None, repr=False)
+    is_shared: bool = field(default=False, repr=False, compare=False)
+    """Whether these options are for several assays."""
+    sheet_cells: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
         """Check the user's keywords. ``None`` stands for the default."""
-        names = [each.name for each in fields(cls)]
+        names = [each.name for each in fields(cls) if each.compare]
         for name in options.keys() - names:
             raise InputError(f"{name!r} is not a reading option. They are: {', '.join(names)}.")
         given = {name: value for name, value in options.items() if value is not None}
-        for name in given.keys() & {"na_values", "annotations"}:
+        for name in given.keys() & {"na_values", "annotations", "columns"}:
             given[name] = (given[name],) if isinstance(given[name], str | int | float) else tuple(given[name])
-        given["na_values"] = tuple(str(value).strip() for value in given.get("na_values", ()))
+        for name in "na_values", "columns":
+            given[name] = tuple(str(value).strip() for value in given.get(name, ()))
         if "delimiter" in given:
             given["delimiter"] = _DELIMITER_NAMES.get(given["delimiter"], given["delimiter"])
         return cls(**given)
@@ -70,9 +81,16 @@ class Reading:
 
     def refuse(self, place: object, *names: str) -> None:
         """An option that would be ignored is a mistake that the user should hear of."""
-        for name in self.recorded().keys() & set(names):
+        for name in self.recorded().keys() & set(() if self.is_shared else names):
             flag = "annotation" if name == "annotations" else name.replace("_", "-")
             raise InputError(f"{place}: --{flag} does not apply to this kind of input. Leave it out.")
+
+    def check_orientation(self, rows: Collection[Any], columns: Collection[Any]) -> None:
+        """Raise :class:`SamplesAreRows` where the sample sheet names most rows, and hardly a column."""
+        if self.sheet_cells and not self.transpose:
+            n_rows, n_cols = (len(self.sheet_cells & {*labels} - {""}) for labels in (rows, columns))
+            if n_rows > max(len(rows) / 2, 2 * n_cols, 1):
+                raise SamplesAreRows
 
     def recorded(self) -> dict[str, Any]:
         """The options that changed how the values were read. Credentials are not among them."""
@@ -100,6 +118,11 @@ def quoted(text: object) -> str:
     """Short, on one line, and harmless to a terminal."""
     full = printable(str(text))
     return f'"{full[:57]}..."' if len(full) > 60 else f'"{full}"'
+
+
+def typed(text: str) -> str:
+    """In full, and quoted so that a shell passes it on as it is."""
+    return shlex.quote(text) if re.search(r'["$`!\\]', text) else f'"{text}"'
 
 
 def printable(text: str) -> str:

@@ -1,21 +1,34 @@
-"""A matrix as it arrives from a reader: its samples at once, then its rows block by block."""
+"""What a reader gives: a matrix that can be sliced, or a stream of rows that becomes one."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dbicl.io.labels import joined, whole_axis
+from dbicl.io.labels import settled
 from dbicl.io.reading import BLOCK_CELLS, check_size
-from dbicl.io.spill import Spill, spilling
+from dbicl.io.scratch import Scratch, short_lived
 from dbicl.model.arrays import Array
+from dbicl.model.errors import InputError
 
-GUESSED_HEIGHT = 2**14
-"""A stream that is to be turned is taken to have at least this many rows."""
+
+@dataclass(frozen=True)
+class Matrix:
+    place: str
+    """What messages call the input."""
+    values: Any
+    """A NumPy array, or a lazy Dask array."""
+    features: pd.DataFrame
+    samples: pd.DataFrame
+    paths: tuple[str, ...] = ()
+    """The local files that a worker must be able to open."""
+
+    def turned(self) -> "Matrix":
+        return replace(self, values=self.values.T, features=self.samples, samples=self.features)
 
 
 class Block(NamedTuple):
@@ -25,40 +38,31 @@ class Block(NamedTuple):
     """The share of the input that has been read with this block."""
 
 
-class Whole(NamedTuple):
-    """All rows at once, where that costs no reading: a NumPy array in memory, or a lazy Dask array."""
-
-    features: pd.DataFrame
-    values: Callable[[], Any]
-    paths: tuple[str, ...] = ()
-    """The local files that a worker must be able to open."""
-
-    def turned(self, samples: pd.DataFrame) -> "Whole":
-        return Whole(samples, lambda: self.values().T, self.paths)
-
-
 @dataclass(frozen=True)
-class Rows:
+class Stream:
+    """An input that can only be read from start to end."""
+
     place: str
-    """What messages call the input."""
     samples: pd.DataFrame
-    dtype: np.dtype[Any]
     blocks: Iterator[Block]
-    whole: Whole | None = None
-    progress: bool | None = None
-    unturned: "Rows | None" = None
+    is_turned: bool = False
+    """Whether the format keeps samples as rows. Then ``samples`` are the features."""
 
 
 def band_height(n_cols: int, cells: int | None = None) -> int:
     return max(1, (cells or BLOCK_CELLS) // max(1, n_cols))
 
 
-def tracked(blocks: Iterable[Block], place: str, progress: bool | None) -> Iterator[Block]:
-    """Show a bar, by default only in a terminal, for an input of more than one block."""
+def band_heights(n_rows: int, height: int) -> list[int]:
+    return [min(height, n_rows - start) for start in range(0, n_rows, height)]
+
+
+def tracked(steps: Iterable[Any], place: str, progress: bool | None) -> Iterator[Any]:
+    """Show a bar, by default only in a terminal. Each step ends with the share that is done."""
     with ExitStack() as stack:
         bar = None
-        for block in blocks:
-            if bar is None and block.done < 1 and progress is not False:
+        for step in steps:
+            if bar is None and step[-1] < 1 and progress is not False:
                 from tqdm import tqdm
 
                 layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
@@ -67,122 +71,113 @@ def tracked(blocks: Iterable[Block], place: str, progress: bool | None) -> Itera
                     tqdm(desc=place[-40:], total=1000, bar_format=layout, disable=hidden, leave=False)
                 )
             if bar is not None:
-                bar.update(int(1000 * min(block.done, 1)) - bar.n)
-            yield block
+                bar.update(int(1000 * min(step[-1], 1)) - bar.n)
+            yield step
 
 
-def sliced(
-    place: str,
-    values: Any,
-    features: pd.DataFrame,
-    samples: pd.DataFrame,
-    progress: bool | None,
-    lazy: Callable[[], Any] | None = None,
-    paths: tuple[str, ...] = (),
-) -> Rows:
-    """The rows of anything that slices like an array, read in the order that suits its chunks."""
-    n_rows, n_cols = values.shape
-    chunk_rows, chunk_cols = getattr(values, "chunksize", None) or (1, n_cols)
-    whole = Whole(features, lazy or (lambda: values), paths)
-
-    def bands(across: bool) -> Iterator[Block]:
-        length, width, chunk = (n_cols, n_rows, chunk_cols) if across else (n_rows, n_cols, chunk_rows)
-        height = max(band_height(width) // chunk * chunk, min(chunk, band_height(width, 4 * BLOCK_CELLS)))
-        for start in range(0, length, height):
-            span = slice(start, min(start + height, length))
-            band = np.asarray(values[:, span]).T if across else np.asarray(values[span, :])
-            yield Block(band, (samples if across else features).iloc[span], span.stop / length)
-
-    if chunk_rows * n_cols <= max(4 * BLOCK_CELLS, chunk_cols * n_rows):
-        return Rows(place, samples, values.dtype, tracked(bands(False), place, progress), whole, progress)
-    strips = tracked(bands(True), place, progress)
-    across = Rows(place, features, values.dtype, strips, whole.turned(samples), progress)
-    return replace(turned(across), whole=whole)
-
-
-def turned(rows: Rows) -> Rows:
-    """Swap rows and columns in bounded memory, through a scratch file."""
-    if rows.unturned:
-        return rows.unturned
-    whole = rows.whole
-
-    def steps() -> Iterator[Any]:
-        with spilling() as spill:
-            first = list(islice(rows.blocks, 1))
-            guesses = [GUESSED_HEIGHT, *(int(len(each.values) / each.done) for each in first if each.done)]
-            height = band_height(len(whole.features) if whole else max(guesses), 2 * BLOCK_CELLS)
-            samples = _spill_tiles(replace(rows, blocks=chain(first, rows.blocks)), spill, height)
-            yield samples
-            yield from tracked(_bands(rows, spill, height, len(samples)), rows.place, rows.progress)
-
-    run = steps()
-    if whole is None:
-        return Rows(rows.place, next(run), rows.dtype, run, None, rows.progress)
-    blocks = (step for step in run if isinstance(step, Block))
-    return Rows(
-        rows.place, whole.features, rows.dtype, blocks, whole.turned(rows.samples), rows.progress, rows
-    )
-
-
-def _spill_tiles(rows: Rows, spill: Spill, height: int) -> pd.DataFrame:
-    frames, count = [], 0
-    for values, features in regrouped(rows.blocks, band_height(len(rows.samples))):
-        frames.append(features)
-        count += len(values)
-        check_size(rows.place, len(rows.samples), count)
-        for band, start in enumerate(range(0, values.shape[1], height)):
-            spill.add(band, np.ascontiguousarray(values[:, start : start + height]))
-    return whole_axis(frames)
-
-
-def _bands(rows: Rows, spill: Spill, height: int, width: int) -> Iterator[Block]:
-    n_rows = len(rows.samples)
-    step = band_height(width, 2 * BLOCK_CELLS)
-    for band, first in enumerate(range(0, n_rows, height)):
-        last = min(first + height, n_rows)
-        for start in range(first, last, step):
-            stop = min(start + step, last)
-            values, filled = np.empty((stop - start, width), rows.dtype), 0
-            for tile in spill.pieces(band):
-                values[:, filled : filled + len(tile)] = tile[:, start - first : stop - first].T
-                filled += len(tile)
-            yield Block(values, rows.samples.iloc[start:stop], stop / n_rows)
-
-
-def regrouped(blocks: Iterable[Block], height: int) -> Iterator[tuple[Array, pd.DataFrame]]:
-    """The same rows in groups whose height is a multiple of ``height``, but for the last."""
-    parts: list[Array] = []
+def gathered(stream: Stream, most_bytes: int, *, turn: bool = False) -> Matrix:
+    """In memory up to ``most_bytes``, and else in a scratch file."""
     frames: list[pd.DataFrame] = []
-    for values, features, _ in blocks:
-        waiting = sum(map(len, parts))
-        cut = (waiting + len(values)) // height * height - waiting
+    held: list[Array] = []
+    values, paths, n_rows = None, (), 0
+
+    def arrays() -> Iterator[tuple[Array, float]]:
+        nonlocal n_rows
+        for block in stream.blocks:
+            frames.append(block.features)
+            n_rows += len(block.values)
+            check_size(stream.place, 0 if turn else n_rows, n_rows if turn else 0)
+            yield block.values, block.done
+
+    for array, done in (rest := arrays()):
+        held.append(array)
+        if len(held) > 1 and n_rows * len(stream.samples) * array.itemsize > most_bytes:
+            blocks = chain((held.pop(0) for _ in range(len(held))), (each for each, _ in rest))
+            values, paths = _turned(blocks, int(n_rows / (done or 0.01))) if turn else _staged(blocks)  # type: ignore[assignment]
+    if not n_rows:
+        raise InputError(f"{stream.place} is empty: it has no rows.")
+    if values is None:
+        values = np.concatenate(held) if len(held) > 1 else held[0]
+        values = values.T if turn else values
+    axes = settled(pd.concat(frames) if len(frames) > 1 else frames[0]), stream.samples
+    return Matrix(stream.place, values, axes[turn], axes[not turn], paths)
+
+
+def _staged(blocks: Iterable[Array]) -> tuple[Any, tuple[str]]:
+    scratch, heights = Scratch(), []
+    for band, block in enumerate(regrouped(blocks, None)):
+        scratch.add(band, block, compress=_is_sparse(block))
+        heights.append(len(block))
+    return scratch.array(_only, heights, block.shape[1], block.dtype), (scratch.path,)
+
+
+def _turned(blocks: Iterable[Array], n_expected: int) -> tuple[Any, tuple[str]]:
+    """The transpose in bands of whole rows, where the blocks have about ``n_expected`` rows in all."""
+    scratch, height, width = Scratch(), band_height(n_expected, 2 * BLOCK_CELLS), 0
+    for block in regrouped(blocks, None):
+        width += len(block)
+        is_sparse = _is_sparse(block)
+        for band, start in enumerate(range(0, block.shape[1], height)):
+            scratch.add(band, np.ascontiguousarray(block[:, start : start + height].T), compress=is_sparse)
+    heights = band_heights(block.shape[1], height)
+    return scratch.array(_side_by_side, heights, width, block.dtype), (scratch.path,)
+
+
+def _is_sparse(block: Array) -> bool:
+    """Only then does compressing save more than it costs."""
+    return bool((block[:: 1 + len(block) // 8] == 0).mean() > 0.5)
+
+
+def _only(pieces: Iterator[Array], shape: tuple[int, int]) -> Array:
+    return next(pieces)
+
+
+def _side_by_side(pieces: Iterator[Array], shape: tuple[int, int]) -> Array:
+    return np.hstack(list(pieces))
+
+
+def bands(matrix: Matrix) -> Iterator[tuple[Array, float]]:
+    """The rows in order, a few at a time however they are stored, each with the share that is done."""
+    values, (n_rows, n_cols) = matrix.values, matrix.values.shape
+    if isinstance(values, np.ndarray):
+        for start in range(0, n_rows, height := band_height(n_cols)):
+            yield values[start : start + height], (start + height) / n_rows
+        return
+    options = {"scheduler": "sync"} if matrix.paths else {}  # A cluster may not see these files.
+    for rows in _spans(values.chunks[0], band_height(n_cols)):
+        band = values[rows]
+        if band.size <= 4 * BLOCK_CELLS or band.numblocks[1] == 1:
+            yield band.compute(**options), rows.stop / n_rows
+            continue
+        # Stored sample by sample, as CSR cells are: each strip is read once, and turned on disk.
+        with short_lived():
+            spans = _spans(band.chunks[1], band_height(len(band)))
+            by_row, _ = _turned((band[:, span].compute(**options).T for span in spans), n_cols)
+            for part in _spans(by_row.chunks[0], 1):
+                yield by_row[part].compute(scheduler="sync"), (rows.start + part.stop) / n_rows
+
+
+def _spans(chunks: Sequence[int], most: int) -> Iterator[slice]:
+    """Whole chunks, as many together as ``most`` allows."""
+    start = stop = 0
+    for chunk in chunks:
+        if stop > start and stop + chunk - start > most:
+            yield slice(start, stop)
+            start = stop
+        stop += chunk
+    yield slice(start, stop)
+
+
+def regrouped(blocks: Iterable[Array], height: int | None) -> Iterator[Array]:
+    """The same rows in groups whose height is a multiple of ``height``, or of a band's, but for the last."""
+    parts: list[Array] = []
+    for block in blocks:
+        height, waiting = height or band_height(block.shape[1]), sum(map(len, parts))
+        cut = (waiting + len(block)) // height * height - waiting
         if cut > 0:
-            group = np.concatenate([*parts, values[:cut]]) if parts else values[:cut]
-            yield group, joined([*frames, features.iloc[:cut]])
-            parts, frames, values, features = [], [], values[cut:].copy(), features.iloc[cut:]
-        if len(values):
-            parts.append(values)
-            frames.append(features)
+            yield np.concatenate([*parts, block[:cut]]) if parts else block[:cut]
+            parts, block = [], block[cut:].copy()
+        if len(block):
+            parts.append(block)
     if parts:
-        yield np.concatenate(parts), joined(frames)
-
-
-def mapped(rows: Rows, function: Callable[[Array], Array], dtype: np.dtype[Any]) -> Rows:
-    """Apply a function of single values, one that pickles, to every value."""
-    blocks = (block._replace(values=function(block.values)) for block in rows.blocks)
-    whole = rows.whole
-
-    def values() -> Any:
-        assert whole is not None
-        array = whole.values()
-        return function(array) if isinstance(array, np.ndarray) else array.map_blocks(function, dtype=dtype)
-
-    return replace(
-        rows, dtype=dtype, blocks=blocks, whole=whole and whole._replace(values=values), unturned=None
-    )
-
-
-def relabelled(rows: Rows, function: Callable[[pd.DataFrame], pd.DataFrame]) -> Rows:
-    blocks = (block._replace(features=function(block.features)) for block in rows.blocks)
-    whole = rows.whole and rows.whole._replace(features=function(rows.whole.features))
-    return replace(rows, blocks=blocks, whole=whole, unturned=None)
+        yield np.concatenate(parts)

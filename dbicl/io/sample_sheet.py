@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,106 +13,180 @@ import pyarrow as pa
 import xarray as xr
 
 from dbicl.io.formats import find_format
-from dbicl.io.labels import MISSING, as_text, axis, axis_of, coordinates, unused
+from dbicl.io.labels import MISSING, as_text, axis, axis_of, coordinates
 from dbicl.io.location import Location
 from dbicl.io.reading import Reading, notice, quoted, some_of
+from dbicl.io.sheet_ids import sheet_ids
 from dbicl.io.table.columns import has_leading_zero
 from dbicl.io.table.frames import parquet_frames
 from dbicl.io.table.header import column_names, full_rows, is_skipped, padded
 from dbicl.io.table.layout import annotated_axis
 from dbicl.io.table.lines import Lines, Record, filled_length, find_delimiter, is_blank, is_comment
-from dbicl.io.table.numbers import find_notation
+from dbicl.io.table.numbers import Notation, find_notation
 from dbicl.io.table.workbook import sheet_heads, sheet_records
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE
 
 Labelled = TypeVar("Labelled", xr.DataArray, xr.Dataset)
+_PLACEHOLDER = re.compile(r"\[(not \w+|unknown|discrepancy|pending)\]|#[a-z/0]+[!?]|'--", re.IGNORECASE)
+"""TCGA's marks and a spreadsheet's errors, which are missing in any column."""
+_NO_NUMBER = re.compile(r"[-–?.]+|n\.?[adk]\.?|unk(nown)?|missing|not[ _]\w+", re.IGNORECASE)
 
 
 def join_samples(labelled: Labelled, sheet: Any, **reading: Any) -> Labelled:
     """A matrix, or a result's axes, with the columns of a sample sheet as coordinates."""
-    samples = with_sheet(axis_of(labelled, SAMPLE), sheet, Reading.of(reading))
+    samples = Sheet.read(sheet, Reading.of(reading)).joined(axis_of(labelled, SAMPLE))
     return labelled.assign_coords(coordinates(axis_of(labelled, FEATURE), samples))
 
 
-def with_sheet(samples: pd.DataFrame, sheet: Any, reading: Reading) -> pd.DataFrame:
-    """The sheet's columns replace annotations of the same name. Its rows for other samples are not used."""
-    labels = pd.Index(as_text(samples.index))
-    if isinstance(sheet, str | os.PathLike):
-        location = Location.of(sheet, reading.storage_options)
-        place, frame = str(location), _read(location, labels, reading)
-    elif isinstance(sheet, pd.DataFrame | pd.Series):
-        place, frame = "The sample sheet", _keyed("The sample sheet", pd.DataFrame(sheet), labels)
-    else:
-        raise InputError(f"samples must be a path or a DataFrame, not {type(sheet).__name__}.")
-    frame = frame[frame.index.isin(labels)]
-    frame = frame[
-        ~frame.set_axis(range(frame.shape[1]), axis=1).assign(label=frame.index).duplicated().values
+@dataclass(frozen=True)
+class Sheet:
+    place: str
+    tables: Sequence[pd.DataFrame | list[Record]]
+    """A workbook has several."""
+    delimiter: str
+    na_values: Sequence[str]
+
+    @classmethod
+    def read(cls, sheet: Any, reading: Reading) -> Self:
+        if isinstance(sheet, pd.DataFrame | pd.Series):
+            return cls("The sample sheet", [pd.DataFrame(sheet)], "\t", reading.na_values)
+        if not isinstance(sheet, str | os.PathLike):
+            raise InputError(f"samples must be a path or a DataFrame, not {type(sheet).__name__}.")
+        location, delimiter = Location.of(sheet, reading.storage_options), "\t"
+        if (kind := find_format(location)[0]) == "parquet":
+            tables = [pd.concat([frame for frame, _ in parquet_frames(location)] or [pd.DataFrame()])]
+        elif kind == "xlsx":
+            tables = [_evened(list(sheet_records(location, name))) for name in sheet_heads(location)] or [[]]
+        else:
+            lines = Lines(location, reading)
+            tables = [list(lines.records(delimiter := find_delimiter(lines)))]
+        return cls(str(location), tables, delimiter, reading.na_values)
+
+    @property
+    def cells(self) -> frozenset[str]:
+        return frozenset(cell for table in self.tables for column in _columns(table) for cell in column)
+
+    def joined(self, samples: pd.DataFrame) -> pd.DataFrame:
+        """Its columns replace annotations of the same name. Its rows for other samples are not used."""
+        place, labels = self.place, pd.Index(as_text(samples.index))
+        columns = [_columns(table) for table in self.tables]
+        spelled, cause = sheet_ids(labels.tolist(), (column for each in columns for column in each))
+        ids = pd.Index(spelled)
+        counts = [max((ids.isin(column).sum() for column in each), default=0) for each in columns]
+        if not max(counts) and any(columns):
+            raise _no_match(place, labels, [column for each in columns for column in each])
+        table = self.tables[int(np.argmax(counts))]
+        frame = _keyed(table, ids) if isinstance(table, pd.DataFrame) else _parsed(place, table, ids)
+        frame = frame[frame.index.isin(ids)]
+        frame = frame[
+            ~frame.set_axis(range(frame.shape[1]), axis=1).assign(id=frame.index).duplicated().values
+        ]
+        if not frame.index.is_unique:
+            repeated = some_of(frame.index[frame.index.duplicated()].unique())
+            raise InputError(f"{place} has rows that differ for the samples {repeated}. Keep one for each.")
+        if cause:
+            first, n_changed = int(np.argmax(ids != labels)), (ids != labels).sum()
+            notice(
+                f"{place}: {n_changed} samples are joined to ids that nearly match, as the matrix's "
+                f"{quoted(labels[first])} is to {quoted(ids[first])}: {cause}."
+            )
+        if len(absent := labels[~ids.isin(frame.index)]):
+            notice(f"{place} has no row for {len(absent)} of {len(labels)} samples: {some_of(absent)}.")
+        is_typed = isinstance(table, pd.DataFrame)
+        frame = frame.assign(
+            **{
+                name: self._values(name, frame[name], is_typed)
+                for name in frame
+                if frame[name].dtype.kind == "O"
+            }
+        )
+        added = axis(samples.index, frame.reindex(ids).items())
+        return axis(
+            samples.index, [*samples.drop(columns=added.columns, errors="ignore").items(), *added.items()]
+        )
+
+    def _values(self, name: str, column: pd.Series, is_typed: bool) -> Any:
+        """Numbers, where all but a few cells are. "None" is a treatment, and stays."""
+        marks = {*MISSING, *map(str.lower, self.na_values)} - {"none"}
+        cells = ["" if cell.lower() in marks else cell for cell in column]
+        values, is_word = Notation().parse_any(cells)
+        words, numbers = sorted({*np.array(cells, object)[is_word]}), values[~np.isnan(values)]
+        if words and len(numbers):
+            is_measure = len(numbers) >= 4 * is_word.sum() and len(np.unique(numbers)) >= 8
+            if is_measure or all(
+                _NO_NUMBER.fullmatch(word) or _PLACEHOLDER.fullmatch(word) for word in words
+            ):
+                notice(f"{self.place}: {quoted(name)} holds numbers, so {some_of(words)} is read as missing.")
+                cells = np.where(is_word, "", cells).tolist()
+            elif len(numbers) > is_word.sum():
+                notice(
+                    f"{self.place}: {quoted(name)} is read as text because of {some_of(words)}. "
+                    "Write NA there if it holds numbers."
+                )
+        cells = ["" if _PLACEHOLDER.fullmatch(cell) else cell for cell in cells]
+        if is_typed and cells == column.tolist():
+            return column
+        return annotated_axis(len(cells), {name: _plain_cells(cells, self.delimiter)})[name].to_numpy()
+
+
+def _evened(records: list[Record]) -> list[Record]:
+    width = max((len(record.cells) for record in records), default=0)
+    return [Record(line, padded(cells, width)) for line, cells in records]
+
+
+def _columns(table: pd.DataFrame | list[Record]) -> list[list[str]]:
+    if isinstance(table, pd.DataFrame):
+        return [as_text(each).tolist() for each in (table.index, *(column for _, column in table.items()))]
+    return [
+        [cell.strip() for cell in cells]
+        for cells in zip_longest(*(each.cells for each in table), fillvalue="")
     ]
-    if not frame.index.is_unique:
-        repeated = some_of(frame.index[frame.index.duplicated()].unique())
-        raise InputError(f"{place} has rows that differ for the samples {repeated}. Keep one for each.")
-    if len(absent := labels[~labels.isin(frame.index)]):
-        notice(f"{place} has no row for {len(absent)} of {len(labels)} samples: {some_of(absent)}.")
-    added = axis(samples.index, frame.reindex(labels).items())
-    return axis(
-        samples.index, [*samples.drop(columns=added.columns, errors="ignore").items(), *added.items()]
+
+
+def _no_match(place: str, labels: pd.Index, columns: list[list[str]]) -> InputError:
+    bare = {label.lstrip("0") for label in labels} - {""}
+    closest = max(
+        columns,
+        key=lambda column: (
+            len(bare & {cell.lstrip("0") for cell in column}),
+            len({*column}),
+            not column[-1].isdigit(),
+        ),
+    )
+    cause = " A spreadsheet may have dropped leading zeros." * bool(
+        bare & {cell.lstrip("0") for cell in closest}
+    )
+    return InputError(
+        f"{place} names none of the matrix's samples, which are {some_of(labels)}: it has "
+        f"{some_of([*filter(None, closest)], 4)}.{cause} "
+        "Give it a column of those labels, with a row for each sample."
     )
 
 
-def _key_column(place: str, columns: Sequence[Sequence[str]], labels: pd.Index) -> int:
+def _key_column(columns: Sequence[Sequence[str]], ids: pd.Index) -> int:
     """The column that names most of the samples."""
-    known = set(labels)
-    matches = [len(known.intersection(column)) for column in columns]
-    if not any(matches):
-        raise InputError(
-            f"{place} names none of the matrix's samples, which are {some_of(labels)}. "
-            "Give it a column of those labels, with a row for each sample."
-        )
-    return int(np.argmax(matches))
+    known = set(ids)
+    return int(np.argmax([len(known.intersection(column)) for column in columns]))
 
 
-def _keyed(place: str, frame: pd.DataFrame, labels: pd.Index) -> pd.DataFrame:
-    candidates = [as_text(values) for values in (*(column for _, column in frame.items()), frame.index)]
-    if not isinstance(frame.index, pd.RangeIndex):
-        candidates.insert(0, candidates.pop())
-    key = _key_column(place, [each.tolist() for each in candidates], labels)
-    column = key - (not isinstance(frame.index, pd.RangeIndex))
-    return axis(candidates[key], [item for each, item in enumerate(frame.items()) if each != column])
+def _keyed(frame: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
+    columns = _columns(frame)
+    order = np.roll(range(len(columns)), -isinstance(frame.index, pd.RangeIndex))  # Row numbers come last.
+    key = order[_key_column([columns[each] for each in order], ids)]
+    return axis(columns[key], [item for each, item in enumerate(frame.items(), 1) if each != key])
 
 
-def _read(location: Location, labels: pd.Index, reading: Reading) -> pd.DataFrame:
-    place, kind = str(location), find_format(location)[0]
-    if kind == "parquet":
-        return _keyed(
-            place, pd.concat([frame for frame, _ in parquet_frames(location)] or [pd.DataFrame()]), labels
-        )
-    if kind == "xlsx":
-        heads, known, delimiter = sheet_heads(location), set(labels), "\t"
-        named = {
-            name: len(known & {cell.strip() for each in head for cell in each.cells})
-            for name, head in heads.items()
-        }
-        records = list(sheet_records(location, max(named, key=named.__getitem__))) if named else []
-        width = max((len(record.cells) for record in records), default=0)
-        records = [Record(line, padded(cells, width)) for line, cells in records]
-    else:
-        lines = Lines(location, reading)
-        delimiter = find_delimiter(lines)
-        records = list(lines.records(delimiter))
-    names, body = _header_and_body(
-        place, [record for record in records if not is_blank(record.cells)], labels
-    )
-    columns = [[cell.strip() for cell in cells] for cells in zip(*body, strict=True)]
-    key = _key_column(place, columns, labels)
-    # Notes, units and other studies' samples must not decide whether a column holds numbers.
-    used = np.flatnonzero(pd.Index(columns[key]).isin(labels)).tolist()
-    columns = [[cells[row] for row in used] for cells in columns]
-    texts: dict[str, list[str]] = {}
-    for column, (name, cells) in enumerate(zip(names, columns, strict=True)):
-        if column != key and (name or any(cells)):
-            texts[unused(name or f"column_{column + 1}", texts)] = _plain_cells(cells, delimiter)
-    return annotated_axis(columns[key], texts)
+def _parsed(place: str, records: list[Record], ids: pd.Index) -> pd.DataFrame:
+    names, body = _header_and_body(place, [record for record in records if not is_blank(record.cells)], ids)
+    columns = [np.array([cell.strip() for cell in cells], object) for cells in zip(*body, strict=True)]
+    key = _key_column([each.tolist() for each in columns], ids)
+    named = [
+        (name or f"column_{column + 1}", cells)
+        for column, (name, cells) in enumerate(zip(names, columns, strict=True))
+        if column != key and (name or cells.any())
+    ]
+    return axis(columns[key], named)
 
 
 def _header_and_body(
@@ -144,8 +220,7 @@ def _header_and_body(
 
 
 def _plain_cells(cells: list[str], delimiter: str) -> list[str]:
-    """Missing cells as "", and numbers with a decimal point. "None" is a treatment, and stays."""
-    cells = ["" if cell.lower() in MISSING and cell.lower() != "none" else cell for cell in cells]
+    """Numbers with a decimal point."""
     filled = [cell for cell in cells if cell]
     notation = find_notation(filled, delimiter, ())
     is_plain = all(re.fullmatch(r"-?\d+(\.\d+)?", cell) for cell in filled)

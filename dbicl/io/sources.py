@@ -1,9 +1,8 @@
-"""Any input as :class:`Rows`, with the reading options applied. Each reader is imported when it is needed."""
+"""Any input as a matrix, with the reading options applied. Each reader is imported when it is needed."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -14,25 +13,25 @@ import xarray as xr
 from dbicl.io.formats import find_format, stem_of
 from dbicl.io.labels import with_standard_names
 from dbicl.io.location import Location, redact
-from dbicl.io.memory import array_rows, dataarray_rows, is_instance
-from dbicl.io.reading import Reading, check_size
-from dbicl.io.rows import Block, Rows, mapped, relabelled, turned
+from dbicl.io.memory import is_instance, read_array, read_dataarray
+from dbicl.io.reading import Reading, SamplesAreRows, check_size, notice
+from dbicl.io.rows import Matrix, Stream, gathered, tracked
 from dbicl.io.stacking import stacked
-from dbicl.model.arrays import Array
+from dbicl.io.table.long import pivoted
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import SOURCE
 
-_COLUMN_OPTIONS = {"id_column", "first_sample", "annotations", "decimal"}
+_COLUMN_OPTIONS = {"id_column", "columns", "first_sample", "annotations", "decimal"}
 # Each format's module and reader, and the options that it takes of those that only some formats do.
 _READERS = {
-    "table": ("table.text", "text_rows", {*_COLUMN_OPTIONS, "header_line", "delimiter"}),
-    "xlsx": ("table.workbook", "workbook_rows", {*_COLUMN_OPTIONS, "header_line", "sheet"}),
-    "parquet": ("table.frames", "parquet_rows", _COLUMN_OPTIONS),
-    "arff": ("table.arff", "arff_rows", set()),
-    "mtx": ("matrix_market", "matrix_market_rows", set()),
-    "hdf5": ("hdf5", "hdf5_rows", {"layer"}),
-    "netcdf": ("named_arrays", "netcdf_rows", {"layer"}),
-    "zarr": ("named_arrays", "zarr_rows", {"layer"}),
+    "table": ("table.text", "read_text", {*_COLUMN_OPTIONS, "header_line", "delimiter"}),
+    "xlsx": ("table.workbook", "read_workbook", {*_COLUMN_OPTIONS, "header_line", "sheet"}),
+    "parquet": ("table.frames", "read_parquet", _COLUMN_OPTIONS),
+    "arff": ("table.arff", "read_arff", set()),
+    "mtx": ("matrix_market", "read_matrix_market", set()),
+    "hdf5": ("hdf5", "read_hdf5", {"layer"}),
+    "netcdf": ("named_arrays", "read_netcdf", {"layer"}),
+    "zarr": ("named_arrays", "read_zarr", {"layer"}),
 }
 _PARTICULAR = frozenset().union(*(options for _, _, options in _READERS.values()))
 
@@ -73,74 +72,87 @@ def source_of(data: Any) -> str:
     return type(data).__name__
 
 
-def open_rows(data: Any, reading: Reading) -> Rows:
-    assays = assays_of(data)
-    if assays is None:
-        rows = _open_one(data, reading, alone=True)
+def open_input(
+    data: Any, reading: Reading, most_bytes: int, *, streaming: bool = False
+) -> tuple[Matrix | Stream, Reading]:
+    """The input, and the options that it was read with. Only with ``streaming`` can it be a stream."""
+    sheet = None
+    if reading.samples is not None:
+        from dbicl.io.sample_sheet import Sheet
+
+        sheet = Sheet.read(reading.samples, reading)
+    opened: Matrix | Stream
+    if (assays := assays_of(data)) is not None:
+        # Among several assays, an option applies to those whose format takes it.
+        reading = replace(reading, is_shared=True)
+        parts = {
+            str(name): _gathered(_read(each, reading), reading, most_bytes // len(assays))
+            for name, each in assays.items()
+        }
+        opened = stacked(parts)
     else:
-        rows = stacked({str(name): _open_one(each, reading, alone=False) for name, each in assays.items()})
-    if reading.samples is None:
-        return rows
-    from dbicl.io.sample_sheet import with_sheet
+        try:
+            opened = _read(data, replace(reading, sheet_cells=sheet.cells) if sheet else reading)
+        except SamplesAreRows:
+            notice("The sample sheet names the rows of the table, so they are read as the samples.")
+            reading = replace(reading, transpose=True)
+            opened = _read(data, reading)
+        is_ready = isinstance(opened, Stream) and len(opened.samples) > 1 and not opened.is_turned
+        if not (streaming and is_ready) or reading.transpose:
+            opened = _gathered(opened, reading, most_bytes)
+    return replace(opened, samples=sheet.joined(opened.samples)) if sheet else opened, reading
 
-    return replace(rows, samples=with_sheet(rows.samples, reading.samples, reading))
 
-
-def _open_one(data: Any, reading: Reading, *, alone: bool) -> Rows:
-    """Among several assays, an option applies to those whose format takes it."""
-
+def _read(data: Any, reading: Reading) -> Matrix | Stream:
     def only(place: object, taken: set[str]) -> Reading:
-        if alone:
-            reading.refuse(place, *(_PARTICULAR - taken))
+        reading.refuse(place, *(_PARTICULAR - taken))
         return reading
 
+    opened: Matrix | Stream
     if is_path(data):
         kind, location = find_format(Location.of(data, reading.storage_options), reading.format)
         module, name, taken = _READERS[kind]
-        rows: Rows = getattr(import_module(f"dbicl.io.{module}"), name)(location, only(location, taken))
+        opened = getattr(import_module(f"dbicl.io.{module}"), name)(location, only(location, taken))
     elif isinstance(data, pd.DataFrame):
-        from dbicl.io.table.frames import frame_rows
+        from dbicl.io.table.frames import read_frame
 
-        rows = frame_rows(data, only("The DataFrame", _COLUMN_OPTIONS))
+        opened = read_frame(data, only("The DataFrame", _COLUMN_OPTIONS))
     elif is_instance(data, "mudata", "MuData") or is_instance(data, "anndata", "AnnData"):
-        from dbicl.io.annotated import anndata_rows, mudata_rows
+        from dbicl.io.annotated import read_annotated
 
-        only(f"The {type(data).__name__}", {"layer"})
-        is_multimodal = is_instance(data, "mudata", "MuData")
-        rows = mudata_rows(data, reading) if is_multimodal else anndata_rows(data, reading, reading.layer)
+        opened = read_annotated(data, only(f"The {type(data).__name__}", {"layer"}))
     elif isinstance(data, xr.Dataset):
         from dbicl.io.named_arrays import matrix_in
 
-        rows = dataarray_rows(matrix_in("The Dataset", data, reading.layer), only("The Dataset", {"layer"}))
+        opened = read_dataarray(matrix_in("The Dataset", data, reading.layer), only("The Dataset", {"layer"}))
     elif isinstance(data, xr.DataArray):
-        rows = dataarray_rows(data, only("The DataArray", set()))
+        opened = read_dataarray(data, only("The DataArray", set()))
     else:
-        rows = array_rows("The array", data, only("The array", set()))
-    if reading.transpose:
-        rows = turned(rows)
-    return _finished(rows, reading)
+        only("The array", set())
+        opened = read_array("The array", data)
+    marks = [each for each in pd.to_numeric(list(reading.na_values), errors="coerce") if not np.isnan(each)]
+    if isinstance(opened, Stream):
+        blocks = (block._replace(values=_masked(block.values, marks)) for block in opened.blocks)
+        return replace(opened, blocks=tracked(blocks, opened.place, reading.progress))
+    reading.check_orientation(opened.features.index[:1000], opened.samples.index)
+    return replace(opened, values=_masked(opened.values, marks))
 
 
-def _finished(rows: Rows, reading: Reading) -> Rows:
-    check_size(rows.place, len(rows.whole.features) if rows.whole else 0, len(rows.samples))
-    if not len(rows.samples) or (rows.whole and not len(rows.whole.features)):
-        raise InputError(f"{rows.place} is empty: it has no rows or no columns.")
-    marks = pd.to_numeric(list(reading.na_values), errors="coerce") if reading.na_values else ()
-    if (~np.isnan(marks)).any():
-        dtype = np.result_type(rows.dtype, np.float32)
-        rows = mapped(rows, partial(_masked, marks=np.asarray(marks, dtype)), dtype)
-    return relabelled(replace(rows, blocks=_counted(rows.place, rows.blocks)), with_standard_names)
+def _masked(values: Any, marks: list[float]) -> Any:
+    if not marks:
+        return values
+    dtype = np.result_type(values.dtype, np.float32)
+    return np.where(np.isin(values, np.array(marks, dtype)), dtype.type(np.nan), values)
 
 
-def _masked(values: Array, marks: Array) -> Array:
-    return np.where(np.isin(values, marks), np.nan, values).astype(marks.dtype, copy=False)
-
-
-def _counted(place: str, blocks: Iterator[Block]) -> Iterator[Block]:
-    n_rows = 0
-    for block in blocks:
-        n_rows += len(block.values)
-        check_size(place, n_rows, 0)
-        yield block
-    if not n_rows:
-        raise InputError(f"{place} is empty: it has no rows.")
+def _gathered(opened: Matrix | Stream, reading: Reading, most_bytes: int) -> Matrix:
+    turn = reading.transpose
+    if isinstance(opened, Stream) and len(opened.samples) == 1 and not opened.is_turned:
+        opened = pivoted(gathered(opened, most_bytes))
+    elif isinstance(opened, Stream):
+        opened, turn = gathered(opened, most_bytes, turn=turn != opened.is_turned), False
+    matrix = opened.turned() if turn else opened
+    check_size(matrix.place, *matrix.values.shape)
+    if not matrix.values.size:
+        raise InputError(f"{matrix.place} is empty: it has no rows or no columns.")
+    return replace(matrix, features=with_standard_names(matrix.features))

@@ -1,64 +1,61 @@
 """Several assays as one matrix: samples are aligned by label, and features keep their modality."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dbicl.io.labels import as_text, axis, joined, settled, with_standard_names
+from dbicl.io.labels import as_text, axis, with_standard_names
 from dbicl.io.reading import check_size, notice, some_of
-from dbicl.io.rows import Block, Rows, Whole, band_height, relabelled
+from dbicl.io.rows import Matrix, band_height
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import MODALITY
 
 
-def stacked(assays: Mapping[str, Rows], shared: pd.DataFrame | None = None) -> Rows:
+def stacked(assays: Mapping[str, Matrix], shared: pd.DataFrame | None = None) -> Matrix:
     """Samples come in order of first appearance. ``shared`` annotates the samples of all assays."""
     if not assays:
         raise InputError("There is no matrix to read. Give at least one.")
-    parts = [relabelled(rows, partial(_with_modality, name)) for name, rows in assays.items()]
+    parts = list(assays.values())
     labels, positions = _align(assays)
     place = " + ".join(dict.fromkeys(part.place for part in parts))
     check_size(place, 0, len(labels))
-    annotated = [
-        (name, rows.samples, own) for (name, rows), own in zip(assays.items(), positions, strict=True)
-    ]
+    annotated = [(name, part.samples, own) for name, part, own in zip(assays, parts, positions, strict=True)]
     if shared is not None and shared.index.is_unique and labels.is_unique:
         known = shared[shared.index.isin(labels)]
         annotated.insert(0, ("", known, labels.get_indexer(known.index)))
     samples = axis(labels, _merged_annotations(annotated, len(labels)).items())
-    dtype = np.result_type(np.float32, *(part.dtype for part in parts))
-    placers = [partial(_placed, positions=own, width=len(labels), dtype=dtype) for own in positions]
-
-    def blocks() -> Iterator[Block]:
-        height = band_height(len(labels))
-        for part, placer in zip(parts, placers, strict=True):
-            for values, features, done in part.blocks:
-                for start in range(0, len(values), height):
-                    yield Block(
-                        placer(values[start : start + height]), features.iloc[start : start + height], done
-                    )
-
-    wholes = [part.whole for part in parts if part.whole]
-    whole = None
-    if len(wholes) == len(parts):
-        features = joined([settled(each.features) for each in wholes])
-        paths = tuple(dict.fromkeys(path for each in wholes for path in each.paths))
-        whole = Whole(features, partial(_concatenated, wholes, placers, len(labels), dtype), paths)
-    return Rows(place, samples, dtype, blocks(), whole, parts[0].progress)
+    dtype = np.result_type(np.float32, *(part.values.dtype for part in parts))
+    values = [
+        _aligned(part.values, own, len(labels), dtype) for part, own in zip(parts, positions, strict=True)
+    ]
+    frames = [_with_modality(name, part.features) for name, part in assays.items()]
+    flags = {
+        name
+        for frame in frames
+        for name in frame.select_dtypes(bool)
+        if not all(name in each for each in frames)
+    }
+    features = pd.concat([frame.astype(dict.fromkeys(flags & {*frame}, float)) for frame in frames])
+    paths = tuple(dict.fromkeys(path for part in parts for path in part.paths))
+    return Matrix(place, np.concatenate(values), features, samples, paths)
 
 
 def _with_modality(name: str, features: pd.DataFrame) -> pd.DataFrame:
     features = with_standard_names(features)
-    return features if MODALITY in features else features.assign(**{MODALITY: name})
+    return (
+        features
+        if MODALITY in features
+        else features.assign(**{MODALITY: np.full(len(features), name, object)})
+    )
 
 
-def _align(assays: Mapping[str, Rows]) -> tuple[pd.Index, list[Array]]:
+def _align(assays: Mapping[str, Matrix]) -> tuple[pd.Index, list[Array]]:
     """All sample labels, and where each assay's samples lie among them."""
-    indexes = [rows.samples.index for rows in assays.values()]
+    indexes = [part.samples.index for part in assays.values()]
     if all(index.equals(indexes[0]) for index in indexes):
         return indexes[0], [np.arange(len(indexes[0]))] * len(indexes)
     texts = [pd.Index(as_text(index)) for index in indexes]
@@ -107,23 +104,24 @@ def _merged_annotations(annotated: list[tuple[str, pd.DataFrame, Array]], width:
     return merged
 
 
-def _placed(values: Array, positions: Array, width: int, dtype: np.dtype[Any]) -> Array:
+def _aligned(values: Any, positions: Array, width: int, dtype: np.dtype[Any]) -> Any:
     sources = np.full(width, -1)
     sources[positions] = np.arange(len(positions))
-    placed = values.take(sources, axis=1).astype(dtype, copy=False)
-    placed[:, sources < 0] = np.nan
-    return placed
+    if np.array_equal(sources, np.arange(width)):
+        return values.astype(dtype, copy=False)
+    if isinstance(values, np.ndarray) or values.numblocks[1] > 1:
+        return _placed(values, sources, dtype)
+    bands = (
+        values.rechunk((band_height(width), -1)) if values.chunksize[0] > 2 * band_height(width) else values
+    )
+    meta = np.empty((0, 0), dtype)
+    return bands.map_blocks(
+        partial(_placed, sources=sources, dtype=dtype), chunks=(bands.chunks[0], (width,)), meta=meta
+    )
 
 
-def _concatenated(wholes: list[Whole], placers: list[Any], width: int, dtype: np.dtype[Any]) -> Any:
-    arrays = []
-    for whole, placer in zip(wholes, placers, strict=True):
-        values = whole.values()
-        if isinstance(values, np.ndarray):
-            arrays.append(placer(values))
-        else:
-            bands = values.rechunk((min(values.chunksize[0], band_height(width)), -1))
-            arrays.append(
-                bands.map_blocks(placer, chunks=(bands.chunks[0], (width,)), meta=np.empty((0, 0), dtype))
-            )
-    return np.concatenate(arrays)
+def _placed(values: Any, sources: Array, dtype: np.dtype[Any]) -> Any:
+    # An absent sample borrows its neighbour's place, so that Dask reads no further chunk for it.
+    nearest = np.maximum.accumulate(np.where(sources < 0, 0, np.arange(len(sources))))
+    placed = np.take(values, sources[nearest], axis=1).astype(dtype, copy=False)
+    return np.where(sources < 0, dtype.type(np.nan), placed) if (sources < 0).any() else placed

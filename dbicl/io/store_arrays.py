@@ -45,10 +45,13 @@ def create(
     )
 
 
-def write_vector(group: zarr.Group, name: str, dim: str, values: Array, **settings: Any) -> None:
-    array = create(group, name, (dim,), values.shape, values.dtype, **settings)
-    if len(values):
-        array[:] = values
+def write_vector(group: zarr.Group, name: str, dim: str, values: Any, **settings: Any) -> None:
+    """Text becomes Python strings only a chunk at a time."""
+    values = plain(values) if values.dtype.kind in NUMBER_KINDS else values
+    dtype = values.dtype if values.dtype.kind in NUMBER_KINDS else object
+    array = create(group, name, (dim,), values.shape, dtype, **settings)
+    for start in range(0, len(values), VECTOR_CHUNK):
+        array[start : start + VECTOR_CHUNK] = plain(values[start : start + VECTOR_CHUNK])
 
 
 class AnnotationNames:
@@ -66,9 +69,11 @@ class AnnotationNames:
 
 
 def write_axis(group: zarr.Group, dim: str, frame: pd.DataFrame, names: AnnotationNames) -> None:
-    write_vector(group, dim, dim, plain(frame.index))
+    write_vector(group, dim, dim, frame.index)
     for annotation, values in frame.items():
-        write_vector(group, names.add(annotation), dim, plain(values), attributes={"long_name": annotation})
+        write_vector(
+            group, names.add(annotation), dim, pd.Index(values), attributes={"long_name": annotation}
+        )
 
 
 def read_vector(array: Any) -> Array:

@@ -4,16 +4,15 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dbicl.io.labels import NUMBER_KINDS
+from dbicl.io.labels import NUMBER_KINDS, axis
 from dbicl.io.location import Location
 from dbicl.io.reading import BLOCK_CELLS, check_size
-from dbicl.io.rows import Rows, band_height, sliced, turned
+from dbicl.io.rows import Matrix, band_height
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
@@ -31,7 +30,7 @@ class Tree:
             if self.is_zarr:
                 import zarr
 
-                from dbicl.io.store import zarr_store
+                from dbicl.io.zarr_stores import zarr_store
 
                 with zarr_store(self.location) as store:
                     yield zarr.open(store, path=path, mode="r")
@@ -41,11 +40,45 @@ class Tree:
                 with self.location.open() as stream, h5py.File(stream, "r") as file:
                     yield file[path or "/"]
 
-    def check_chunks(self, node: Any) -> None:
+    def lazy(self, node: Any, sparse_shape: tuple[int, ...] | None = None) -> Any:
+        """A Dask array of a dense array, or of a group that holds compressed rows of that shape."""
+        import dask.array
+
+        shape, dtype = (sparse_shape, node["data"].dtype) if sparse_shape else (node.shape, node.dtype)
+        check_matrix(self.location, shape, dtype)
         if self.is_zarr:
             from dbicl.io.zarr_stores import notice_absent_chunks
 
             notice_absent_chunks(node, self.location)
+        stored = _Stored(self, node.name.strip("/"), shape, dtype.newbyteorder("="))
+        chunks = row_chunks(shape, None if sparse_shape else node.chunks)
+        name, meta = f"open-{uuid.uuid4().hex}", np.empty((0, 0), stored.dtype)
+        return dask.array.from_array(stored, chunks, name=name, fancy=False, meta=meta, inline_array=True)
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """Opened for each read, so a worker that cannot see the store fails and does not read fill values."""
+
+    tree: Tree
+    path: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    ndim = 2
+
+    def __getitem__(self, key: tuple[slice, slice]) -> Array:
+        with self.tree.open(self.path) as node:
+            if hasattr(node, "dtype"):
+                return np.asarray(node[key], self.dtype)
+            from scipy.sparse import csr_array
+
+            start, stop, _ = key[0].indices(self.shape[0])
+            indptr = node["indptr"][start : stop + 1].astype(np.int64)
+            span = slice(int(indptr[0]), int(indptr[-1]))
+            parts = node["data"][span].astype(self.dtype), node["indices"][span], indptr - indptr[0]
+            band = csr_array(parts, shape=(stop - start, self.shape[1]))
+            band.check_format()  # SciPy writes wherever an index points.
+            return np.asarray(band.toarray()[:: key[0].step, key[1]])
 
 
 def check_matrix(place: object, shape: tuple[int, ...], dtype: Any) -> None:
@@ -58,75 +91,19 @@ def check_matrix(place: object, shape: tuple[int, ...], dtype: Any) -> None:
     check_size(place, max(shape), min(shape))
 
 
-@dataclass(frozen=True)
-class StoredArray:
-    """Opened for each read, so a worker that cannot see the store fails and does not read fill values."""
-
-    tree: Tree
-    path: str
-    shape: tuple[int, int]
-    dtype: np.dtype[Any]
-    chunksize: tuple[int, int]
-    ndim = 2
-
-    @classmethod
-    def of(cls, tree: Tree, path: str, node: Any) -> Self:
-        check_matrix(tree.location, node.shape, node.dtype)
-        tree.check_chunks(node)
-        return cls(tree, path, node.shape, node.dtype.newbyteorder("="), node.chunks or (1, node.shape[1]))
-
-    def __getitem__(self, key: tuple[slice, slice]) -> Array:
-        with self.tree.open(self.path) as node:
-            return np.asarray(node[key], self.dtype)
-
-
-class StoredSparse(StoredArray):
-    """Compressed rows, as ``data``, ``indices`` and ``indptr`` in a group."""
-
-    def __getitem__(self, key: tuple[slice, slice]) -> Array:
-        return dense(self.read(*key[0].indices(self.shape[0])[:2]))[:, key[1]]
-
-    def read(self, start: int, stop: int) -> Any:
-        from scipy.sparse import csr_matrix
-
-        with self.tree.open(self.path) as node:
-            indptr = node["indptr"][start : stop + 1].astype(np.int64)
-            span = slice(int(indptr[0]), int(indptr[-1]))
-            parts = node["data"][span].astype(self.dtype), node["indices"][span], indptr - indptr[0]
-            band = csr_matrix(parts, shape=(stop - start, self.shape[1]))
-            band.check_format()  # SciPy writes wherever an index points.
-            return band
-
-
-def dense(sparse: Any) -> Array:
-    return np.asarray(sparse.toarray())
-
-
-def lazy_array(array: Any) -> Any:
+def row_chunks(shape: tuple[int, ...], stored: tuple[int, ...] | None) -> tuple[int, int]:
     """Chunks of whole rows where the storage allows, each a whole number of stored chunks."""
-    import dask.array
-
-    chunk_rows, chunk_cols = array.chunksize
-    n_cols = array.shape[1]
+    (chunk_rows, chunk_cols), n_cols = stored or (1, shape[1]), shape[1]
     if chunk_rows * n_cols > 4 * BLOCK_CELLS:
         n_cols = chunk_cols * band_height(chunk_rows * chunk_cols)
-    chunks = chunk_rows * band_height(chunk_rows * n_cols), n_cols
-    meta = np.empty((0, 0), array.dtype)
-    name = f"open-{uuid.uuid4().hex}"
-    return dask.array.from_array(array, chunks, name=name, fancy=False, meta=meta, inline_array=True)
+    return chunk_rows * band_height(chunk_rows * n_cols), n_cols
 
 
-def stored_rows(
-    array: Any, place: Location, features: pd.DataFrame, samples: pd.DataFrame, progress: bool | None
-) -> Rows:
-    if tuple(array.shape) != (len(features), len(samples)):
-        raise InputError(f"{place} is damaged: its labels do not fit its {array.shape} values.")
-    paths = (place.url,) if place.is_local else ()
-    return sliced(str(place), array, features, samples, progress, partial(lazy_array, array), paths)
-
-
-def sample_major_rows(
-    array: StoredArray, features: pd.DataFrame, samples: pd.DataFrame, progress: bool | None
-) -> Rows:
-    """The rows of a file that keeps each sample's values together."""
-    return turned(stored_rows(array, array.tree.location, samples, features, progress))
+def stored_matrix(
+    place: Location, values: Any, features: pd.DataFrame | None = None, samples: pd.DataFrame | None = None
+) -> Matrix:
+    if features is None or samples is None:
+        features, samples = map(axis, values.shape)
+    if values.shape != (len(features), len(samples)):
+        raise InputError(f"{place} is damaged: its labels do not fit its {values.shape} values.")
+    return Matrix(str(place), values, features, samples, (place.url,) if place.is_local else ())

@@ -104,9 +104,13 @@ def test_each_format_opens_turns_and_converts(tmp_path, name):
 def test_another_process_in_another_folder_reads_every_lazy_matrix(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(matrix_module, "MOST_BYTES_IN_MEMORY", 10)
-    for name, write in (LAZY | STREAMED).items():
-        write(tmp_path / name)
-    matrices = [dbicl.open_matrix(name) for name in LAZY | STREAMED]
+    monkeypatch.setattr("dbicl.io.table.text.BLOCK_CHARACTERS", 10)
+    monkeypatch.setattr("dbicl.io.matrix_market.BLOCK_CELLS", 1)
+    monkeypatch.setattr("dbicl.io.rows.BLOCK_CELLS", 10)
+    names = [*LAZY, "a.csv", "a.parquet", "tenx"]
+    for name in names:
+        (LAZY | STREAMED)[name](tmp_path / name)
+    matrices = [dbicl.open_matrix(name) for name in names]
     matrices.append(dbicl.open_matrix({"a": "csr.h5ad", "b": "v2.zarr"}, na_values=-1)[7:])
     assert all(matrix.chunks and matrix.encoding["source"] for matrix in matrices)
     script = (
@@ -323,3 +327,48 @@ def test_public_files_agree_with_their_own_libraries(shared_data):
     }
     for name, values in expected.items():
         np.testing.assert_array_equal(dbicl.open_matrix(folder / name), values)
+
+
+@pytest.mark.parametrize("kind", ["csr", "csc"])
+def test_an_encoding_type_in_bytes(tmp_path, kind):
+    annotated(SPARSE[kind]).write_h5ad(tmp_path / "a.h5ad")
+    with h5py.File(tmp_path / "a.h5ad", "a") as file:
+        file["X"].attrs["encoding-type"] = np.bytes_(f"{kind}_matrix")
+    assert_same(dbicl.open_matrix(tmp_path / "a.h5ad"))
+
+
+def test_backed_mudata_and_a_view_of_backed_anndata(tmp_path):
+    mudata.MuData({"rna": annotated(SPARSE["csr"]), "adt": annotated()}).write(tmp_path / "a.h5mu")
+    matrix = dbicl.open_matrix(mudata.read_h5mu(tmp_path / "a.h5mu", backed=True))
+    assert matrix.chunks
+    np.testing.assert_array_equal(matrix, np.vstack([VALUES, VALUES]))
+    annotated(SPARSE["csr"]).write_h5ad(tmp_path / "a.h5ad")
+    view = anndata.read_h5ad(tmp_path / "a.h5ad", backed="r")[1:3]
+    np.testing.assert_array_equal(dbicl.open_matrix(view), VALUES[:, 1:3])
+
+
+@pytest.mark.parametrize("field", ["integer", "float", "real"])
+def test_matrix_market_keeps_decimals_under_any_banner(tmp_path, field):
+    (tmp_path / "a.mtx").write_text(
+        f"%%MatrixMarket matrix coordinate {field} general\n2 2 2\n1 1 5\n2 2 1.5\n"
+    )
+    assert dbicl.open_matrix(tmp_path / "a.mtx").values.tolist() == [[5, 0], [0, 1.5]]
+
+
+def test_zarr_v3_may_state_that_zero_is_missing(tmp_path):
+    ARRAY.to_zarr(tmp_path / "a.zarr", zarr_format=3, encoding={"counts": {"_FillValue": 0}})
+    assert_same(dbicl.open_matrix(tmp_path / "a.zarr"), np.where(VALUES, VALUES, np.nan))
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "found"),
+    [
+        ("a.rds", b"x", "R data"),
+        ("a.tsv", b"<!DOCTYPE html>", "a web page"),
+        ("a.h5ad", b"version https://git-lfs", "a Git LFS"),
+    ],
+)
+def test_a_format_that_is_not_read_is_refused_by_its_name(tmp_path, name, start, found):
+    (tmp_path / name).write_bytes(start)
+    with pytest.raises(dbicl.InputError, match=f"is {found}"):
+        dbicl.open_matrix(tmp_path / name)

@@ -64,3 +64,51 @@ def test_a_sheet_that_does_not_fit(tmp_path, content, message):
     (tmp_path / "s.csv").write_text(content)
     with pytest.raises(dbicl.InputError, match=message):
         dbicl.open_matrix(MATRIX, samples=tmp_path / "s.csv")
+
+
+@pytest.mark.parametrize(
+    ("labels", "ids", "cause"),
+    [
+        (["X1.ab", "B2", "c.3"], ["1-ab", "B2", "c 3"], "make.names"),
+        (["1-ab", "B2", "c 3"], ["X1.ab", "B2", "c.3"], "make.names"),
+        ([f"TCGA-ZZ-000{n}-01A-11R" for n in range(3)], [f"TCGA-ZZ-000{n}" for n in range(3)], "part of"),
+        ([f"TCGA.ZZ.000{n}.01" for n in range(3)], [f"TCGA-ZZ-000{n}-01A" for n in range(3)], "part of"),
+        ([f"LFQ intensity wt_{n}" for n in (1, 10, 11)], ["wt_1", "wt_10", "wt_11"], "part of"),
+    ],
+)
+def test_ids_that_nearly_match_are_joined_and_both_are_shown(caplog, labels, ids, cause):
+    sheet = pd.DataFrame({"id": ids, "n": [1, 2, 3]})[::-1]
+    matrix = dbicl.open_matrix(MATRIX.set_axis(labels, axis=1), samples=sheet)
+    assert (matrix.sample.values.tolist(), matrix.n.values.tolist()) == (labels, [1, 2, 3])
+    assert f'"{labels[0]}" is to "{ids[0]}"' in caplog.text
+    assert cause in caplog.text
+
+
+def test_a_sample_is_not_joined_to_a_neighbours_row():
+    sheet = pd.DataFrame({"id": ["S1", "CD4-"], "n": [1, 2]})
+    matrix = dbicl.open_matrix(MATRIX.set_axis(["S1", "S1_b", "CD4+"], axis=1), samples=sheet)
+    np.testing.assert_array_equal(matrix.n, [1, np.nan, np.nan])
+
+
+@pytest.mark.parametrize("cell", ["unknown", "[Not Available]", "#DIV/0!", "--", "refused"])
+@pytest.mark.parametrize("saved", [False, True])
+def test_one_word_among_numbers_is_missing(tmp_path, caplog, cell, saved):
+    labels = [f"s{each}" for each in range(10)]
+    sheet = pd.DataFrame({"age": [cell, *range(41, 50)], "stage": ["3b", *[1, 2, 3] * 3]}, labels)
+    sheet.to_csv(tmp_path / "s.csv")
+    matrix = dbicl.open_matrix(
+        pd.DataFrame(np.eye(10), columns=labels), samples=tmp_path / "s.csv" if saved else sheet
+    )
+    np.testing.assert_array_equal(matrix.age, [np.nan, *range(41, 50)])
+    assert f'"age" holds numbers, so "{cell}" is read as missing' in caplog.text
+    assert matrix.stage.values[0] == "3b"
+    assert '"stage" is read as text because of "3b"' in caplog.text
+
+
+def test_a_sheet_that_names_the_rows_turns_the_table(tmp_path):
+    frame = pd.DataFrame([[1.5, 2.5], [3.5, 4.5], [5.5, 6.5]], ["a", "b", "c"], ["TP53", "MYC"])
+    frame.to_csv(tmp_path / "t.csv")
+    for data in frame, tmp_path / "t.csv":
+        matrix = dbicl.open_matrix(data, samples=pd.DataFrame({"id": ["c", "b", "a"], "n": [3, 2, 1]}))
+        np.testing.assert_array_equal(matrix, frame.T)
+        assert (matrix.n.values.tolist(), matrix.attrs["reading"]) == ([1, 2, 3], {"transpose": True})

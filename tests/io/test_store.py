@@ -144,7 +144,7 @@ def test_a_store_that_xarray_has_edited_still_opens(result, tmp_path):
 
 def test_a_table_streams_through_many_blocks_and_chunks(tmp_path, monkeypatch):
     monkeypatch.setattr(matrix_store, "CHUNK_CELLS", 70)
-    monkeypatch.setattr(matrix_store, "VECTOR_CHUNK", 50)
+    monkeypatch.setattr("dbicl.io.store_arrays.VECTOR_CHUNK", 50)
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 900)
     monkeypatch.setattr("dbicl.io.table.lines.HEAD_ROWS", 5)
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=["s1", "s2", "s3"])

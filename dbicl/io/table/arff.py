@@ -8,12 +8,12 @@ import numpy as np
 from dbicl.io.labels import axis
 from dbicl.io.location import Location
 from dbicl.io.reading import Reading, check_size
-from dbicl.io.rows import Block, Rows, tracked, turned
-from dbicl.io.table.columns import Roles
+from dbicl.io.rows import Block, Stream
 from dbicl.io.table.layout import Layout
 from dbicl.io.table.lines import Lines, Record
 from dbicl.io.table.names import names_identifiers
 from dbicl.io.table.numbers import Notation
+from dbicl.io.table.roles import Roles
 from dbicl.model.errors import InputError
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -31,7 +31,7 @@ def _cells(text: str) -> list[str]:
     return text.split(",") if "," in text else text.split("\t")
 
 
-def arff_rows(location: Location, reading: Reading) -> Rows:
+def read_arff(location: Location, reading: Reading) -> Stream:
     """Instances are samples. Numeric attributes are features, and the others annotate the samples."""
     place, lines = str(location), Lines(location, reading)
     names, kinds = [], []
@@ -61,8 +61,7 @@ def arff_rows(location: Location, reading: Reading) -> Rows:
     layout = Layout(place, names, roles, Notation(na_values=("?", *reading.na_values)), features)
     zeros = [_unquoted(_cells(kind.strip("{}"))[0].strip()) if kind[0] == "{" else "0" for kind in kinds]
     batches = layout.read(_records(lines, zeros, layout.text_columns), 0)
-    blocks = tracked((Block(*batch, lines.done) for batch in batches), place, reading.progress)
-    return turned(Rows(place, features, np.dtype(float), blocks, None, reading.progress))
+    return Stream(place, features, (Block(*batch, lines.done) for batch in batches), is_turned=True)
 
 
 def _records(lines: Lines, zeros: Sequence[str], text_columns: Sequence[int]) -> Iterator[Record]:

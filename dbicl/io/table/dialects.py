@@ -1,5 +1,6 @@
 """Text formats that wrap a table in a preamble of their own: GCT, and GEO's SOFT and series matrix."""
 
+import csv
 import re
 from collections import defaultdict
 from dataclasses import replace
@@ -8,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dbicl.io.reading import Reading, check_size
-from dbicl.io.table.columns import Roles
 from dbicl.io.table.header import Header, is_skipped
 from dbicl.io.table.layout import Layout, annotated_axis, find_layout
 from dbicl.io.table.lines import Lines, Record, filled_length, find_delimiter, is_blank
+from dbicl.io.table.roles import Roles
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import SYMBOL
 
@@ -62,7 +63,18 @@ def gct_table(lines: Lines, reading: Reading) -> Table:
         extra.append(Record(record.line, [record.cells[0], *facts]))
     header = Header(line, names, extra, _body(lines, delimiter, len(names)))
     roles = Roles(0, np.arange(first, len(names)), list(range(1, first)))
-    return Table(find_layout(place, header, reading, delimiter, roles), delimiter, n_rows)
+    layout = find_layout(place, header, reading, delimiter, roles)
+    return Table(replace(layout, blanks=_GCT_MISSING[:2] if len(sizes) == 4 else ()), delimiter, n_rows)
+
+
+def open_mwtab(lines: Lines) -> None:
+    """Leave only the table of the Metabolomics Workbench's format to be read."""
+    text = "".join(iter(lines.read, ""))
+    table = re.search(r"(?ms)^(\w+)_DATA_START[^\n]*\n(.*?\n)\1_DATA_END", text)
+    if table is None:
+        raise InputError(f"{lines.location} is an mwTab file without a whole table of values.")
+    lines.number = text.count("\n", 0, table.end(2))
+    lines.put_back_many(table[2])
 
 
 def geo_table(lines: Lines, reading: Reading) -> Table:
@@ -71,14 +83,19 @@ def geo_table(lines: Lines, reading: Reading) -> Table:
     subset: dict[str, str] = {}
     last_line = None
     while (line := lines.read()).lstrip('"')[:1] in ("!", "^", "#") or line.isspace():
+        # A quoted value of a series matrix may hold line breaks, so it ends where the next key begins.
+        while '\t"' in line and line.startswith("!") and (more := lines.read()):
+            if more.lstrip('"').startswith(("!", "ID_REF")):
+                lines.put_back([more])
+                break
+            line = f"{line[:-1]} {more}"
         key, _, value = (part.strip() for part in line.partition("="))
         if key.lower() in ("^platform", "^sample"):
             raise InputError(
                 f"{place} is a GEO family file, with no matrix. Download the series matrix or a GDS."
             )
         if line.lstrip('"').startswith("!Sample_"):
-            lines.put_back([line])
-            _note_series_line(next(lines.records("\t")).cells, facts)
+            _note_series_line(next(csv.reader([line.strip()], delimiter="\t")), facts)
         elif key.startswith("!subset_"):
             subset[key.removeprefix("!subset_")] = value
             if subset.keys() >= {"description", "sample_id", "type"}:

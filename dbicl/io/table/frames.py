@@ -10,10 +10,12 @@ import pyarrow as pa
 from dbicl.io.labels import NUMBER_KINDS, as_text, axis
 from dbicl.io.location import Location
 from dbicl.io.reading import Reading, check_size, quoted
-from dbicl.io.rows import Block, Rows, band_height, sliced, tracked
-from dbicl.io.table.columns import Columns, Roles, assign_roles
-from dbicl.io.table.names import names_annotation, names_identifiers
-from dbicl.io.table.numbers import Notation
+from dbicl.io.rows import Block, Matrix, Stream, band_height
+from dbicl.io.table.columns import Columns, argument
+from dbicl.io.table.features import feature_stream
+from dbicl.io.table.names import names_identifiers
+from dbicl.io.table.numbers import Notation, not_a_number
+from dbicl.io.table.roles import Roles, assign_roles
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
@@ -36,16 +38,6 @@ def _numbers(frame: pd.DataFrame, reading: Reading) -> tuple[Array, Array]:
 
 def _roles(place: str, frame: pd.DataFrame, reading: Reading) -> Roles:
     names = [name.strip() for name in as_text(frame.columns)]
-    kinds = {dtype.kind for dtype in set(frame.dtypes.values)}
-    is_plain = (
-        len(kinds) <= 1
-        and kinds <= set(NUMBER_KINDS)
-        and not any(names_annotation(each, reading.transpose) for each in names)
-    )
-    if not len(frame) or (
-        is_plain and not reading.recorded().keys() & {"id_column", "first_sample", "annotations"}
-    ):
-        return Roles(None, np.arange(len(names)), [])
     head = frame.iloc[: min(_JUDGED_ROWS, max(4, band_height(len(names), 2**18)))]
     columns = Columns(
         place, names, *_numbers(head, reading), lambda column: as_text(head.iloc[:, column]).tolist()
@@ -54,12 +46,14 @@ def _roles(place: str, frame: pd.DataFrame, reading: Reading) -> Roles:
     is_text = columns.is_word.mean(axis=0) > 0.5
     named = [each for each in (0, *np.flatnonzero(is_text).tolist()) if names_identifiers(names[each])]
     has_labels = is_text[0] or any(is_text[each] or columns.is_whole(each) for each in named)
+    reading.check_orientation(frame.index[:_JUDGED_ROWS], names)
     return assign_roles(columns, reading, labelled=not (is_numbered and has_labels))
 
 
 def _split(place: str, frame: pd.DataFrame, roles: Roles, reading: Reading) -> tuple[Array, pd.DataFrame]:
     labels = frame.index if roles.label is None else frame.iloc[:, roles.label]
     features = axis(labels, [(frame.columns[each], frame.iloc[:, each]) for each in roles.annotations])
+    features.index.name = labels.name
     samples = frame if len(roles.samples) == frame.shape[1] else frame.iloc[:, roles.samples]
     if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(samples.dtypes.values)):
         return samples.to_numpy(), features
@@ -67,9 +61,10 @@ def _split(place: str, frame: pd.DataFrame, roles: Roles, reading: Reading) -> t
     if is_word.any():
         row, column = np.argwhere(is_word)[0]
         name, cell = quoted(samples.columns[column]), quoted(samples.iat[row, column])
-        raise InputError(
-            f"{place}, row {quoted(features.index[row])}, column {name}: {cell} is not a number. "
-            f"Pass --na-value {cell} if it means missing, or --annotation {name} if this is no sample."
+        raise not_a_number(
+            f"{place}, row {quoted(features.index[row])}, column {name}: {cell}",
+            as_text(samples.to_numpy()[is_word]).tolist(),
+            argument(as_text(frame.columns).tolist(), int(roles.samples[column])),
         )
     return values, features
 
@@ -78,11 +73,17 @@ def _samples(frame: pd.DataFrame, roles: Roles) -> pd.DataFrame:
     return axis(frame.columns if len(roles.samples) == frame.shape[1] else frame.columns[roles.samples])
 
 
-def frame_rows(frame: pd.DataFrame, reading: Reading) -> Rows:
+def read_frame(frame: pd.DataFrame, reading: Reading) -> Matrix | Stream:
+    """One that holds only numbers is taken as given."""
     place = "The DataFrame"
-    roles = _roles(place, frame, reading)
+    is_numeric = all(dtype.kind in NUMBER_KINDS for dtype in set(frame.dtypes.values))
+    is_asked = reading.recorded().keys() & {"id_column", "columns", "first_sample", "annotations"}
+    is_given = not frame.size or (is_numeric and not is_asked)
+    roles = Roles(None, np.arange(frame.shape[1]), []) if is_given else _roles(place, frame, reading)
     values, features = _split(place, frame, roles, reading)
-    return sliced(place, values, features, _samples(frame, roles), reading.progress)
+    if is_given:
+        return Matrix(place, values, features, _samples(frame, roles))
+    return feature_stream(place, _samples(frame, roles), [Block(values, features, 1)])
 
 
 def parquet_frames(location: Location) -> Iterator[tuple[pd.DataFrame, float]]:
@@ -105,7 +106,7 @@ def parquet_frames(location: Location) -> Iterator[tuple[pd.DataFrame, float]]:
             yield frame, start / n_rows
 
 
-def parquet_rows(location: Location, reading: Reading) -> Rows:
+def read_parquet(location: Location, reading: Reading) -> Stream:
     place, frames = str(location), parquet_frames(location)
     first = next(frames, None)
     if first is None:
@@ -119,5 +120,4 @@ def parquet_rows(location: Location, reading: Reading) -> Rows:
             values, features = _split(place, frame, roles, reading)
             yield Block(values.astype(dtype, copy=False), features, done)
 
-    tracked_blocks = tracked(blocks(chain([first], frames)), place, reading.progress)
-    return Rows(place, _samples(first[0], roles), dtype, tracked_blocks, None, reading.progress)
+    return feature_stream(place, _samples(first[0], roles), blocks(chain([first], frames)))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dbicl.io.reading import Reading, notice
-from dbicl.io.table.columns import has_leading_zero, share_fractional
+from dbicl.io.table.columns import has_leading_zero
+from dbicl.io.table.likeness import share_fractional
 from dbicl.io.table.lines import Record, filled_length, is_blank, is_comment
 from dbicl.io.table.names import names_identifiers
 from dbicl.io.table.numbers import Notation
@@ -84,6 +85,7 @@ def find_header(place: str, head: Sequence[Record], reading: Reading) -> Header:
         return _headless([record for record in body if record.line >= start])
     width = filled_length(header.cells)
     below = [each for each in records if each.line > header.line and not is_skipped(each.cells, width)]
+    extra = _with_merged_cells(header, extra, records)
     extra += [each for each in below[:1] if each.cells[0].strip() == "EWEIGHT"]
     body = [record for record in below if record not in extra]
     if not body:
@@ -92,6 +94,25 @@ def find_header(place: str, head: Sequence[Record], reading: Reading) -> Header:
         lines = ", ".join(str(each.line) for each in extra)
         notice(f"{place}: line {lines} is read as an annotation of the columns, not as values.")
     return Header(header.line, column_names(place, header, body), extra, body)
+
+
+def _with_merged_cells(header: Record, extra: list[Record], records: list[Record]) -> list[Record]:
+    """Above the header, a cell that spans columns, such as a group's name, is written only in the first."""
+    by_line, line = {record.line: record for record in extra}, header.line - 1
+    for record in reversed([each for each in records if each.line < header.line]):
+        cells = [cell.strip() for cell in padded(record.cells, filled_length(header.cells))]
+        if record.line != line or (cells[0] and line not in by_line):
+            break
+        if not cells[0] and sum(map(bool, cells)) > 1:
+            by_line[line] = Record(
+                line,
+                [
+                    cells[each]
+                    for each in np.maximum.accumulate(np.arange(len(cells)) * (np.array(cells) != ""))
+                ],
+            )
+        line -= 1
+    return sorted(by_line.values())
 
 
 def _headless(body: list[Record]) -> Header:
@@ -105,7 +126,10 @@ def _choose(place: str, records: list[Record], notation: Notation) -> tuple[Reco
         return (full or records)[0], []
     if not plain:
         return full[0], []
-    values, is_word = grid(plain, usual_length(plain), notation)
+    width = usual_length(plain)
+    # R leaves out the header's first cell.
+    first = Record(plain[0].line, [""] * (len(plain[0].cells) == width - 1) + plain[0].cells)
+    values, is_word = grid([first, *plain[1:]], width, notation)
     # The later rows are data, and show which columns hold numbers.
     later = slice(len(plain) // 2, None)
     numeric = (~np.isnan(values[later])).sum(axis=0) > is_word[later].sum(axis=0)
@@ -125,6 +149,15 @@ def _choose(place: str, records: list[Record], notation: Notation) -> tuple[Reco
         # A row with any number in it is data, and so is all that follows it.
         below = [row for row in range(first_data + 1) if plain[row].line > header.line]
         data = next(plain[row].line for row in below if n_numbers[row] or not n_words[row])
+        # A row of annotations may end before the last columns, which are no samples.
+        others += [
+            each
+            for each in records
+            if header.line < each.line < data
+            and each not in full
+            and 2 * filled_length(each.cells) > width
+            and grid([each], width, notation)[1][0, numeric].all()
+        ]
         return header, [record for record in others if record.line < data]
     above = [record for record in records if record.line < start.line]
     commented = [record for record in full if record.line < start.line and is_comment(record.cells)]

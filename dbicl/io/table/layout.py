@@ -1,5 +1,6 @@
 """A table's layout, once judged from its first rows, and the careful reading of records by it."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,23 +12,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbicl.io.labels import UNSETTLED, axis, settled, unused
-from dbicl.io.reading import Reading, check_size, notice, quoted, some_of
-from dbicl.io.rows import Block
-from dbicl.io.table.columns import Columns, Roles, assign_roles
+from dbicl.io.labels import TEXT, UNSETTLED, axis, settled, unused
+from dbicl.io.reading import Reading, check_size, notice, quoted
+from dbicl.io.table.columns import Columns, argument
 from dbicl.io.table.header import Header, grid, is_skipped, padded
 from dbicl.io.table.lines import Record, filled_length
-from dbicl.io.table.names import names_identifiers
-from dbicl.io.table.numbers import Notation, find_notation
+from dbicl.io.table.names import names_identifiers, words
+from dbicl.io.table.numbers import Notation, find_notation, not_a_number
+from dbicl.io.table.roles import Roles, assign_roles
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
 _BATCH_CELLS = 2**19
-_TOTALS = ("total", "totals", "sum", "grand total")
-_TALLIES = (
-    *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
-    *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
-)
+_FEATURE_IDS = {"uniprot", "entrez", "ensembl", "symbol"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +34,8 @@ class Layout:
     roles: Roles
     notation: Notation
     samples: pd.DataFrame
+    blanks: Sequence[str] = ()
+    """What the format writes for a missing annotation."""
 
     def features(self, texts: dict[int, Any], n_rows: int, first_row: int) -> pd.DataFrame:
         """The axis of a block of rows, from its label and annotation columns as Arrow text."""
@@ -46,16 +45,14 @@ class Layout:
             labels = pd.array(trimmed[self.roles.label], UNSETTLED)
             if len(empty := np.flatnonzero(labels == "")):
                 labels[empty] = [f"row_{first_row + row + 1}" for row in empty.tolist()]
-            index = pd.Index(labels)
+            index = pd.Index(labels, name=self.names[self.roles.label] or None)
         columns: dict[str, Any] = {}
         for column in self.roles.annotations:
             name, cells = self.names[column], trimmed[column]
+            if self.blanks:
+                cells = pc.if_else(pc.is_in(cells, pa.array(self.blanks)), "", cells)
             # Identifiers stay text even where they are all digits.
-            values = (
-                cells.to_numpy(zero_copy_only=False)
-                if names_identifiers(name)
-                else pd.array(cells, UNSETTLED)
-            )
+            values = pd.array(cells, TEXT if names_identifiers(name) else UNSETTLED)
             columns[unused(name or f"column_{column + 1}", columns)] = values
         return pd.DataFrame(columns, index=index) if columns else pd.DataFrame(index=index)
 
@@ -98,10 +95,11 @@ class Layout:
     def _parse(self, batch: list[Record], first_row: int) -> tuple[Array, pd.DataFrame]:
         cells = pa.array(list(chain.from_iterable(record.cells for record in batch)), pa.string())
         starts = np.arange(len(batch)) * len(self.names)
-        values, bad = self.notation.parse(cells.take((starts[:, None] + self.roles.samples).ravel()))
+        numbers = cells.take((starts[:, None] + self.roles.samples).ravel())
+        values, bad = self.notation.parse(numbers)
         if bad.any():
             row, sample = divmod(int(bad.argmax()), len(self.roles.samples))
-            raise self._not_a_number(batch[row], int(self.roles.samples[sample]))
+            raise self._not_a_number(batch[row], int(self.roles.samples[sample]), numbers.filter(bad))
         for column in self.unused_columns:
             if filled := next((record for record in batch if record.cells[column].strip()), None):
                 raise InputError(
@@ -110,7 +108,7 @@ class Layout:
         texts = {column: cells.take(starts + column) for column in self.text_columns}
         return values.reshape(len(batch), -1), self.features(texts, len(batch), first_row)
 
-    def _not_a_number(self, record: Record, column: int) -> InputError:
+    def _not_a_number(self, record: Record, column: int, others: Any) -> InputError:
         cell, name = record.cells[column].strip(), self.names[column]
         where = (
             f"{self.place}, line {record.line}, column {quoted(name) if name else column + 1}: {quoted(cell)}"
@@ -122,15 +120,14 @@ class Layout:
                 f'{where} does not fit the decimal mark "{self.notation.decimal}" of the rows above. Pass '
                 "--decimal . or --decimal , to name it; the other mark then separates thousands."
             )
-        typed = cell if cell.replace(".", "").isalnum() else quoted(cell)
-        return InputError(f"{where} is not a number. Pass --na-value {typed} if it means missing.")
+        return not_a_number(where, others.unique().to_pylist(), argument(self.names, column))
 
 
 def find_layout(
     place: str, header: Header, reading: Reading, delimiter: str, roles: Roles | None = None
 ) -> Layout:
     """``roles`` is given where the format fixes them."""
-    names, body, width = header.names, header.body, len(header.names)
+    names, body, width = _told_apart(header), header.body, len(header.names)
     check_size(place, 0, 0 if reading.transpose else width - 1000)
     where = f"{place}, line {header.line or body[0].line}"
     if roles is None:
@@ -154,32 +151,31 @@ def find_layout(
                 "Pass --decimal . or --decimal , to name the decimal mark."
             )
         notation = found
-    labels = [names[column] or f"column_{column + 1}" for column in samples] if header.line else len(samples)
+    spelled = header.names if len({header.names[column] for column in samples}) == len(samples) else names
+    labels = (
+        [spelled[column] or f"column_{column + 1}" for column in samples] if header.line else len(samples)
+    )
     extra: dict[str, list[str]] = {}
     for record in header.extra:
         cells = padded(record.cells, width)
         name = cells[roles.label or 0].strip() or f"line_{record.line}"
         extra[unused(name, extra)] = [cells[column].strip() for column in samples]
+    if not reading.transpose and (ids := [name for name in extra if words(name) & _FEATURE_IDS]):
+        notice(f"{place}: each column has a {quoted(ids[0])}. If the samples are the rows, pass --transpose.")
     return Layout(place, names, roles, notation, annotated_axis(labels, extra))
 
 
-def without_totals(blocks: Iterable[Block], place: str) -> Iterator[Block]:
-    """Leave out, and say so, the tallies of HTSeq and STAR and a spreadsheet's last row of sums."""
-    held, left_out = None, []
-    for block in blocks:
-        if (is_tally := block.features.index.isin(_TALLIES)).any():
-            left_out += block.features.index[is_tally].tolist()
-            block = Block(block.values[~is_tally], block.features[~is_tally], block.done)
-        if held and len(block.values):
-            yield held
-        held = block if len(block.values) else held
-    if held and str(held.features.index[-1]).lower().rstrip(":") in _TOTALS:
-        left_out.append(held.features.index[-1])
-        held = Block(held.values[:-1], held.features.iloc[:-1], held.done)
-    if left_out:
-        notice(f"{place}: left out as totals, not features: the rows {some_of(left_out, 6)}.")
-    if held and len(held.values):
-        yield held
+def _told_apart(header: Header) -> list[str]:
+    """A repeated name is joined to its cells in the rows beside the header, as "rep1" under "mock" is."""
+    counts = Counter(header.names)
+    if not header.extra or len(counts) == len(header.names):
+        return header.names
+    records = sorted([Record(header.line, header.names), *header.extra])
+    columns = zip(*(padded(cells, len(header.names)) for _, cells in records), strict=True)
+    return [
+        " ".join(filter(None, map(str.strip, cells))) if name and counts[name] > 1 else name
+        for name, cells in zip(header.names, columns, strict=True)
+    ]
 
 
 def annotated_axis(labels: Sequence[str] | int, texts: dict[str, Any]) -> pd.DataFrame:

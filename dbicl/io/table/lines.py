@@ -210,6 +210,6 @@ def find_delimiter(lines: Lines) -> str:
             return True, 2.0, numbers
         # A comma is also a decimal mark, so a semicolon that splits as evenly comes first.
         evenness = max(widths.values(), default=0) / max(1, len(split))
-        return splits_most, (numbers > 0) + (evenness > 0.5) / 2 if splits_most else 0.0, 0
+        return splits_most, (numbers > 0) + (evenness > 0.5) / 2 if splits_most else 0.0, int(evenness > 0.9)
 
     return max(_DELIMITERS, key=merit)

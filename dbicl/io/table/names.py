@@ -1,83 +1,105 @@
-"""What a column's name says of it. A name counts only if every word in it is known, and it has no number."""
+"""What a column's name hints at. No name alone makes an annotation of a column that looks like a sample."""
 
 import re
 
-_IDENTIFIER = """
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_SAMPLE_WORDS = _set("sample samples sampleid patient subject barcode cell")
+_IDENTIFIERS = _SAMPLE_WORDS | _set("""
 id ids identifier idx index no nr num number row rowid rowname rownames key name names label gene genes
 geneid genename genesymbol symbol symbols feature features probe probes probeid probeset transcript protein
 peptide entrez entrezid entrezgene entrezgeneid ensembl hugo hgnc ncbi refseq uniprot accession acc gi gid
 uid orf yorf locus description desc annotation title alias biotype composite element unigene go unnamed
-"""
-_SAMPLE_IDENTIFIER = "sample samples sampleid patient subject barcode cell"
-_PLACES = """
-start end stop begin chr chrom chromosome chromstart chromend seqname seqnames position pos coordinate coord
-mapinfo strand tss txstart txend cytoband exons
-"""
-_MEASURES = """
-length len width size gc gccontent efflength genelength effectivelength gweight gorder basemean logfc lfc
-lfcse foldchange fc fold pvalue pval padj qvalue qval fdr logcpm aveexpr stat mean average avg median sum
-total sd stdev variance mw score
-"""
-_SAMPLE_FACTS = """
+""")
+STATISTICS = _set("""
+p q t b se sd fc pvalue pval padj qvalue qval fdr stat stdev stderr variance var conf lfc lfcse logfc
+foldchange fold logcpm aveexpr basemean probability
+""")
+QUANTITIES = _set("""
+intensity lfq maxlfq ibaq count counts fpkm rpkm tpm cpm abundance abundances normalized normalised signal
+peptides ratio height coverage quantity reads npx
+""")
+SUMMARIES = _set("mean average avg median sum total aveexpr basemean")
+_PLACES = _set("""
+start end stop begin chr chrom chromosome chromstart chromend position pos coordinate coord mapinfo strand tss
+""")
+_MEASURES = _set("exons length len width size gc gweight gorder score ratio mw weight mass mz rt retention")
+_SAMPLE_FACTS = _set("""
 age sex gender batch class target group condition subtype cluster outcome status stage grade time day days
 dose replicate rep bmi weight height survival os event plate lane rin y
-"""
-_FILLERS = """
-ref bp kb nt tx cds exon exonic genomic effective eff content percent pct of type set adj p q val value log
-change
-"""
-_COUNTERS = {"#", "no", "nr", "n", "num", "index", "idx", "row", "rownumber"}
-
-_NAMING = frozenset((_IDENTIFIER + _SAMPLE_IDENTIFIER).split())
-_MEASURING = frozenset((_MEASURES + _SAMPLE_FACTS).split())
-_KNOWN = {
-    False: frozenset((_IDENTIFIER + _PLACES + _MEASURES).split()),
-    True: _NAMING | set(_SAMPLE_FACTS.split()),
-}
-_FILLING = frozenset(_FILLERS.split())
+""")
+_FILLERS = _set("""
+ref bp kb nt tx cds exon exonic genomic effective eff content percent pct of type set adj val value log
+change time
+""")
+_KNOWN = _IDENTIFIERS | _PLACES | _MEASURES | STATISTICS | SUMMARIES
+_DERIVED = STATISTICS | {"ratio"} | SUMMARIES - {"total"}
 _HARMLESS_NUMBERS = re.compile(
     r"hg19|hg38|grch3[78]|mm10|mm39|(?<=log)(2|10)|(?<=^unnamed: )0", re.IGNORECASE
 )
-_NUMBERED = re.compile(r"[^\d]*(?<![ghmGHM ])\d")
-"""Most samples' names, at one glance: the first digit does not begin a harmless number."""
-_DIGIT = re.compile(r"\d")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
+_SAMPLE_KEY = re.compile(
+    r"([a-z]\.)?(sample|patient|subject|donor|mouse|cell[\W_]?line|run|(raw)?[\W_]?file)[\W_]?(id|name)?",
+    re.IGNORECASE,
+)
+_DIGITS = re.compile(r"\d+")
 
 
-def _words(name: str) -> list[str]:
-    if _DIGIT.search(name) and _DIGIT.search(name := _HARMLESS_NUMBERS.sub("", name)):
-        return []
+def words(name: str) -> set[str]:
+    """In lower case. Numbers count as words, but those of log2 and hg38."""
+    name = _HARMLESS_NUMBERS.sub("", name).replace("m/z", "mz")
     compact = re.sub(r"[\W_]", "", name.lower())
-    if compact in _KNOWN[False]:
-        return [compact]
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    if compact in _KNOWN:
+        return {compact}
+    parts = re.split(r"[\W_]+", name)
+    return {
+        word.lower() for part in parts for word in ([part] if part.lower() in _KNOWN else _WORD.findall(part))
+    }
 
 
 def _all_known(name: str, known: frozenset[str]) -> bool:
-    words = set(_words(name))
-    return bool(words & known) and words <= known | _FILLING
+    own = words(name)
+    return not own.isdisjoint(known) and own - _FILLERS <= known
 
 
 def names_identifiers(name: str) -> bool:
-    return not name or name.startswith("#") or _all_known(name, _NAMING)
+    return not name or name.startswith("#") or _all_known(name, _IDENTIFIERS)
 
 
 def names_counter(name: str) -> bool:
-    return re.sub(r"[\s._]", "", name.lower()) in _COUNTERS
+    return re.sub(r"[\s._]", "", name.lower()) in ("#", "no", "nr", "n", "num", "index", "idx", "row")
 
 
-def names_annotation(name: str, samples_are_rows: bool) -> bool:
-    if _NUMBERED.match(name):
-        return False
-    if samples_are_rows and name.isupper() and name not in ("ID", "AGE", "SEX", "BMI"):
-        return False  # The columns are genes, and some are called SET, GC or ID.
-    return _all_known(name, _KNOWN[samples_are_rows])
+def names_samples(name: str) -> bool:
+    return bool(_SAMPLE_KEY.fullmatch(name))
 
 
-def names_measure(name: str) -> bool:
-    """Unlike a position or an identifier, a measure may be a fraction."""
-    return not _MEASURING.isdisjoint(_words(name))
+def names_annotation(name: str, samples_are_rows: bool = False) -> bool:
+    """Whether every word fits, as in "gene_length" but not in "CD4_pos" or "start_1"."""
+    if not samples_are_rows:
+        return _all_known(name, _KNOWN)
+    is_gene = name.isupper() and name not in ("ID", "AGE", "SEX", "BMI")  # Some are called SET or GC.
+    return not is_gene and _all_known(name, _IDENTIFIERS | _SAMPLE_FACTS)
+
+
+def names_whole_numbers(name: str) -> bool:
+    """Positions and identifiers are never fractions."""
+    return _all_known(name, _IDENTIFIERS | _PLACES)
+
+
+def is_derived(own: set[str]) -> bool:
+    """Whether a word names what is computed from samples. Short ones are as likely to name a sample."""
+    return any(len(word) > 2 for word in own & _DERIVED) or ("value" in own and not own.isdisjoint("pq"))
+
+
+def mentions_annotation(own: set[str]) -> bool:
+    """Whether any word fits, as in "row m/z"."""
+    return is_derived(own) or any(len(word) > 1 for word in own & (_KNOWN | QUANTITIES) - _SAMPLE_WORDS)
 
 
 def stem(name: str) -> str:
     """A name without its numbers, which is what S1 and S2 have in common."""
-    return re.sub(r"\d+", "0", name)
+    return _DIGITS.sub("0", name)

@@ -10,7 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbicl.io.labels import MISSING
+from dbicl.io.reading import typed
 from dbicl.model.arrays import Array
+from dbicl.model.errors import InputError
 
 _VALID = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _SPACED = "^[-+]?\\d{1,3}([ \u00a0\u202f\u2009'\u2019]\\d{3})+([.,]\\d*)?$"
@@ -70,6 +72,18 @@ class Notation:
         again = np.flatnonzero(bad)
         values[again], bad[again] = Notation(",", True, self.na_values).parse(array.take(again))
         return values, bad
+
+
+def not_a_number(cell: str, words: Sequence[str], column: str) -> InputError:
+    """``words`` are all those seen among the numbers. A few short ones may mean missing; many are text."""
+    words = list(dict.fromkeys(map(str.strip, words)))
+    cure = f"--annotation {column} if the column is no sample"
+    if len(words) < 7 and all(len(word) < 30 and word.isprintable() for word in words):
+        flags = (f"--na-value {word if word.replace('.', '').isalnum() else typed(word)}" for word in words)
+        cure = f"{' '.join(flags)} if it means missing, or {cure}"
+    else:
+        cure += ", or write NA for what is missing"
+    return InputError(f"{cell} is not a number. Pass {cure}.")
 
 
 def _floats(cells: Any, absent: Any) -> Array:

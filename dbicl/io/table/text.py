@@ -13,10 +13,11 @@ import pyarrow.csv
 
 from dbicl.io.location import Location
 from dbicl.io.reading import Reading
-from dbicl.io.rows import Block, Rows, tracked
-from dbicl.io.table.dialects import GCT_VERSION, GEO_START, Table, gct_table, geo_table
+from dbicl.io.rows import Block, Stream
+from dbicl.io.table.dialects import GCT_VERSION, GEO_START, Table, gct_table, geo_table, open_mwtab
+from dbicl.io.table.features import feature_stream
 from dbicl.io.table.header import find_header
-from dbicl.io.table.layout import Layout, find_layout, without_totals
+from dbicl.io.table.layout import Layout, find_layout
 from dbicl.io.table.lines import Lines, Record, find_delimiter
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
@@ -28,19 +29,20 @@ _THREADS = min(3, os.cpu_count() or 1)
 Parsed = tuple[Array, dict[int, Any]]
 
 
-def text_rows(location: Location, reading: Reading) -> Rows:
+def read_text(location: Location, reading: Reading) -> Stream:
     lines = Lines(location, reading)
     first = next((line for line in lines.peek(1, 1) if line.strip(" \t,;\n")), "")
     if GCT_VERSION.fullmatch(first) or GEO_START.match(first):
-        reading.refuse(location, "header_line", "id_column", "first_sample", "annotations")
+        reading.refuse(location, "header_line", "id_column", "columns", "first_sample", "annotations")
         table = (geo_table if GEO_START.match(first) else gct_table)(lines, reading)
     else:
+        if first.startswith("#METABOLOMICS WORKBENCH"):
+            open_mwtab(lines)
         delimiter = reading.delimiter or find_delimiter(lines)
         header = find_header(str(location), lines.head(delimiter), reading)
         table = Table(find_layout(str(location), header, reading, delimiter), delimiter)
         lines.skip_to(header.body[0].line)
-    blocks = tracked(without_totals(_blocks(lines, table), str(location)), str(location), reading.progress)
-    return Rows(str(location), table.layout.samples, np.dtype(float), blocks, None, reading.progress)
+    return feature_stream(str(location), table.layout.samples, _blocks(lines, table))
 
 
 def _blocks(lines: Lines, table: Table) -> Iterator[Block]:

@@ -11,9 +11,10 @@ import numpy as np
 
 from dbicl.io.location import Location
 from dbicl.io.reading import Reading, notice, quoted, some_of
-from dbicl.io.rows import Block, Rows
+from dbicl.io.rows import Block, Stream
+from dbicl.io.table.features import feature_stream
 from dbicl.io.table.header import find_header, grid, padded
-from dbicl.io.table.layout import find_layout, without_totals
+from dbicl.io.table.layout import find_layout
 from dbicl.io.table.lines import Record, filled_length, head_of
 from dbicl.io.table.numbers import Notation
 from dbicl.model.errors import InputError
@@ -99,7 +100,7 @@ def _only_matrix(location: Location) -> str:
     return names[0]
 
 
-def workbook_rows(location: Location, reading: Reading) -> Rows:
+def read_workbook(location: Location, reading: Reading) -> Stream:
     place = str(location)
     records = sheet_records(location, reading.sheet or _only_matrix(location))
     head = head_of(records)
@@ -110,5 +111,4 @@ def workbook_rows(location: Location, reading: Reading) -> Rows:
     layout = find_layout(place, header, reading, "\t")
     rest = (Record(line, padded(cells, max(width, len(cells)))) for line, cells in records)
     batches = layout.read(chain(header.body, rest), 0)
-    blocks = without_totals((Block(values, features, 1) for values, features in batches), place)
-    return Rows(place, layout.samples, np.dtype(float), blocks, None, reading.progress)
+    return feature_stream(place, layout.samples, (Block(*batch, 1) for batch in batches))

@@ -58,7 +58,7 @@ def test_an_unknown_column_unlike_the_samples_is_refused_until_settled(read, col
 
 
 def test_numbers_before_an_annotation_are_refused(read):
-    with pytest.raises(dbicl.InputError, match='"mystery": it stands before the annotation "kind"'):
+    with pytest.raises(dbicl.InputError, match='"mystery" stands apart'):
         read(table({"gene": GENES, "mystery": whole(1, 300), "kind": "coding"}))
 
 
@@ -106,3 +106,113 @@ def test_a_word_in_a_sample_is_refused(read):
 def test_an_option_that_names_no_column_is_refused(read):
     with pytest.raises(dbicl.InputError, match="--annotation nothing is not among the columns"):
         read(table({"gene": GENES}), annotations=["nothing"])
+
+
+def expression(names, seed=0, kind="counts"):
+    random = np.random.default_rng(seed)
+    levels = random.normal(4, 2, (200, 1)) + random.normal(0, 0.3, (200, len(names)))
+    levels += random.normal(0, 0.3, len(names))
+    values = {"counts": random.poisson(np.exp(levels)), "logs": levels.round(3)}[kind]
+    return pd.DataFrame(values, columns=names).assign(gene=[f"G{row}" for row in range(200)])[
+        ["gene", *names]
+    ]
+
+
+@pytest.mark.parametrize("kind", ["counts", "logs"])
+@pytest.mark.parametrize(
+    "names",
+    [
+        "FC AB GC NO SD",
+        "NO s1 s2 s3 FC",
+        "B T NK Mono",
+        "Length liver lung heart score",
+        "Total_1 Total_2 Poly_1 Poly_2",
+        "1_SD 2_SD 1_LD 2_LD",
+        "WT WT_drug WT_heat KO KO_drug KO_heat",
+        "p1_tumour p1_normal p2_tumour p2_normal",
+        "P_1 P_2 Q_1 Q_2",
+    ],
+)
+def test_a_column_that_looks_like_the_samples_is_one_whatever_its_name(names, kind):
+    for seed in range(3):
+        assert (
+            dbicl.open_matrix(expression(names.split(), seed, kind)).sample.values.tolist() == names.split()
+        )
+
+
+def test_a_failed_library_named_like_the_others_is_a_sample():
+    frame = expression(["s1", "s2", "s3", "s4"], kind="logs").assign(s4=0, s5=np.arange(200) % 2)
+    assert dbicl.open_matrix(frame).shape == (200, 5)
+
+
+def test_a_frame_of_numbers_is_taken_as_given():
+    assert dbicl.open_matrix(table({"Length": whole(10**6, 10**7)}, counts=False)).shape == (N_ROWS, 5)
+
+
+def test_summaries_of_the_samples_are_annotations():
+    frame = expression(SAMPLES, kind="logs")
+    frame = frame.assign(mean_ctrl=frame[SAMPLES[:2]].mean(axis=1), Average=frame[SAMPLES].mean(axis=1))
+    assert dbicl.open_matrix(frame).sample.values.tolist() == SAMPLES
+
+
+def test_a_rescaled_copy_is_another_quantity_under_any_name():
+    frame = expression(["a", "b", "c"], kind="logs").set_index("gene").abs() + 0.5
+    both = frame.join(
+        (frame * [1.1, 0.7, 2] * np.linspace(0.5, 2, 200)[:, None]).add_suffix("_x")
+    ).reset_index()
+    with pytest.raises(dbicl.InputError, match=r'--columns 2-4 or --columns "\*_x"'):
+        dbicl.open_matrix(both)
+    assert dbicl.open_matrix(both, columns="2-4").sample.values.tolist() == ["a", "b", "c"]
+    assert dbicl.open_matrix(both, columns=["a", "c*"]).sample.values.tolist() == ["a", "c", "c_x"]
+    with pytest.raises(dbicl.InputError, match="matches no column"):
+        dbicl.open_matrix(both, columns="z*")
+
+
+def test_the_quantities_of_one_sample_are_not_samples():
+    with pytest.raises(dbicl.InputError, match="quantities of one sample"):
+        dbicl.open_matrix(expression(["expected_count", "TPM", "FPKM"], kind="logs"))
+
+
+def test_text_far_down_an_empty_column(tmp_path):
+    rows = "".join(f"F{row},{'checked by hand' * (row == 1050)},{row % 7},{row % 5}\n" for row in range(1100))
+    (tmp_path / "t.csv").write_text("id,comment,run0,run1\n" + rows)
+    assert dbicl.open_matrix(tmp_path / "t.csv").comment.values[1050] == "checked by hand"
+
+
+def test_one_advice_covers_all_marks_for_missing(read):
+    frame = table({"gene": GENES}).astype({"heat_1": str})
+    frame.loc[[3, 5], "heat_1"] = ["n.d.", "<LOD"]
+    with pytest.raises(dbicl.InputError, match=r'--na-value n\.d\. --na-value "<LOD" if'):
+        read(frame)
+
+
+@pytest.mark.parametrize("key", ["sample", "variable"])
+@pytest.mark.parametrize("order", ["gene", "key"])
+def test_a_long_table_is_pivoted(read, key, order):
+    wide = table({"gene": GENES}, counts=False)
+    long = wide.melt("gene", var_name=key).drop(index=31)
+    matrix = read(long.sort_values("gene") if order == "gene" else long).sel(feature=GENES, sample=SAMPLES)
+    wide.loc[1, "ctrl_2"] = np.nan
+    np.testing.assert_allclose(matrix, wide[SAMPLES])
+
+
+def test_a_long_table_with_two_values_for_a_pair_is_refused():
+    long = table({"gene": GENES}).melt("gene", var_name="sample")
+    with pytest.raises(dbicl.InputError, match=r"long table.*Summarise"):
+        dbicl.open_matrix(pd.concat([long, long.assign(value=-1)], ignore_index=True))
+
+
+def test_features_as_columns_are_pointed_out_by_their_levels(caplog):
+    frame = expression([f"s{each}" for each in range(60)], kind="logs").set_index("gene")[:20]
+    dbicl.open_matrix(frame.reset_index())
+    assert not caplog.text
+    dbicl.open_matrix(frame.set_axis(list("abcdefghijklmnopqrst")).T.reset_index())
+    assert "pass --transpose" in caplog.text
+
+
+def test_a_gap_above_zero_is_pointed_out(caplog):
+    frame = expression(SAMPLES)
+    dbicl.open_matrix(frame)
+    assert not caplog.text
+    dbicl.open_matrix(frame.assign(**frame[SAMPLES].where(frame[SAMPLES] > 20, 0)))
+    assert "--na-value 0" in caplog.text

@@ -107,3 +107,12 @@ def test_arff(read):
 def test_damage_is_named(read, content, name, message):
     with pytest.raises(dbicl.InputError, match=message):
         read(content, name)
+
+
+def test_a_line_break_within_geos_metadata(read):
+    matrix = read(SERIES.replace('"A "quoted" title"', '"A\n\nlong title"').replace('"one"', '"o\nne"'))
+    assert matrix.title.values.tolist() == ["o ne", "two"]
+
+
+def test_gcts_mark_for_a_missing_annotation(read):
+    assert read(GCT_3.replace("S2", "-666")).symbol.values.tolist() == ["S1", ""]

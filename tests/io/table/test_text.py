@@ -215,7 +215,7 @@ def test_no_row_is_dropped_silently(read, caplog):
     matrix = read(",a,b\ngene,1,2\nx,,\n#7,3,4\n,5,6\nx,inf,-Inf\nSum,9,9\n")
     assert matrix.feature.values.tolist() == ["gene", "x", "#7", "row_4", "x"]
     np.testing.assert_array_equal(matrix.values, [[1, 2], [np.nan] * 2, [3, 4], [5, 6], [np.inf, -np.inf]])
-    assert 'left out as totals, not features: the rows "Sum"' in caplog.text
+    assert 'notes, not features: the rows "Sum"' in caplog.text
 
 
 def test_a_row_of_words_annotates_the_samples(read, caplog):

@@ -1,0 +1,87 @@
+"""A scratch file for a matrix that is too large to hold, or must be read in another order than it came."""
+
+import atexit
+import os
+import pickle
+import tempfile
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dbicl.io.location import Location
+from dbicl.model.arrays import Array
+
+Assemble = Callable[[Iterator[Any], tuple[int, int]], Array]
+"""Makes a band of rows, of the given shape, from its pieces."""
+_remove_later: ContextVar[Callable[..., Any]] = ContextVar("remove_later", default=atexit.register)
+
+
+@contextmanager
+def short_lived() -> Iterator[None]:
+    """Scratch files made within are removed at its end, and not only when Python exits."""
+    with ExitStack() as stack:
+        stack.callback(_remove_later.reset, _remove_later.set(stack.callback))
+        yield
+
+
+class Scratch:
+    """Pieces of the matrix, filed under the band of rows that they belong to."""
+
+    def __init__(self) -> None:
+        import dask.config
+
+        if folder := dask.config.get("temporary-directory", None):
+            os.makedirs(folder, exist_ok=True)
+        handle, self.path = tempfile.mkstemp(prefix="dbicl-", dir=folder)
+        os.close(handle)
+        _remove_later.get()(_remove, self.path, os.getpid())
+        self._places: defaultdict[int, list[tuple[int, int, int]]] = defaultdict(list)
+
+    def add(self, band: int, piece: Any, *, compress: bool = False) -> None:
+        with Location.of(self.path).explained("written"), open(self.path, "ab") as file:
+            start, size = file.tell(), 0
+            if compress:
+                size = len(raw := pickle.dumps(piece, pickle.HIGHEST_PROTOCOL))
+                file.write(pa.compress(raw, "lz4"))
+            else:
+                pickle.dump(piece, file, pickle.HIGHEST_PROTOCOL)
+            self._places[band].append((start, file.tell() - start, size))
+
+    def array(self, assemble: Assemble, heights: Sequence[int], width: int, dtype: np.dtype[Any]) -> Any:
+        bands = [
+            partial(_band, assemble, self.path, self._places[band], (height, width))
+            for band, height in enumerate(heights)
+        ]
+        return lazy_bands(bands, heights, width, dtype)
+
+
+def lazy_bands(
+    bands: Sequence[Callable[[], Array]], heights: Sequence[int], width: int, dtype: np.dtype[Any]
+) -> Any:
+    import dask.array
+
+    name = f"band-{uuid.uuid4().hex}"
+    graph = {(name, index, 0): (band,) for index, band in enumerate(bands)}
+    return dask.array.Array(graph, name, (tuple(heights), (width,)), dtype)
+
+
+def _band(assemble: Assemble, path: str, places: list[tuple[int, int, int]], shape: tuple[int, int]) -> Array:
+    def load(start: int, length: int, size: int) -> Any:
+        file.seek(start)
+        return pickle.loads(pa.decompress(file.read(length), size, "lz4")) if size else pickle.load(file)
+
+    with Location.of(path).explained(), open(path, "rb") as file:
+        return assemble((load(*place) for place in places), shape)
+
+
+def _remove(path: str, owner: int) -> None:
+    if os.getpid() == owner:
+        with suppress(OSError):
+            os.remove(path)

@@ -1,0 +1,160 @@
+"""Which column of a table labels the rows, which are samples and which are annotations."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dbicl.io.reading import Reading, notice, quoted, some_of
+from dbicl.io.table.columns import Columns
+from dbicl.io.table.likeness import share_fractional
+from dbicl.io.table.long import sample_key
+from dbicl.io.table.names import QUANTITIES, names_counter, names_identifiers, names_samples, stem, words
+from dbicl.io.table.samples import find_samples, picked_samples
+from dbicl.model.arrays import Array
+from dbicl.model.errors import InputError
+
+_FEATURE_COUNTS = ["Geneid", "Chr", "Start", "End", "Strand", "Length"]
+_CBIOPORTAL = ["Hugo_Symbol", "Entrez_Gene_Id"]
+_SAMPLE_ACCESSION = re.compile(r"(GSM|[SED]R[RSX]|SAM[NED]A?|ACH-)\d{4}|(TCGA|GTEX)[-.]")
+
+
+class Roles(NamedTuple):
+    label: int | None
+    samples: Array
+    annotations: list[int]
+
+
+def assign_roles(
+    columns: Columns, reading: Reading, *, labelled: bool = False, headless: bool = False
+) -> Roles:
+    """``labelled`` says that the rows have labels outside these columns."""
+    names, is_text = columns.names, columns.is_text
+    is_used = np.array([bool(name) or headless for name in names]) | is_text | (columns.n_numbers > 0)
+    is_free = is_used.copy()
+    is_free[[columns.find("--annotation", each) for each in reading.annotations]] = False
+    first = None if reading.first_sample is None else columns.find("--first-sample", reading.first_sample)
+    picked = picked_samples(columns, np.flatnonzero(is_free), reading.columns) if reading.columns else None
+    is_settled = first is not None or picked is not None
+    if reading.id_column is not None:
+        label: int | None = columns.find("--id-column", reading.id_column)
+    elif labelled or first == 0:
+        label = None
+    elif picked is not None and 0 in picked:
+        label = next(iter(np.flatnonzero(is_text & is_free).tolist()), None)
+    elif headless:
+        counts = columns.is_whole(0) and share_fractional(columns.values[:, 1:]) > 0.7
+        label = 0 if is_text[0] or counts or is_settled or columns.is_padded(0) else None
+    else:
+        label = _find_label(columns, set(np.flatnonzero(~is_free).tolist()), is_settled)
+    if label is not None:
+        is_free[label] = False
+        is_free[:label] &= np.array([bool(name) and not names_counter(name) for name in names[:label]], bool)
+        reading.check_orientation(columns.texts(label) if is_text[label] else (), names)
+    n_known = max(len(each) * (list(names[: len(each)]) == each) for each in (_FEATURE_COUNTS, _CBIOPORTAL))
+    is_free[:n_known] = False
+    free = np.flatnonzero(is_free)
+    if picked is not None:
+        samples = picked[(picked != label) & (picked >= (first or 0))]
+    elif first is not None:
+        samples = free[(free == first) | ((free > first) & ~(is_text & (columns.n_numbers == 0))[free])]
+    elif headless:
+        samples = free[np.argmax(~is_text[free]) :] if len(free) else free
+    else:
+        if not reading.transpose:
+            _refuse_long(columns, free)
+        samples = find_samples(columns, free, reading.transpose)
+        aside = np.setdiff1d(free, samples)
+        is_late = (aside > samples.min(initial=len(names))) & (not reading.transpose)
+        if len(samples) and len(aside := aside[is_late | ~is_text[aside]]):
+            notice(f"{columns.place}: read as annotations: {columns.some(aside, 8)}.")
+    if not columns.n_numbers[samples].any() and (not len(samples) or is_text[1:].any()):
+        raise InputError(
+            f"{columns.place}: no column of numbers was found among {some_of(names)}. "
+            "If there is one, pass --delimiter, --header-line, --first-sample or --na-value."
+        )
+    if not (reading.transpose or is_settled) and (sign := _sign_of_turning(columns, label, samples)):
+        notice(f"{columns.place}: {sign}. If the samples are the rows, pass --transpose.")
+    is_used[samples] = False
+    return Roles(label, samples, [each for each in np.flatnonzero(is_used).tolist() if each != label])
+
+
+def _find_label(columns: Columns, skipped: set[int], is_settled: bool) -> int | None:
+    names, is_text = columns.names, columns.is_text
+    first, second = [*(each for each in range(len(names)) if each not in skipped), None, None][:2]
+    if first is None or second is None or is_text[first]:
+        return first if first is not None and is_text[first] else None
+    numbers, is_whole = columns.numbers(first), columns.is_whole(first)
+    rises = len(numbers) > 1 and bool((np.diff(numbers) > 0).all())
+    counts = is_whole and (names_counter(names[first]) or (not names[first] and rises and numbers[0] <= 1))
+    names_rows = is_text[second] or (names[second] and names_identifiers(names[second]))
+    if counts and names_rows and columns.is_distinct(second):
+        return second
+    if is_settled or (is_whole and is_text[second]) or names_identifiers(names[first]):
+        return first
+    if columns.is_padded(first) or columns.is_word[:, first].sum() > len(numbers) / 4 or not len(numbers):
+        return first
+    texts = [
+        each for each in np.flatnonzero(is_text).tolist() if each not in skipped and columns.is_distinct(each)
+    ]
+    if texts:
+        return min(
+            texts, key=lambda each: (not names_identifiers(names[each]), " " in columns.texts(each)[0])
+        )
+    if stem(names[first]) in map(stem, names[second:]) or not is_whole:
+        return None
+    is_fractional = share_fractional(columns.values[:, second:]) > 0.5
+    is_serial = rises and (len(numbers) > 7 or (len(numbers) > 2 and numbers[-1] <= len(numbers)))
+    is_odd_one = len(names) > second + 2 and len(set(map(stem, names[second:]))) == 1
+    if len(np.unique(numbers)) == len(columns.values) and (is_fractional or is_serial or is_odd_one):
+        return first
+    name = columns.argument(first)
+    raise InputError(
+        f"{columns.place}, column {quoted(names[first])}: its whole numbers may be labels or values. "
+        f"Pass --id-column {name} if they are labels, or --first-sample {name} if they are values."
+    )
+
+
+def _refuse_long(columns: Columns, free: Array) -> None:
+    """A long table with one column of numbers is pivoted once it is read. One with several needs a choice."""
+    numeric = free[~columns.is_text[free] & (columns.n_numbers[free] > 0)]
+    if not 1 < len(numeric) < 200:
+        return
+    quantities = [each for each in numeric.tolist() if words(columns.names[each]) & QUANTITIES]
+    alike = columns.likeness.largest_group(numeric)
+    if len(alike) > 0.8 * len(numeric) and len(numeric) > 2 and not 5 > len(quantities) == len(numeric):
+        return
+    keys = [each for each, name in enumerate(columns.names) if columns.is_text[each] or names_samples(name)]
+    found = sample_key(pd.DataFrame({columns.names[each]: columns.texts(each) for each in keys}))
+    if found is None:
+        return
+    offered = sorted(
+        numeric.tolist(),
+        key=lambda each: (each not in quantities, columns.is_whole(each), len(columns.names[each])),
+    )
+    offers = [f"--columns {columns.argument(each)}" for each in offered if columns.names[each] != found]
+    wide = f"--first-sample {columns.argument(numeric[0])}"
+    if len(alike) > 2 and "*" in (pattern := columns.picking(alike)):
+        wide = f"--columns {pattern}"
+    raise InputError(
+        f"{columns.place}: this is a long table, with the sample of each row in {quoted(found)}. "
+        f"Choose the values to pivot: {' or '.join(offers[:8])}. "
+        f"If it is not long, pass {wide}."
+    )
+
+
+def _sign_of_turning(columns: Columns, label: int | None, samples: Array) -> str:
+    heading, labels = ("", []) if label is None else (columns.names[label], columns.texts(label))
+    n_rows = len(columns.values)
+    # A bare "sample" is as often the title of the header's own row.
+    if names_samples(heading) and heading.lower() != "sample":
+        return f"the rows' labels are headed {quoted(heading)}"
+    if labels and all(map(_SAMPLE_ACCESSION.match, labels)):
+        return f"the rows are labelled like samples, as {quoted(labels[0])}"
+    # With fewer rows than this, the first rows are all of them.
+    if n_rows < 40 and 100 < len(samples) < 10**6 / n_rows:
+        return f"there are {len(samples):,} columns but only {n_rows} rows"
+    if len({columns.stems[each] for each in samples.tolist()}) > 1 and columns.likeness.are_features(samples):
+        return "the columns differ in level far more than the rows, as features do"
+    return ""
