@@ -19,7 +19,7 @@ def main(path):
     left.set(xticks=[], yticks=[], frame_on=False)
     left.set_xlabel("50 samples", fontsize=9)
     left.set_ylabel("200 features", fontsize=9)
-    dbicl.plot.heatmap(bicluster, matrix, ax=middle)
+    dbicl.plot.heatmap(bicluster, matrix, all_samples=False, hubs=0, ax=middle)
     dbicl.plot.profile(bicluster, matrix, ax=right)
     found = "The bicluster that dbicl finds in it ({} × {})".format(*bicluster.shape)
     for ax, title in (left, "A simulated matrix"), (middle, found), (right, "Its features share one order"):

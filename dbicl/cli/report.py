@@ -17,13 +17,13 @@ from dbicl.cli.convert import named_assays
 )
 @click.option("--samples", metavar="FILE", help="A sample sheet, to draw and to test.")
 @click.option("--title", help="The page's heading.")
-@click.option("--max-figures", default=100, show_default=True, help="How many biclusters get figures.")
+@click.option("--max-figures", default=1000, show_default=True, help="How many biclusters get a heatmap.")
 @click.option("--gene-sets", multiple=True, metavar="FILE", help="GMT or GAF, for enrichment. Repeatable.")
 @enrichment_options
 def command(
     path: str, output: str, matrix: tuple[str, ...], enrichment: dict[str, Any], **options: Any
 ) -> None:
-    """Write RESULT as one page: what was run, a sortable table, figures, enrichment and a search by gene."""
+    """Write RESULT as one page on which to search its biclusters, see their figures, and copy their genes."""
     from dbicl.api.report import report
     from dbicl.io.location import Location
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import fsspec
@@ -63,9 +64,10 @@ def read_gene_sets(
         rows = ((place, _fields(line)) for place, line in lines if not line.lstrip('"').startswith("!"))
         codes = [exclude_evidence] if isinstance(exclude_evidence, str) else exclude_evidence
         sets = annotated_sets(rows, terms, aspect, {code.upper() for code in codes})
+    sources = tuple(str(Location.of(path)) for path in paths)
     if not len(sets.genes):
-        raise InputError(f"{', '.join(str(Location.of(path)) for path in paths)}: holds no usable gene set.")
-    return sets
+        raise InputError(f"{', '.join(sources)}: holds no usable gene set.")
+    return replace(sets, sources=sources + (() if ontology is None else (str(Location.of(ontology)),)))
 
 
 def _from_mapping(source: Mapping[str, Iterable[Any]]) -> GeneSets:

@@ -22,6 +22,8 @@ class GeneSets:
     """Each set's positions in ``genes``."""
     aliases: Mapping[str, str] = field(default_factory=dict)
     """Other names of the genes, such as a GAF file's accessions and synonyms."""
+    sources: tuple[str, ...] = ()
+    """The files that they were read from."""
 
     @classmethod
     def of(cls, sets: Mapping[str, Sequence[str]], descriptions: Iterable[str] | None = None) -> Self:

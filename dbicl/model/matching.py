@@ -13,7 +13,7 @@ from dbicl.model.matrix import FEATURE, SAMPLE, SYMBOL
 
 SYMBOL_SEPARATOR = "///"
 """GEO and Affymetrix join the genes of one probe with it."""
-MOST_LEVELS = 8
+MOST_LEVELS = 14
 """As many as colours can tell apart."""
 
 
@@ -59,14 +59,21 @@ def display_names(labelled: xr.Dataset | xr.DataArray, rows: Array | slice = sli
     return [str(symbol or label) for symbol, label in zip(symbols[rows], labels, strict=True)]
 
 
-def sample_names(axes: xr.Dataset, cols: Array) -> list[str]:
-    """Each sample's label, followed by an annotation that has too many levels for a legend, if any."""
-    labels = [str(label) for label in axes[SAMPLE].values[cols]]
-    for values in sample_annotations(axes, None).values():
+def telling_annotation(axes: xr.Dataset) -> str | None:
+    """The first that has too many levels for a legend, such as the tissue."""
+    for name, values in sample_annotations(axes, None).items():
         if values.dtype.kind not in "biuf" and len(pd.unique(values[is_known(values)])) > MOST_LEVELS:
-            pairs = zip(labels, values[cols], strict=True)
-            return [f"{label} ({value})" if value else label for label, value in pairs]
-    return labels
+            return name
+    return None
+
+
+def sample_names(axes: xr.Dataset, cols: Array) -> list[str]:
+    """Each sample's label, followed by its level of the telling annotation, if there is one."""
+    labels = [str(label) for label in axes[SAMPLE].values[cols]]
+    if (name := telling_annotation(axes)) is None:
+        return labels
+    pairs = zip(labels, axes[name].values[cols], strict=True)
+    return [f"{label} ({value})" if value else label for label, value in pairs]
 
 
 def locate_sample(name: Any, axes: xr.Dataset) -> Array:

@@ -4,12 +4,24 @@ from importlib.util import find_spec
 
 from dbicl.model.errors import InputError
 
-if not (find_spec("matplotlib") and find_spec("jinja2")):
-    raise InputError('Plots and reports need matplotlib and Jinja2. Install them: pip install "dbicl[plot]"')
+if not (all(map(find_spec, ("matplotlib", "jinja2", "plotly")))):
+    raise InputError(
+        'Plots and reports need matplotlib, Jinja2 and Plotly. Install them: pip install "dbicl[plot]"'
+    )
 
 from dbicl.plot.dots import enrichment
 from dbicl.plot.heatmaps import heatmap
-from dbicl.plot.overviews import overlaps, overview
+from dbicl.plot.outcomes import activity_by, kaplan_meier
+from dbicl.plot.overviews import activity, overlaps, overview
 from dbicl.plot.profiles import profile
 
-__all__ = ["enrichment", "heatmap", "overlaps", "overview", "profile"]
+__all__ = [
+    "activity",
+    "activity_by",
+    "enrichment",
+    "heatmap",
+    "kaplan_meier",
+    "overlaps",
+    "overview",
+    "profile",
+]

@@ -1,23 +1,19 @@
-"""What all figures share: axes, colours and labels."""
+"""What all figures share: axes and labels."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 
 from dbicl.model.arrays import Array
+from dbicl.model.biclusters import Bicluster
 from dbicl.model.display import shorten
+from dbicl.model.matching import display_names
+from dbicl.plot.cohort import short_names
 
-# Okabe and Ito's colours, then Paul Tol's muted ones. Both stay apart under colour blindness.
-PALETTE = (
-    *("#E69F00", "#56B4E9", "#009E73", "#F0E442", "#0072B2", "#D55E00", "#CC79A7", "#000000"),
-    *("#332288", "#DDCC77", "#44AA99", "#882255", "#999933", "#AA4499", "#117733", "#CC6677"),
-)
-RISING, FALLING, GREY = "#D55E00", "#0072B2", "#BBBBBB"
 SMALL = 8.0
 
 
@@ -41,9 +37,9 @@ def literal(label: Any, longest: int = 24) -> str:
     return shorten(label, longest).replace("$", r"\$")
 
 
-def evenly(length: int, most: int) -> Array:
-    """At most ``most`` positions below ``length``, both ends among them."""
-    return np.linspace(0, length - 1, min(length, most)).round().astype(np.int64)
+def literals(labels: Sequence[str], longest: int = 24) -> list[str]:
+    """The same for several, which stay distinct."""
+    return [literal(name, len(name)) for name in short_names(labels, longest)]
 
 
 def room(ax: Axes, axis: Axis) -> int:
@@ -55,11 +51,10 @@ def room(ax: Axes, axis: Axis) -> int:
     return max(1, int(inches * 72 / SMALL))
 
 
-def name_samples(ax: Axes, labels: Sequence[str], total: int, meaning: str, named: bool = True) -> None:
+def name_samples(ax: Axes, labels: Sequence[str], total: int, meaning: str) -> None:
     """Name the columns at 0, 1, 2, … where all the names fit."""
-    named = named and len(labels) <= room(ax, ax.xaxis)
-    ticks = range(len(labels) if named else 0)
-    ax.set_xticks(ticks, [literal(labels[tick], 26) for tick in ticks], rotation=90, fontsize=SMALL - 1)
+    names = literals(labels, 26) if len(labels) <= room(ax, ax.xaxis) else []
+    ax.set_xticks(range(len(names)), names, rotation=90, fontsize=SMALL - 1)
     shown = f" ({len(labels):,} of {total:,} shown)" if len(labels) < total else ""
     ax.set_xlabel(meaning + shown, fontsize=SMALL + 1)
 
@@ -84,3 +79,15 @@ def finish(ax: Axes, title: str, frame: Sequence[str] = ()) -> Axes:
     ax.tick_params(length=3 if frame else 0)
     ax.grid(False)
     return ax
+
+
+def label_axes(ax: Axes, x: str, y: str) -> None:
+    ax.set_xlabel(x, fontsize=SMALL + 1)
+    ax.set_ylabel(y, fontsize=SMALL + 1)
+    ax.tick_params(labelsize=SMALL)
+
+
+def hubs(bicluster: Bicluster, count: int = 2) -> str:
+    """Its firmest genes, as in "TOP2A, MKI67"."""
+    names = display_names(bicluster.axes, bicluster.rows[bicluster.by_weight[: 10 * count]])
+    return ", ".join(literal(name, 14) for name in list(dict.fromkeys(names))[:count])

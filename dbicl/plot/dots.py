@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from dbicl.model.display import term_name
@@ -31,19 +30,6 @@ def enrichment(
         check_count(name, count, 1)
     if not isinstance(table, pd.DataFrame) or not {"bicluster", "term", "overlap", "q"} <= set(table):
         raise InputError("The first argument must be the table that dbicl.enrich returns.")
-    return draw_dots(table, top, max_terms, max_biclusters, ax)
-
-
-def draw_dots(
-    table: pd.DataFrame,
-    top: int,
-    max_terms: int,
-    max_biclusters: int,
-    ax: Axes | None,
-    *,
-    resize: bool = False,
-) -> Axes:
-    """``resize`` fits the figure of a given ``ax`` to the terms, as a new figure would be."""
     table = table[table["overlap"] > 0]
     if table.empty:
         return canvas.nothing(ax, "No enriched gene sets")
@@ -62,8 +48,6 @@ def draw_dots(
     ]
     size = 2.6 + 0.065 * max(map(len, names)) + 0.22 * max(8, len(ids)), max(3.0, 1.1 + 0.2 * len(terms))
     ax = canvas.axes_for(ax, *size)
-    if resize and isinstance(ax.figure, Figure):
-        ax.figure.set_size_inches(size)
     strength = -np.log10(np.maximum(dots["q"], 10.0**-_STRONGEST_COLOUR))
     most = int(dots["overlap"].max())
     marks = ax.scatter(

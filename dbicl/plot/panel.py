@@ -1,111 +1,147 @@
 """The part of a bicluster that a figure has room for, read from the matrix and scaled."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
+from dbicl.analysis.member_rows import Reader
+from dbicl.engine.runner import Engine
+from dbicl.engine.threads import Threads
 from dbicl.model.arrays import Array
 from dbicl.model.biclusters import Bicluster
-from dbicl.model.display import size_text
-from dbicl.model.matching import annotations
-from dbicl.model.matrix import FEATURE, MODALITY
+from dbicl.model.candidate import CONSTANT, ORDER
+from dbicl.model.matching import cut
+from dbicl.model.matrix import FEATURE, SAMPLE
 from dbicl.model.options import check_choice
-from dbicl.plot.canvas import evenly
 
-MOST_ROWS, MOST_COLS, BACKGROUND_ROWS = 300, 400, 60
 SCALES = {"z": "row z-score", "rank": "rank in row", None: "value"}
+_FEWEST_OF_A_SIGN = 15
+_FEWEST_OUTSIDE = 50
+_MOST_TO_POLISH = 200
+_CELLS_AT_ONCE = 2**24
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Which cells to show."""
+
+    bicluster: Bicluster
+    rows: Array
+    cols: Array
+    """From left to right."""
+    n_outside: int = 0
+    """So many of ``cols`` come before an order's own samples."""
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    bicluster: Bicluster
-    shown: Bicluster
-    """An even sample of its rows and columns, rising rows first."""
     values: Array
-    background: Array
-    """Rows from outside the bicluster, on the same columns."""
     unit: str
 
     @property
-    def title(self) -> str:
-        return f"Bicluster {self.bicluster.id}: {size_text(self.bicluster)}"
+    def limits(self) -> tuple[float, float]:
+        """The ends of the colour scale."""
+        if self.unit != SCALES[None] or np.isnan(self.values).all():
+            return (-2.0, 2.0) if self.unit == SCALES["z"] else (0.0, 1.0)
+        low, high = np.nanpercentile(self.values, [1, 99]).tolist()
+        return (min(low, -high), max(-low, high)) if low < 0 < high else (low, high)
+
+    @property
+    def diverges(self) -> bool:
+        low, high = self.limits
+        return self.unit != SCALES[None] or low < 0 < high
 
 
-def read_panels(
-    biclusters: Sequence[Bicluster], matrix: Any, scale: str | None, background: bool
-) -> list[Panel]:
-    """All panels are read together, so that a chunk which several need is read once."""
-    import dask.base
+def evenly(length: int, most: int) -> Array:
+    """At most ``most`` positions below ``length``, both ends among them."""
+    return np.linspace(0, length - 1, min(length, most)).round().astype(np.int64)
 
+
+def alike_together(lines: Array) -> Array:
+    """An order of the lines in which neighbours are alike. NaN counts as 0."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+    from scipy.spatial.distance import pdist
+
+    if len(lines) < 2:
+        return np.arange(len(lines))
+    tree = linkage(pdist(np.nan_to_num(lines)), "ward", optimal_ordering=len(lines) <= _MOST_TO_POLISH)
+    return np.asarray(leaves_list(tree))
+
+
+def is_programme(bicluster: Bicluster) -> bool:
+    """Whether it is about every sample. An order or a constant block says nothing of the other samples."""
+    return bicluster.kind not in (ORDER, CONSTANT)
+
+
+def some_members(bicluster: Bicluster, most: int, wanted: Array | None = None) -> Array:
+    """Places among its rows, rising before reversed and the firmest first: ``wanted``, and an even sample."""
+    firmest, chosen = bicluster.by_weight, []
+    for side in (firmest[bicluster.signs[firmest] == sign] for sign in (1, -1)):
+        kept = np.zeros(len(side), bool) if wanted is None else np.isin(side, wanted)
+        kept[evenly(len(side), max(_FEWEST_OF_A_SIGN, round(most * len(side) / len(firmest))))] = True
+        chosen.append(side[kept])
+    return np.concatenate(chosen)
+
+
+def among_all_samples(
+    bicluster: Bicluster, rows: Array, activity: Array, most: int, offered: Array | None = None
+) -> View:
+    """Samples by rising activity, of those ``offered``. An order's own samples come last, in its order."""
+    offered = np.arange(len(activity)) if offered is None else offered
+    rising = offered[np.argsort(np.nan_to_num(activity[offered], nan=-np.inf), kind="stable")]
+    if is_programme(bicluster):
+        return View(bicluster, rows, rising[evenly(len(rising), most)])
+    inside, outside = (
+        bicluster.cols[np.isin(bicluster.cols, offered)],
+        rising[~np.isin(rising, bicluster.cols)],
+    )
+    # The others are there for contrast, and must not squeeze a short order out of sight.
+    n_outside = min(len(outside), max(_FEWEST_OUTSIDE, 2 * len(inside)), max(most // 3, most - len(inside)))
+    cols = outside[evenly(len(outside), n_outside)], inside[evenly(len(inside), most - n_outside)]
+    return View(bicluster, rows, np.concatenate(cols), n_outside)
+
+
+def read_panels(views: Sequence[View], matrix: xr.DataArray, scale: str | None) -> Iterator[Panel]:
+    """Views of one result. Many are read at once, so that a chunk which several need is read once."""
     check_choice("scale", scale, SCALES)
-    shown = [_thinned(each) for each in biclusters]
-    wanted = (
-        [_with_background(*pair) for pair in zip(biclusters, shown, strict=True)] if background else shown
-    )
-    blocks = dask.base.compute(
-        *(each.submatrix(matrix, prepared=True).data for each in wanted), traverse=False
-    )
-    panels = []
-    for whole, part, read, block in zip(biclusters, shown, wanted, blocks, strict=True):
-        # Scaling each row would wipe out a constant row, or an order that runs down the rows.
-        runs_down = whole.attrs.get("options", {}).get("coherence") == "columns"
-        used = scale if whole.levels.any() and not runs_down else None
-        values = _scaled(np.array(block, float) * read.col_signs, read, used)
-        inside, outside = np.split(values, [len(part.rows)])
-        panels.append(Panel(whole, part, inside, outside[~np.isnan(outside).all(axis=1)], SCALES[used]))
-    return panels
+    if not views:
+        return
+    first = views[0].bicluster
+    if not all(matrix.get_index(dim).equals(first.axes.get_index(dim)) for dim in (FEATURE, SAMPLE)):
+        matrix = cut(matrix, first.axes, *(np.arange(first.axes.sizes[dim]) for dim in (FEATURE, SAMPLE)))
+    with Engine(Threads(), False) as engine:
+        reader = Reader(matrix, first.axes, first.attrs.get("preparation", {}), engine)
+    log_offsets = np.array(reader.scales.offsets, float)[reader.modality]
+    cols = np.unique(np.concatenate([view.cols for view in views]))
+    batches = np.cumsum([len(view.rows) for view in views]) * len(cols) // _CELLS_AT_ONCE
+    for batch in np.unique(batches):
+        some = [views[place] for place in np.flatnonzero(batches == batch).tolist()]
+        rows = np.unique(np.concatenate([view.rows for view in some]))
+        together = replace(first, rows=rows, signs=np.ones_like(rows), cols=cols, levels=np.zeros_like(cols))
+        block = together.submatrix(matrix, prepared=True).values
+        for view in some:
+            cells = block[np.searchsorted(rows, view.rows)][:, np.searchsorted(cols, view.cols)]
+            yield _scaled(cells.astype(float), view, log_offsets[view.rows], scale)
 
 
-def _thinned(bicluster: Bicluster) -> Bicluster:
-    sides = [np.flatnonzero(bicluster.signs == sign) for sign in (1, -1)]
-    shares = [max(15, round(MOST_ROWS * len(side) / len(bicluster.rows))) for side in sides]
-    rows = np.concatenate([side[evenly(len(side), share)] for side, share in zip(sides, shares, strict=True)])
-    cols = evenly(len(bicluster.cols), MOST_COLS)
-    return replace(
-        bicluster,
-        rows=bicluster.rows[rows],
-        signs=bicluster.signs[rows],
-        cols=bicluster.cols[cols],
-        levels=bicluster.levels[cols],
-        col_signs=bicluster.col_signs[cols],
-    )
-
-
-def _with_background(whole: Bicluster, shown: Bicluster) -> Bicluster:
-    """Add outside neighbours of some shown rows, which mostly lie in chunks that are read anyway."""
-    outside = np.delete(np.arange(whole.axes.sizes[FEATURE]), whole.rows)
-    if not len(outside):
-        return shown
-    near = np.searchsorted(outside, shown.rows[evenly(len(shown.rows), BACKGROUND_ROWS)])
-    reach = np.arange(-(-BACKGROUND_ROWS // len(near)))
-    others = outside[np.unique((near[:, None] + reach) % len(outside))]
-    return replace(
-        shown, rows=np.append(shown.rows, others), signs=np.append(shown.signs, np.ones_like(others))
-    )
-
-
-def _scaled(values: Array, bicluster: Bicluster, scale: str | None) -> Array:
+def _scaled(values: Array, view: View, log_offsets: Array, scale: str | None) -> Panel:
+    bicluster = view.bicluster
+    negated = np.isin(view.cols, bicluster.cols[bicluster.col_signs < 0])
+    values[:, negated] *= -1
+    # Scaling each row would wipe out a constant row, or an order that runs down the rows.
+    if bicluster.kind == CONSTANT or bicluster.attrs.get("options", {}).get("coherence") == "columns":
+        scale = None
     if scale == "rank":
         ranks = pd.DataFrame(values).rank(axis=1)
-        return np.asarray((ranks - 0.5).div(ranks.count(axis=1), axis=0))
+        return Panel(np.asarray((ranks - 0.5).div(ranks.count(axis=1), axis=0)), SCALES[scale])
     values[~np.isfinite(values)] = np.nan
     if scale is None:
-        return values
-    # In counts and intensities, a few large cells would flatten the rest. arcsinh is a log that takes 0.
-    skewed = _is_multiplicative(bicluster)
-    values[skewed] = np.arcsinh(values[skewed])
-    rows = pd.DataFrame(values)
-    spread = rows.std(axis=1, ddof=0).where(rows.max(axis=1) > rows.min(axis=1), np.inf)
-    return np.asarray(rows.sub(rows.mean(axis=1), axis=0).div(spread, axis=0))
-
-
-def _is_multiplicative(bicluster: Bicluster) -> Array:
-    recorded = bicluster.attrs.get("preparation", {}).get("modalities", [])
-    names = [each["name"] for each in recorded if each["scale"] == "multiplicative"]
-    modality = annotations(bicluster.axes, FEATURE).get(MODALITY)
-    if modality is None:
-        return np.full(len(bicluster.rows), bool(names))
-    return np.asarray(pd.Index(modality[bicluster.rows]).isin(names))
+        return Panel(values, SCALES[scale])
+    logged = ~np.isnan(log_offsets) & ~negated.any()
+    values[logged] = np.log(np.maximum(values[logged], 0) + log_offsets[logged, None])
+    own = np.ma.masked_invalid(values[:, view.n_outside :] if len(view.cols) > view.n_outside + 1 else values)
+    spread = np.where((own.max(axis=1) > own.min(axis=1)).filled(False), own.std(axis=1).filled(1), np.inf)
+    return Panel((values - own.mean(axis=1).filled(0)[:, None]) / spread[:, None], SCALES[scale])

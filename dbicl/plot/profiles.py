@@ -7,12 +7,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from dbicl.io.matrix import open_matrix
+from dbicl.model.arrays import Array
 from dbicl.model.biclusters import Bicluster, Biclusters
+from dbicl.model.display import size_text
 from dbicl.model.matching import sample_names
+from dbicl.model.matrix import FEATURE
 from dbicl.plot import canvas
-from dbicl.plot.panel import Panel, read_panels
+from dbicl.plot.colours import FALLING, RISING
+from dbicl.plot.panel import View, evenly, read_panels, some_members
 
-_MOST_LINES = 100
+_MOST_ROWS, _MOST_COLS, _MOST_LINES, _BACKGROUND_ROWS = 300, 400, 100, 60
 
 
 def profile(
@@ -25,21 +30,19 @@ def profile(
     one = next(iter(Biclusters.of(bicluster)), None)
     if one is None:
         return canvas.nothing(ax)
-    (panel,) = read_panels([one], matrix, scale, background=True)
-    return draw_profile(canvas.axes_for(ax, 7, 4), panel)
-
-
-def draw_profile(ax: Axes, panel: Panel, named: bool = True) -> Axes:
-    signs, shown = panel.bicluster.signs, panel.shown
-    upright = "rising" if shown.levels.any() else "constant"
+    members, cols = some_members(one, _MOST_ROWS), one.cols[evenly(len(one.cols), _MOST_COLS)]
+    view = View(one, np.append(one.rows[members], _neighbours(one, one.rows[members])), cols)
+    (panel,) = read_panels([view], open_matrix(matrix), scale)
+    inside, background = np.split(panel.values, [len(members)])
+    upright = "rising" if one.levels.any() else "constant"
     groups = (
-        (panel.background, "0.55", "other features"),
-        (panel.values[shown.signs > 0], canvas.RISING, f"{(signs > 0).sum():,} {upright}"),
-        (panel.values[shown.signs < 0], canvas.FALLING, f"{(signs < 0).sum():,} reversed"),
+        (background[~np.isnan(background).all(axis=1)], "0.55", "other features"),
+        (inside[one.signs[members] > 0], RISING, f"{(one.signs > 0).sum():,} {upright}"),
+        (inside[one.signs[members] < 0], FALLING, f"{(one.signs < 0).sum():,} reversed"),
     )
-    places = np.arange(len(shown.cols))
+    ax, places = canvas.axes_for(ax, 7, 4), np.arange(len(cols))
     for values, colour, label in (group for group in groups if len(group[0])):
-        some = values[canvas.evenly(len(values), _MOST_LINES)]
+        some = values[evenly(len(values), _MOST_LINES)]
         lines = [np.column_stack([places, row])[~np.isnan(row)] for row in some]
         # The more ink, the fainter each line.
         alpha = float(np.clip(5 / np.sqrt(len(some) * max(len(places), 10)), 0.05, 0.6))
@@ -51,14 +54,23 @@ def draw_profile(ax: Axes, panel: Panel, named: bool = True) -> Axes:
     ax.set_xlim(-0.5, len(places) - 0.5)
     if not np.isnan(panel.values).all():
         # A few stray cells would squeeze the rest. The room at the top is for the legend.
-        low, high = np.nanpercentile(np.concatenate([panel.values, panel.background]), [0.2, 99.8])
+        low, high = np.nanpercentile(panel.values, [0.2, 99.8])
         span = high - low or 1.0
         ax.set_ylim(low - 0.05 * span, high + 0.15 * span)
     ax.set_ylabel(panel.unit, fontsize=canvas.SMALL + 1)
     ax.tick_params(axis="y", labelsize=canvas.SMALL - 1)
-    samples = sample_names(shown.axes, shown.cols)
-    canvas.name_samples(ax, samples, len(panel.bicluster.cols), "samples in pattern order", named)
+    canvas.name_samples(ax, sample_names(one.axes, cols), len(one.cols), "samples in pattern order")
     ax.legend(
         loc="upper center", ncols=3, fontsize=canvas.SMALL, frameon=False, borderaxespad=0, columnspacing=1
     )
-    return canvas.finish(ax, panel.title, frame=("left", "bottom"))
+    return canvas.finish(ax, f"Bicluster {one.id}: {size_text(one)}", frame=("left", "bottom"))
+
+
+def _neighbours(bicluster: Bicluster, shown: Array) -> Array:
+    """Outside rows next to some shown ones, which mostly lie in chunks that are read anyway."""
+    outside = np.delete(np.arange(bicluster.axes.sizes[FEATURE]), bicluster.rows)
+    if not len(outside):
+        return outside
+    near = np.searchsorted(outside, shown[evenly(len(shown), _BACKGROUND_ROWS)])
+    reach = np.arange(-(-_BACKGROUND_ROWS // len(near)))
+    return np.asarray(outside[np.unique((near[:, None] + reach) % len(outside))])

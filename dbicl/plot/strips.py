@@ -1,90 +1,71 @@
 """Annotations as strips of colour beside a map, and their legend."""
 
-from collections.abc import Mapping, Sequence
-from itertools import cycle
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba
+from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
 from matplotlib.patches import Patch
 from matplotlib.transforms import ScaledTranslation
 
 from dbicl.model.arrays import Array
-from dbicl.model.matching import MOST_LEVELS, annotations, is_known, sample_annotations
-from dbicl.model.matrix import SAMPLE
-from dbicl.plot.canvas import GREY, PALETTE, SMALL, literal, paint, room
+from dbicl.model.matching import MOST_LEVELS, sample_annotations
+from dbicl.plot.canvas import SMALL, literal, literals, paint, room
+from dbicl.plot.colours import Annotation, Groups, Measure, as_annotation
 
-MOST_STRIPS = 3
+_MOST_STRIPS = 3
+_KEYS_OF_MANY = 10
 
 
-def chosen_annotations(
-    axes: xr.Dataset, matrix: object, names: str | Sequence[str] | None
-) -> dict[str, Array]:
-    """The named annotations or the first useful ones, from the result or added to the matrix since."""
-    if isinstance(matrix, xr.DataArray) and axes.get_index(SAMPLE).equals(matrix.indexes.get(SAMPLE)):
-        axes = axes.assign_coords(
-            {name: (SAMPLE, each) for name, each in annotations(matrix, SAMPLE).items()}
-        )
-    found = sample_annotations(axes, names)
-    return found if names is not None else dict(list(found.items())[:MOST_STRIPS])
+def chosen_annotations(axes: xr.Dataset, names: str | Sequence[str] | None) -> list[Annotation]:
+    """The named annotations, or the first useful ones."""
+    found = list(sample_annotations(axes, names).items())
+    return [as_annotation(*each) for each in (found if names is not None else found[:_MOST_STRIPS])]
 
 
 class Strips:
-    """Hands out colours, so that no two strips of a figure share one while the palette lasts."""
+    """Colours the strips of one figure, and collects their legend."""
 
     def __init__(self, ax: Axes) -> None:
         self.ax = ax
-        self.palette = cycle(PALETTE)
-        self.ramps = cycle(("Purples", "Greens", "Oranges"))
         self.entries: list[tuple[Patch, bool]] = []
 
-    def on_top(self, annotations: Mapping[str, Array], cols: Array, height: float) -> dict[float, str]:
+    def on_top(self, annotations: Sequence[Annotation], cols: Array, height: float) -> dict[float, str]:
         """Draw above y = 0, and give each strip's tick. Each takes ``height``, with its margin."""
         ticks = {}
-        for place, (name, values) in enumerate(annotations.items()):
+        for place, annotation in enumerate(annotations):
             top = (place - len(annotations)) * height
-            paint(
-                self.ax,
-                self.colours(name, values, cols)[None],
-                (-0.5, len(cols) - 0.5, top + 0.8 * height, top),
-            )
-            ticks[top + 0.4 * height] = literal(name)
+            box = -0.5, len(cols) - 0.5, top + 0.8 * height, top
+            paint(self.ax, self.colours(annotation, cols)[None], box)
+            ticks[top + 0.4 * height] = literal(annotation.name)
         return ticks
 
-    def colours(self, name: str, values: Array, shown: Array) -> Array:
-        """RGBA for ``values[shown]``. Missing is white."""
-        self.entries.append((Patch(visible=False, label=literal(name)), True))
-        known = is_known(values)
-        colours = np.ones((len(shown), 4))
-        if values.dtype.kind in "iuf" and len(np.unique(values[known])) > 4:
-            ramp, finite = colormaps[next(self.ramps)], values[np.isfinite(values)].astype(float)
-            low, high = finite.min(), finite.max()
-            colours[:] = ramp(0.15 + 0.85 * (values[shown] - low) / (high - low))
-            self._add(ramp(0.15), f"{low:.3g}")
-            self._add(ramp(1.0), f"{high:.3g}")
-        else:
-            self._by_level(colours, pd.Series(values[known]), pd.Series(values[shown]), known[shown])
-        colours[~known[shown]] = 1
-        return colours
+    def colours(self, annotation: Annotation, shown: Array) -> Array:
+        """RGBA for the positions ``shown``. Missing is white."""
+        self.entries.append((Patch(visible=False, label=literal(annotation.name)), True))
+        if isinstance(annotation, Measure):
+            return self._by_number(annotation, shown)
+        return self._by_level(annotation, shown)
 
-    def _by_level(self, colours: Array, everywhere: pd.Series, here: pd.Series, known: Array) -> None:
-        # A level keeps its colour from one bicluster to the next, unless there are too many levels for that.
-        levels = everywhere.value_counts().index
-        if len(levels) > MOST_LEVELS:
-            levels = here[known].value_counts().index[:MOST_LEVELS]
-        colours[:] = to_rgba(GREY)
-        for level, colour in zip(sorted(levels, key=str), self.palette, strict=False):
-            if (here == level).any():
-                colours[here == level] = to_rgba(colour)
-                self._add(colour, f"{level:g}" if isinstance(level, float) else level)
-        if not here[known].isin(levels).all():
-            self._add(GREY, "other")
+    def _by_number(self, measure: Measure, shown: Array) -> Array:
+        low, high = np.nanmin(measure.numbers), np.nanmax(measure.numbers)
+        for colour, end in zip(measure.colours, (low, high), strict=True):
+            self.entries.append((Patch(facecolor=colour, label=f"{end:.3g}"), False))
+        ramp = LinearSegmentedColormap.from_list("", measure.colours).with_extremes(bad="white")
+        return np.asarray(ramp((measure.numbers[shown] - low) / (high - low)))
 
-    def _add(self, colour: str | tuple[float, float, float, float], label: object) -> None:
-        self.entries.append((Patch(facecolor=colour, label=literal(label)), False))
+    def _by_level(self, groups: Groups, shown: Array) -> Array:
+        codes, colours, names = groups.codes[shown], groups.colours, literals(groups.levels)
+        # Of too many groups, the legend names those at the right, where a bicluster is highest.
+        seen = pd.unique(codes[codes >= 0][::-1])
+        listed = seen[:_KEYS_OF_MANY] if len(seen) > MOST_LEVELS else np.sort(seen)
+        for code in listed:
+            self.entries.append((Patch(facecolor=colours[code], label=names[code]), False))
+        if len(listed) < len(seen):
+            self.entries.append((Patch(visible=False, label=f"and {len(seen) - len(listed)} more"), False))
+        return np.asarray(to_rgba_array([*colours, "white"])[codes])
 
     def legend(self) -> None:
         if not self.entries:

@@ -1,94 +1,13 @@
-import re
 import shutil
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import stats
 
 import dbicl
-from dbicl.plot.heatmaps import draw_heatmap
-
-MARKUP = "</script><img src=x onerror=console.error(1)>{{7*7}}$"
-
-
-@pytest.fixture(scope="module")
-def page(tmp_path_factory):
-    """A report in which every kind of text that a user gives holds markup."""
-    matrix, truth = dbicl.simulate((400, 30), blocks=[(9, 10), (250, 6), (30, 8)], reversed_rows=0.2)
-    symbols = np.array([f"SYM{row}" for row in range(400)], object)
-    symbols[[truth[0].rows[0], truth[2].rows[-1], truth[1].rows[-1]]] = MARKUP, "ABL1///TP53", "TP53BP1"
-    coords = {
-        "symbol": ("feature", symbols),
-        "modality": ("feature", [MARKUP, "rna"] * 200),
-        "sample": [f"{MARKUP}{col}" for col in range(30)],
-        MARKUP: ("sample", np.where(np.isin(range(30), truth[0].cols), MARKUP, "other")),
-    }
-    result = replace(
-        truth,
-        axes=truth.axes.assign_coords(coords),
-        log10_p=np.array([-20.0, -900.0, -100.0]),
-        attrs={"method": MARKUP, "source": MARKUP, "options": {MARKUP: MARKUP}},
-    )
-    path = tmp_path_factory.mktemp("report") / "report.html"
-    sets = {MARKUP: symbols[truth[0].rows]}
-    dbicl.report(result, path, matrix=matrix.assign_coords(coords), gene_sets=sets, title=MARKUP)
-    return path
-
-
-def test_the_page_stands_alone_and_labels_stay_text(page):
-    text = page.read_text()
-    assert "<img src=x" not in text
-    assert "&lt;img src=x" in text
-    assert text.count("<script") == text.count("</script") == 2
-    assert text.count("data:image/png") == 3 * 2 + 3
-    assert not re.search(r'(src|href)="(?!data:|#)', text)
-
-
-@pytest.mark.slow
-def test_sorting_and_search_in_a_browser(page):
-    playwright = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    if chromium is None:
-        pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        tab = driver.chromium.launch(executable_path=chromium).new_page()
-        problems = []
-        tab.on("console", lambda message: problems.append(message.text))
-        tab.on("pageerror", problems.append)
-        tab.on("request", lambda request: request.url == page.as_uri() or problems.append(request.url))
-        tab.goto(page.as_uri())
-
-        def listed():
-            ids = tab.locator("#summary tbody tr:visible td:first-child").all_inner_texts()
-            assert [text.split()[1] for text in tab.locator("section:visible h2").all_inner_texts()] == ids
-            return "".join(ids)
-
-        assert tab.title() == tab.inner_text("h1") == MARKUP
-        assert tab.evaluate("[...document.images].every((image) => image.naturalWidth > 100)")
-        for column, order in (
-            ("Features", "021"),
-            ("Features", "120"),
-            ("Samples", "120"),
-            ("p", "120"),
-            ("p", "021"),
-        ):
-            tab.locator("th button").get_by_text(column, exact=True).click()
-            assert listed() == order
-        for query, found in (
-            ("tp53", "2"),
-            ("TP5", "21"),
-            ("ABL1, TP53BP1", "21"),
-            ("absent", ""),
-            (MARKUP, "0"),
-        ):
-            tab.fill("#search", query)
-            assert listed() == found
-        assert tab.inner_text("#summary mark:visible") == MARKUP
-        tab.fill("#search", "")
-        assert listed() == "021"
-        tab.locator("#summary tbody tr").last.click()
-        assert tab.url.endswith("#bicluster-1")
-        assert problems == []
+from tests.pages import contents_of, unpacked
 
 
 @pytest.fixture
@@ -116,43 +35,78 @@ def test_an_input_that_has_moved(searched, tmp_path):
         assert output.read_text() == before
 
 
+def test_an_input_that_has_changed_is_not_drawn(searched, tmp_path, caplog):
+    result, output = dbicl.find(dbicl.open_matrix(searched, transpose=True)), tmp_path / "report.html"
+    table = pd.read_table(searched, index_col=0)
+    table.iloc[3, 7] += 1
+    table.to_csv(searched, sep="\t")
+    dbicl.report(result, output)
+    assert "have changed since the search" in caplog.text
+    assert "have changed since the search" in output.read_text()
+    module = contents_of(output)["modules"][0]
+    assert module["heatmap"] is None
+    np.testing.assert_allclose(module["activity"], result.activity()[0], atol=0.006)
+
+
 def test_several_assays_are_found_again(searched, tmp_path):
     other = shutil.copy(searched, tmp_path / "other.tsv")
     matrix = dbicl.open_matrix(
         {"rna": searched.rename(tmp_path / "x=1, y.tsv"), "protein": other}, transpose=True
     )
-    dbicl.report(dbicl.find(matrix), tmp_path / "report.html", max_figures=1)
-    assert "Heatmap of bicluster 0" in (tmp_path / "report.html").read_text()
+    dbicl.report(dbicl.find(matrix), tmp_path / "report.html")
+    assert contents_of(tmp_path / "report.html")["modules"][0]["heatmap"]
 
 
 def test_without_a_matrix_or_without_biclusters(tmp_path):
     _, truth = dbicl.simulate((100, 20))
     with pytest.raises(dbicl.InputError, match="from memory"):
         dbicl.report(truth, tmp_path / "report.html")
-    dbicl.report(truth, tmp_path / "bare.html", max_figures=0)
-    assert (tmp_path / "bare.html").read_text().count("<section") == 4
-    dbicl.report(truth[:0], tmp_path / "empty.html", gene_sets={"set": truth[0].features})
-    assert "No biclusters" in (tmp_path / "empty.html").read_text()
+    dbicl.report(replace(truth, sample_activity=None), tmp_path / "bare.html", max_figures=0)
+    assert len(contents_of(tmp_path / "bare.html")["modules"]) == 4
+    empty = replace(truth[:0], attrs={"search": {"notes": ["Too few samples."]}})
+    dbicl.report(empty, tmp_path / "empty.html", gene_sets={"set": truth[0].features})
+    assert all(text in (tmp_path / "empty.html").read_text() for text in ("No modules", "Too few samples."))
 
 
 def test_a_long_result_is_cut_and_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr("dbicl.api.report.MOST_LISTED", 3)
     dbicl.report(dbicl.simulate((100, 20))[1], tmp_path / "report.html", max_figures=0)
-    text = (tmp_path / "report.html").read_text()
-    assert "4 biclusters from simulate, in a matrix of 100 × 20. The first 3 are listed." in text
-    assert text.count("<section") == 3
+    assert "Only the first 3 modules" in (tmp_path / "report.html").read_text()
+    assert len(contents_of(tmp_path / "report.html")["modules"]) == 3
 
 
-def test_a_heatmap_widens_to_name_many_tissues(tmp_path, monkeypatch):
-    matrix, truth = dbicl.simulate((60, 90), blocks=[(20, 90)])
-    tissues = {"tissue": ("sample", [f"organ{col // 2}" for col in range(90)])}
-    drawn = []
+def test_the_page_holds_the_right_numbers(tmp_path):
+    matrix, truth = dbicl.simulate((200, 30), programmes=[(20, 10)], missing=0.1)
+    truth = replace(truth, sample_activity=None)
+    on, output = truth[0].cols[truth[0].levels == 1], tmp_path / "report.html"
+    site = pd.Series(
+        np.where(np.isin(range(30), on), "liver", ["skin", "lung"] * 15), matrix["sample"], name="site"
+    )
+    sets = {"planted": truth[0].features}
+    dbicl.report(truth, output, matrix=matrix, samples=site, gene_sets=sets, direction="rising")
+    (module,) = contents_of(output)["modules"]
 
-    def draw_and_keep(*args):
-        drawn.append(draw_heatmap(*args))
-        return drawn[-1]
+    heatmap, codes = module["heatmap"], np.frombuffer(unpacked(output, "cells-0"), np.uint8).reshape(20, 30)
+    shown = np.where(codes == 255, np.nan, heatmap["floor"] + codes * heatmap["step"])
+    values = stats.zscore(matrix.values[module["rows"]][:, heatmap["cols"]], axis=1, nan_policy="omit")
+    np.testing.assert_allclose(shown, values, atol=0.051)
+    assert set(heatmap["cols"][-10:]) == set(on)
 
-    monkeypatch.setattr("dbicl.plot.page.draw_heatmap", draw_and_keep)
-    dbicl.report(replace(truth, axes=truth.axes.assign_coords(tissues)), tmp_path / "r.html", matrix=matrix)
-    names = [label.get_text() for label in drawn[0].get_xticklabels()]
-    assert names == [f"sample{col} (organ{col // 2})" for col in truth[0].cols]
+    activity = np.array(module["activity"])
+    cohens_d = stats.ttest_ind(activity[on], np.delete(activity, on)).statistic * np.sqrt(1 / 10 + 1 / 20)
+    assert module["links"][0]["contrasts"][0] == pytest.approx(cohens_d, rel=0.02)
+    assert module["links"][0]["levelQ"][0] < 0.001
+    assert f"Missing cells: {100 * np.isnan(matrix.values).mean():.2g}%" in output.read_text()
+    assert "Only rising genes were tested" in output.read_text()
+
+
+def test_a_large_result_keeps_within_its_budget_and_keeps_rare_states(tmp_path, monkeypatch):
+    monkeypatch.setattr("dbicl.plot.report.cells._MOST_CELLS", 20_000)
+    monkeypatch.setattr("dbicl.plot.report.contents._MOST_SAMPLES", 1000)
+    matrix, truth = dbicl.simulate((250, 4000), programmes=[(10, 4), 200], strength=3)
+    dbicl.report(truth, tmp_path / "report.html", matrix=matrix)
+    page = contents_of(tmp_path / "report.html")
+    assert (len(page["samples"]["labels"]), page["samples"]["total"]) == (1000, 4000)
+    rare, large = (each["heatmap"] for each in page["modules"])
+    assert (rare["nRows"], len(rare["cols"]), large["nRows"], len(large["cols"])) == (10, 600, 116, 120)
+    assert set(truth[0].samples[-4:]) <= set(page["samples"]["labels"])

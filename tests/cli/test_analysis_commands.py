@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 import dbicl
 from dbicl.cli import main
+from tests.pages import contents_of
 
 
 @pytest.fixture(autouse=True)
@@ -47,9 +48,11 @@ def test_from_simulation_to_report(tmp_path):
     run("associate m.truth.zarr --samples samples.csv -o links.csv")
     assert pd.read_csv("links.csv").loc[0, ["bicluster", "level"]].tolist() == [0, "ill"]
     run("report m.truth.zarr -o report.html --gene-sets sets.gmt --samples samples.csv --max-figures 1")
-    page = (tmp_path / "report.html").read_text()
-    assert "=second" in page
-    assert "state ill: enriched" in page
+    first, second = contents_of(tmp_path / "report.html")["modules"]
+    assert (first["heatmap"]["nRows"], len(first["links"]), second["terms"][0]["overlap"]) == (40, 1, 20)
+    assert second["heatmap"] is None
+    for used in "m.truth.zarr", "sets.gmt", "samples.csv":
+        assert used in (tmp_path / "report.html").read_text()
     assert run("score m.truth.zarr m.truth.zarr").startswith("ce\t1.0000\n")
 
 

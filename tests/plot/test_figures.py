@@ -2,11 +2,14 @@ from dataclasses import replace
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
 import dbicl
 from dbicl import plot
+from dbicl.plot.cohort import short_names
+from tests.results import result_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -24,7 +27,7 @@ def test_heatmap_shows_the_order_with_reversed_rows_apart_and_annotations_on_top
     matrix, truth = dbicl.simulate((60, 20), blocks=[(8, 6)], reversed_rows=3)
     bicluster = truth[0]
     matrix["group"] = "sample", np.where(np.isin(range(20), bicluster.cols[:2]), "early", "late")
-    assert plot.heatmap(bicluster, matrix, scale=None, ax=ax) is ax
+    assert plot.heatmap(bicluster, matrix, all_samples=False, scale=None, ax=ax) is ax
     strip, rising, falling = ax.images
     values = bicluster.submatrix(matrix).values
     np.testing.assert_array_equal(rising.get_array(), values[bicluster.signs > 0])
@@ -51,21 +54,21 @@ def test_counts_are_drawn_without_their_depth(ax, chunks):
     matrix, _ = dbicl.simulate((1000, 30), blocks=[(80, 10)], background="counts", depth_sd=1, chunks=chunks)
     bicluster = dbicl.find(matrix)[0]
     assert (np.diff(bicluster.submatrix(matrix).mean("feature") * bicluster.signs[0]) < 0).any()
-    drawn = plot.heatmap(bicluster, matrix, ax=ax).images[0].get_array()
+    drawn = plot.heatmap(bicluster, matrix, all_samples=False, ax=ax).images[0].get_array()
     assert (np.diff(drawn.mean(axis=0)) > 0).all()
 
 
 def test_a_row_constant_bicluster_is_not_blank(ax):
     matrix, truth = dbicl.simulate((60, 20), blocks=[(8, 6)], pattern="row-constant")
-    np.testing.assert_array_equal(
-        plot.heatmap(truth, matrix, ax=ax).images[0].get_array(), truth[0].submatrix(matrix)
-    )
+    drawn = plot.heatmap(truth, matrix, ax=ax).images[0].get_array()
+    np.testing.assert_array_equal(drawn[:, -6:], truth[0].submatrix(matrix))
+    assert drawn.shape == (8, 20)
 
 
 def test_a_huge_bicluster_is_sampled_and_says_so(ax):
     matrix, truth = dbicl.simulate((100_000, 6), blocks=[(100_000, 5)], chunks=30_000)
-    assert plot.heatmap(truth, matrix, ax=ax).images[0].get_array().shape == (300, 5)
-    assert ax.get_ylabel() == "features (300 of 100,000 shown)"
+    assert plot.heatmap(truth, matrix, ax=ax).images[0].get_array().shape == (314, 6)
+    assert ax.get_ylabel() == "features (314 of 100,000 shown)"
 
 
 def test_overview_and_overlaps_hold_the_right_numbers(ax):
@@ -77,6 +80,87 @@ def test_overview_and_overlaps_hold_the_right_numbers(ax):
     assert (samples.get_array()[0, 1], features.get_array()[1, 0]) == pytest.approx((1 / 9, 4 / 16))
 
 
+@pytest.fixture(scope="module")
+def programmes():
+    matrix, truth = dbicl.simulate((300, 40), programmes=[90, (12, 10)], strength=3)
+    weights = np.random.default_rng(0).uniform(0.5, 1, len(truth.row_indices)).astype(np.float32)
+    state = np.where(np.isin(range(40), truth[1].cols[truth[1].levels == 1]), "ill", "well")
+    sheet = pd.DataFrame({"site": ["a", "b"] * 20, "state": state}, matrix["sample"].values)
+    return matrix, replace(truth, row_weights=weights), sheet
+
+
+def test_a_programme_is_drawn_over_all_samples_with_its_hubs_named(ax, programmes):
+    matrix, truth, _ = programmes
+    bicluster = truth[0]
+    *hubs, weakest = bicluster.features[bicluster.by_weight[[0, 1, 2, 3, -1]]]
+    rising, _ = plot.heatmap(bicluster, matrix, hubs=4, genes=weakest, ax=ax).images
+    assert texts(ax.get_xticklabels()) == truth.activity()[0].sort_values().index.tolist()
+    weight_of = {label.get_text(): label.get_fontweight() for label in ax.get_yticklabels()}
+    assert weight_of == dict.fromkeys(hubs, "normal") | {weakest: "bold"}
+    first = next(gene for gene in hubs if bicluster.signs[bicluster.features == gene] > 0)
+    row = matrix.sel(feature=first, sample=texts(ax.get_xticklabels()))
+    np.testing.assert_allclose(rising.get_array()[0], (row - row.mean()) / row.std())
+    with pytest.raises(dbicl.InputError, match="not in bicluster 1"):
+        plot.heatmap(truth[1], matrix, genes=weakest)
+
+
+def test_activity_is_drawn_by_group_and_a_group_keeps_its_colour(ax, programmes):
+    matrix, truth, sheet = programmes
+    activity = truth.activity()
+    cells = plot.activity(truth, samples=sheet, annotations=["state", "site"], ax=ax).images[0].get_array()
+    order, ids = (
+        texts(ax.get_xticklabels()),
+        [int(text.split()[0]) for text in texts(ax.get_yticklabels())[2:]],
+    )
+    assert sheet.loc[order, "state"].tolist() == ["ill"] * 10 + ["well"] * 30
+    np.testing.assert_array_equal(cells, activity.loc[order, ids].T)
+
+    boxes = plot.activity_by(truth[1], "state", samples=sheet["state"], ax=Figure().add_subplot())
+    assert texts(boxes.get_xticklabels()) == ["ill\nn = 10", "well\nn = 30"]
+    ill = boxes.collections[0]
+    np.testing.assert_array_equal(ill.get_offsets()[:, 1], activity[1][sheet["state"] == "ill"])
+    heatmap = plot.heatmap(truth[1], matrix, samples=sheet, ax=Figure().add_subplot())
+    for strip in ax.images[1].get_array()[0, 0], heatmap.images[1].get_array()[0, -1]:
+        np.testing.assert_allclose(strip[:3], ill.get_facecolor()[0, :3])
+
+
+def test_another_cohort_is_drawn_with_its_own_annotations(ax, programmes):
+    matrix, truth, sheet = programmes
+    other = matrix.assign_coords(sample=[f"new{col}" for col in range(40)], arm=("sample", sheet["state"]))
+    plot.activity_by(truth[1], "arm", other[:, ::-1], ax=ax)
+    ill, well = (each.get_offsets()[:, 1] for each in ax.collections)
+    assert ill.min() > well.max()
+
+
+def test_kaplan_meier_of_a_worked_example(ax):
+    result = result_of([([0], range(8))], 1, 8)
+    result = replace(result, sample_activity=np.array([[1, 1, 1, 1, 0, 0, 0, 0]], np.float32))
+    sheet = pd.DataFrame({"t": [1, 2, 3, 4, 3, 5, 6, 7], "e": [1, 0, 1, 1, 1, 0, 1, 0]}, result[0].samples)
+    high, low = plot.kaplan_meier(result, ("t", "e"), samples=sheet, ax=ax).lines
+    np.testing.assert_allclose(high.get_xydata(), [(0, 1), (1, 0.75), (2, 0.75), (3, 0.375), (4, 0)])
+    np.testing.assert_allclose(low.get_xydata(), [(0, 1), (3, 0.75), (5, 0.75), (6, 0.375), (7, 0.375)])
+    assert texts(ax.get_legend().get_texts()) == ["high (n = 4, 3 events)", "low (n = 4, 2 events)"]
+    # 3 events against 1/2 + 2/3 + 1/4 expected, with a variance of 1/4 + 16/45 + 3/16: chi-squared is 3.16.
+    assert ax.get_legend().get_title().get_text() == "log-rank p = 0.075"
+    assert texts(ax.texts)[1:6] == ["4", "4", "3", "2", "1"]
+    with pytest.raises(dbicl.InputError, match="'t'"):
+        plot.kaplan_meier(result, ("e", "t"), samples=sheet)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "/data/project/run_2024/aligned/{}.sorted.dedup.bam",
+        "{0}_" + "x" * 40,
+        "{1}" + "y" * 30 + "{0}" + "z" * 30 + "{1}",
+    ],
+)
+def test_long_names_stay_distinct(form):
+    names = short_names([form.format(number, number % 2) for number in range(30)], 24)
+    assert len(set(names)) == 30
+    assert max(map(len, names)) <= 24 or form.startswith("{1}")
+
+
 def test_enrichment_dots(ax):
     _, truth = dbicl.simulate((300, 30))
     sets = {"late": truth[3].features[:10], "early": truth[1].features}
@@ -86,9 +170,14 @@ def test_enrichment_dots(ax):
     assert dots.get_sizes()[0] > dots.get_sizes()[1]
 
 
+BROKEN = r"$\nonsense{$"
 FIGURES = {
     "heatmap": lambda result, matrix, sets: plot.heatmap(result, matrix),
     "profile": lambda result, matrix, sets: plot.profile(result, matrix),
+    "activity": lambda result, matrix, sets: plot.activity(result, matrix),
+    "by group": lambda result, matrix, sets: plot.activity_by(result, BROKEN, matrix),
+    "by number": lambda result, matrix, sets: plot.activity_by(result, "age", matrix),
+    "survival": lambda result, matrix, sets: plot.kaplan_meier(result, ("age", "died"), matrix),
     "overview": lambda result, matrix, sets: plot.overview(result),
     "overlaps": lambda result, matrix, sets: plot.overlaps(result),
     "enrichment": lambda result, matrix, sets: plot.enrichment(
@@ -104,15 +193,15 @@ def test_one_row_holes_dollar_signs_and_an_empty_result(figure):
 
     matrix, truth = dbicl.simulate((20, 8), blocks=[(1, 4), (3, 1)], missing=0.2)
     matrix[truth[0].rows, truth[0].cols[0]] = np.inf
-    broken = r"$\nonsense{$"
     coords = {
-        "feature": [f"{broken}{row}" for row in range(20)],
-        "sample": [f"{broken}{col}" for col in range(8)],
-        broken: ("sample", [broken, "_b", "", "_b"] * 2),
+        "feature": [f"{BROKEN}{row}" for row in range(20)],
+        "sample": [f"{BROKEN}{col}" for col in range(8)],
+        BROKEN: ("sample", [BROKEN, "_b", "", "_b"] * 2),
         "age": ("sample", [np.nan, *range(7)]),
+        "died": ("sample", [1, 0] * 4),
     }
     matrix, truth = matrix.assign_coords(coords), replace(truth, axes=truth.axes.assign_coords(coords))
-    sets = {broken: truth[0].features}
+    sets = {BROKEN: truth[0].features}
     for result in truth, truth[1:]:
         ax = FIGURES[figure](result, matrix, sets)
         ax.figure.canvas.draw()

@@ -1,0 +1,41 @@
+"""Kaplan–Meier curves of the samples in which a bicluster is low, and of those in which it is high."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from dbicl.model.arrays import Array
+from dbicl.model.on_off import is_on
+from dbicl.model.options import check_choice
+
+SPLITS = {"median": ("low", "high"), "tertiles": ("lowest third", "highest third"), "active": ("off", "on")}
+
+
+class Arm(NamedTuple):
+    name: str
+    times: Array
+    events: Array
+    """True where the event was seen, and False where follow-up ended without it."""
+
+    @property
+    def censored(self) -> Any:
+        return stats.CensoredData.right_censored(self.times, ~self.events)
+
+    def survival(self) -> Any:
+        """SciPy's estimate, with ``quantiles``, ``probabilities`` and ``confidence_interval``."""
+        return stats.ecdf(self.censored).sf
+
+
+def arms(activity: Array, times: Array, events: Array, split: str) -> list[Arm]:
+    """The low arm and the high arm, of the samples for which all three are known. Either may be empty."""
+    check_choice("split", split, SPLITS)
+    known = np.isfinite(activity) & np.isfinite(times) & np.isfinite(events)
+    if split == "active" or not known.any():
+        high = is_on(activity)
+        low = ~high
+    else:
+        lower, upper = np.quantile(activity[known], [1 / 2, 1 / 2] if split == "median" else [1 / 3, 2 / 3])
+        low, high = activity <= lower, activity > upper
+    sides = zip(SPLITS[split], (low & known, high & known), strict=True)
+    return [Arm(name, times[own], events[own] > 0) for name, own in sides]
