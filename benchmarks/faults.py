@@ -35,8 +35,10 @@ main()
 def contents(result: Biclusters) -> dict[str, bytes]:
     """Equal for two results only if every row, column, sign and score is, bit for bit."""
     values = {field.name: getattr(result, field.name) for field in fields(result)}
+    arrays = {name: each for name, each in values.items() if isinstance(each, np.ndarray)}
     return {
-        name: each.astype(float).tobytes() for name, each in values.items() if isinstance(each, np.ndarray)
+        name: each.astype(float).tobytes() if each.dtype.kind in "biuf" else repr(each.tolist()).encode()
+        for name, each in arrays.items()
     }
 
 
@@ -49,7 +51,7 @@ def a_worker_killed_in_each_stage(client: Any) -> Iterator[list[str]]:
     killed: set[int] = set()
     wait = ClusterRunner._wait
 
-    def kill_and_wait(runner: Any, *args: Any) -> None:
+    def kill_and_wait(runner: Any, *args: Any, **keywords: Any) -> Any:
         stage = runner._progress.stage.rstrip("0123456789.% ")
         if stage not in stages:
             stages.append(stage)
@@ -57,7 +59,7 @@ def a_worker_killed_in_each_stage(client: Any) -> Iterator[list[str]]:
             answers = client.run(lambda dask_worker: (len(dask_worker.data), os.getpid()))
             killed.add(victim := max(answers.values())[1])
             os.kill(victim, signal.SIGKILL)
-        wait(runner, *args)
+        return wait(runner, *args, **keywords)
 
     with patch.object(ClusterRunner, "_wait", kill_and_wait):
         yield stages
@@ -69,9 +71,10 @@ def all_running(client: Any, killed: Collection[int] = ()) -> None:
     deadline = time.monotonic() + 300
     while time.monotonic() < deadline:
         time.sleep(0.05)
-        processes = [nanny.process for nanny in client.cluster.workers.values()]
+        processes = [nanny.process for nanny in list(client.cluster.workers.values())]
         started = all(each and each.status.name == "running" and each.pid not in killed for each in processes)
-        if started and {each.worker_address for each in processes} == set(client.nthreads()):
+        whole = len(processes) == len(client.cluster.plan)
+        if whole and started and {each.worker_address for each in processes} == set(client.nthreads()):
             return
     raise TimeoutError("A killed worker was not replaced.")
 

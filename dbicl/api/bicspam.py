@@ -20,6 +20,7 @@ from dbicl.model.biclusters import Biclusters
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE, axes_of
 from dbicl.model.options import SearchOptions, check_choice
+from dbicl.prepare.mapping import MappingOptions
 from dbicl.prepare.options import Preparation
 
 _ACROSS = {"rows": "columns", "columns": "rows", "drop-rows": "drop-columns", "drop-columns": "drop-rows"}
@@ -150,7 +151,8 @@ def bicspam(
     options.check_shape(*matrix.shape)
     fewest_rows = None if min_rows is None else options.fewest_rows(matrix.shape[0])
     across = replace(options, min_rows=min_cols, min_cols=fewest_rows)
-    given = {name: _ACROSS.get(value, value) for name, value in given.items()}
+    defaults = {name: value for name, value in vars(MappingOptions()).items() if value in _ACROSS}
+    given = _swapped(defaults | given)
     method = partial(search, options=across, preset=preset, given=given)
     result = run_search("bicspam", method, _transposed(matrix), across, preparation, recorded, **execution)
     result = _transposed_back(_with_notice(result, across, progress), axes_of(matrix), options)
@@ -174,6 +176,10 @@ def _with_notice(result: Biclusters, options: SearchOptions, progress: bool | No
     return result
 
 
+def _swapped(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: _ACROSS.get(str(value), value) for name, value in settings.items()}
+
+
 def _transposed(matrix: xr.DataArray) -> xr.DataArray:
     labels = {FEATURE: matrix[SAMPLE].values, SAMPLE: matrix[FEATURE].values}
     transposed = xr.DataArray(matrix.data.T, labels, (FEATURE, SAMPLE), attrs=matrix.attrs)
@@ -184,6 +190,7 @@ def _transposed(matrix: xr.DataArray) -> xr.DataArray:
 def _transposed_back(result: Biclusters, axes: xr.Dataset, options: SearchOptions) -> Biclusters:
     attrs = dict(result.attrs)
     attrs["options"] = {**attrs["options"], "min_rows": options.min_rows, "min_cols": options.min_cols}
+    attrs["search"] = {**attrs["search"], "settings": _swapped(attrs["search"]["settings"])}
     # Its numbers are for the transposed matrix, and must not be applied to samples.
     attrs["preparation"] = {"summary": f"transposed, then {attrs['preparation']['summary']}"}
     places = np.arange(len(result.row_indices)) - np.repeat(result.row_indptr[:-1], result.n_rows)

@@ -1,10 +1,7 @@
 """Starts clusters with safe settings: loopback only on one machine, and TLS across machines."""
 
 import logging
-import os
-import shlex
 import shutil
-import subprocess
 import sys
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
@@ -13,22 +10,23 @@ from typing import Any, ClassVar
 import dask
 import distributed
 from dask.system import CPU_COUNT
-from distributed.deploy.cluster import Cluster
 from distributed.system import MEMORY_LIMIT
-from platformdirs import user_cache_path
+from tornado.ioloop import PeriodicCallback
 
 from dbicl.engine.capacity import Capacity, parse_memory
+from dbicl.engine.spill import scratch_folder
 from dbicl.model.errors import InputError
 from dbicl.model.options import check_count
 
 LOOPBACK = "127.0.0.1"
-_ANY_LOOPBACK_PORT = f"{LOOPBACK}:0"
+ANY_LOOPBACK_PORT = f"{LOOPBACK}:0"
+_CLOSING_SECONDS = 120
 
 # Dask's default has glibc return every freed array to the system, and the next task fault it in again.
 # Partitions are larger than this, so spilling one still frees its memory.
-_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": 2**22, "MALLOC_TRIM_THRESHOLD_": 2**26}
+REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": 2**22, "MALLOC_TRIM_THRESHOLD_": 2**26}
 _LOCAL_SETTINGS = {
-    **{f"distributed.nanny.pre-spawn-environ.{name}": size for name, size in _REUSE_MEMORY.items()},
+    **{f"distributed.nanny.pre-spawn-environ.{name}": size for name, size in REUSE_MEMORY.items()},
     # Here the scheduler shares the workers' cores, and these two would wake each process 150 times a second.
     "distributed.admin.tick.interval": "500ms",
     "distributed.worker.profile.enabled": False,
@@ -46,7 +44,11 @@ class _OwningClient(distributed.Client):
         cluster = None if self.status == "closed" else self.cluster
         closed = super().close(*args, **kwargs)  # type: ignore[no-untyped-call]
         if cluster is not None and not self.asynchronous:
-            cluster.close()
+            try:
+                cluster.close(timeout=_CLOSING_SECONDS)
+            except Exception as error:
+                # The caller has a result still to save.
+                print(f"dbicl: the cluster did not close cleanly: {error!r}", file=sys.stderr)
         return closed
 
 
@@ -64,12 +66,6 @@ class _Nanny(distributed.Nanny):
             return await super().instantiate()
         finally:
             main.__spec__ = self._specs.pop()
-
-
-class _LocalCluster(distributed.LocalCluster):
-    def _update_worker_status(self, op: Any, msg: Any) -> None:
-        # Dask would drop for good a worker that takes over 15 s to restart, as one may on a full machine.
-        Cluster._update_worker_status(self, op, msg)
 
 
 def local_capacity(n_workers: int | None, n_threads: int | None, memory_limit: int | str | None) -> Capacity:
@@ -91,19 +87,24 @@ def local_cluster(
     Closing the client, or leaving its ``with`` block, stops the workers.
     """
     capacity = local_capacity(n_workers, n_threads, memory_limit)
+    scratch_folder()
     with dask.config.set(_LOCAL_SETTINGS):
-        cluster = _LocalCluster(  # type: ignore[no-untyped-call]
+        cluster = distributed.LocalCluster(
             n_workers=capacity.n_workers,
             threads_per_worker=capacity.n_threads,
             memory_limit=capacity.memory_limit,
             host=LOOPBACK,
-            dashboard_address=_ANY_LOOPBACK_PORT,
+            dashboard_address=ANY_LOOPBACK_PORT,
             worker_class=_Nanny,
             # Ctrl-C reaches the whole process group, and is meant for the client alone.
             preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
             # A task's error reaches the caller, once.
             silence_logs=logging.CRITICAL,
         )
+    # Dask drops a worker that takes over 15 s to restart, as one may on a full machine. This replaces it.
+    replacing = PeriodicCallback(lambda: cluster.scale(len(cluster.plan)), callback_time=2000)
+    cluster.periodic_callbacks["replacing"] = replacing
+    cluster.loop.add_callback(replacing.start)  # type: ignore[union-attr]
     return _client_of(cluster, capacity)
 
 
@@ -138,50 +139,10 @@ def slurm_cluster(
         )
     if not shutil.which("sbatch"):
         raise InputError("sbatch is not on PATH. Run this on a SLURM login node, or inside a job.")
-    from dask_jobqueue import SLURMCluster
+    from dbicl.engine.slurm import start_cluster
 
-    cluster = SLURMCluster(**_slurm_options(capacity, jobqueue))
-    # Adaptive scaling would only log a refusal, and try again for ever.
-    trial = subprocess.run(
-        ["sbatch", "--test-only"], input=cluster.job_script(), capture_output=True, text=True
-    )
-    if trial.returncode:
-        cluster.close()
-        raise InputError(f"SLURM refused the workers' job: {' '.join(trial.stderr.split())}")
-    # A queue is slow to give a job back, so workers outlast the lulls between rounds.
-    cluster.adapt(minimum=min_workers, maximum=max_workers, target_duration="1s", wait_count=120)
-    return _client_of(cluster, capacity)
-
-
-def _slurm_options(capacity: Capacity, given: dict[str, Any]) -> dict[str, Any]:
-    def chosen(name: str) -> Any:
-        return given.get(name) or dask.config.get(f"jobqueue.slurm.{name}", None)
-
-    keys = user_cache_path("dbicl") / "tls"
-    if not chosen("shared_temp_directory"):
-        keys.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # A folder for each node, whose processor may differ, and so that a thousand workers do not share a lock.
-    kernels = os.environ.get("DBICL_CACHE_DIR") or user_cache_path("dbicl")
-    variables = {"DBICL_CACHE_DIR": f'{shlex.quote(str(kernels))}/"$(hostname)"', **_REUSE_MEMORY}
-    exports = [f"export {name}={value}" for name, value in variables.items()]
-    return {
-        "job_name": "dbicl-worker",
-        "cores": capacity.n_threads,
-        "memory": f"{capacity.memory_limit}B",
-        "processes": 1,
-        "security": True,
-        **given,
-        "shared_temp_directory": chosen("shared_temp_directory") or str(keys),
-        "log_directory": chosen("log_directory") or "dbicl-logs",
-        "job_script_prologue": [*exports, *(chosen("job_script_prologue") or [])],
-        # These pages have neither TLS nor a password.
-        "scheduler_options": {"dashboard_address": _ANY_LOOPBACK_PORT, **(chosen("scheduler_options") or {})},
-        "worker_extra_args": [
-            "--dashboard-address",
-            _ANY_LOOPBACK_PORT,
-            *(chosen("worker_extra_args") or []),
-        ],
-    }
+    scratch_folder()
+    return _client_of(start_cluster(capacity, min_workers, jobqueue), capacity)
 
 
 def _client_of(cluster: Any, capacity: Capacity) -> distributed.Client:

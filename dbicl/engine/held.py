@@ -32,6 +32,8 @@ class RowBlocks:
     array: Any
     paths: Sequence[str]
     """The local files that it reads."""
+    private: bool
+    """Whether any of them is a temporary file of the client's, which other hosts do not have."""
     restaged: bool
     """Whether all its stored chunks are cut up before the first block is whole."""
 

@@ -1,83 +1,49 @@
 """Runs tasks on a Dask cluster. Nothing is scattered, so whatever a lost worker held can be rebuilt."""
 
+import asyncio
+import math
 import warnings
 import weakref
-from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import distributed
-from dask.task_spec import Task, TaskRef
 
-from dbicl.engine.blas import one_blas_thread
+from dbicl import __version__
 from dbicl.engine.capacity import Capacity
 from dbicl.engine.graphs import block_graph, task_name
-from dbicl.engine.held import FAN_IN, Call, Held, RowBlocks, size_of
+from dbicl.engine.held import FAN_IN, Call, Held, RowBlocks
+from dbicl.engine.packing import Bundle, Graph, Place, run_calls
 from dbicl.engine.progress import Progress
+from dbicl.engine.serving import Server, on_served
 from dbicl.engine.workers import Workers, require_paths
 from dbicl.model.errors import InputError
 
-LARGE_ARGUMENT = 2**16
-"""An argument of this many bytes that several tasks share goes to each worker once."""
+FEWEST_BUNDLES = 32
+"""Workers may join after the matrix is read."""
+BUNDLE_SHARE = 1 / 8
+"""Of a thread's memory, for a bundle's cells at 4 bytes each. A bundle is in memory whole, or on disk."""
 
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.5
 _UNFINISHED = {"waiting", "queued", "no-worker", "processing"}
 
 
-@dataclass(frozen=True)
-class _Sized:
-    """A result whose size Dask can see, and so can spill and schedule around."""
-
-    value: Any
-
-    def __sizeof__(self) -> int:
-        return size_of(self.value)
+def bundle_width(n_partitions: int, partition_cells: int, capacity: Capacity) -> int:
+    """How many partitions stay together: a power of two up to ``FAN_IN``, so that they share a tree node."""
+    most = min(FAN_IN, n_partitions / max(FEWEST_BUNDLES, 2 * capacity.n_workers * capacity.n_threads))
+    if capacity.memory_limit:
+        most = min(most, BUNDLE_SHARE * capacity.memory_limit / capacity.n_threads / (4 * partition_cells))
+    return int(2 ** int(math.log2(max(1, most))))
 
 
-def _apply(*call: Any) -> _Sized:
-    function, *arguments = (value.value if isinstance(value, _Sized) else value for value in call)
-    with one_blas_thread():
-        return _Sized(function(*arguments))
-
-
-def _combine(combine: Callable[[list[Any]], Any], *parts: Any) -> Any:
-    return combine(list(parts))
-
-
-def _after(check: None, result: Any) -> Any:
-    return result
-
-
-class _Graph:
-    def __init__(self, calls: Sequence[Call]) -> None:
-        self.tasks: dict[Any, Any] = {}
-        self._uses = Counter(id(value) for call in calls for value in call)
-        self._arguments: dict[int, Any] = {}
-
-    def add(self, name: str, function: Callable[..., Any], call: Call) -> Any:
-        key = (name, len(self.tasks))
-        self.tasks[key] = None
-        self.tasks[key] = Task(key, _apply, *self.arguments([function, *call]))
-        return key
-
-    def arguments(self, call: Call) -> list[Any]:
-        return [self._argument(value) for value in call]
-
-    def _argument(self, value: Any) -> Any:
-        if isinstance(value, Held):
-            return TaskRef(value.content.key)
-        if self._uses[id(value)] < 2 and not callable(value):
-            return value
-        if id(value) not in self._arguments:
-            self._arguments[id(value)] = value
-            if size_of(value) >= LARGE_ARGUMENT:
-                key = task_name(self._argument)
-                self.tasks[key] = Task(key, _Sized, value)
-                self._arguments[id(value)] = TaskRef(key)
-        return self._arguments[id(value)]
+def _on_block(version: str, function: Callable[..., Any], *arguments: Any) -> Bundle:
+    values = [each.values[0] if isinstance(each, Bundle) else each for each in arguments]
+    return run_calls(version, None, [[function, *values]])
 
 
 class ClusterRunner:
@@ -87,6 +53,8 @@ class ClusterRunner:
         self._progress = progress
         self._live: weakref.WeakSet[Any] = weakref.WeakSet()
         self._last_round: list[Any] = []
+        self._chores: SimpleQueue[Callable[[], Any]] = SimpleQueue()
+        self._servers = ExitStack()
         if progress.shown:
             progress.dashboard = self.workers.dashboard()
 
@@ -102,89 +70,113 @@ class ClusterRunner:
         for future in list(self._live):
             future.release()
         self._last_round = []
+        self._servers.close()
 
     def hold(self, function: Callable[..., Any], calls: Sequence[Call]) -> list[Held[Any]]:
-        graph, name = _Graph(calls), task_name(function)
-        keys = [graph.add(name, function, call) for call in calls]
-        return [Held(future) for future in self._submit(graph.tasks, keys)]
+        graph = Graph(calls)
+        return list(map(Held, self._submit(graph, graph.add(task_name(function), function, calls))))
 
     def gather(self, function: Callable[..., Any], calls: Sequence[Call]) -> list[Any]:
-        return self.reduce(function, [[call] for call in calls], list)
+        graph = Graph(calls)
+        return self._results(graph, graph.add(task_name(function), function, calls))
 
     def reduce(
         self, function: Callable[..., Any], groups: Sequence[Sequence[Call]], combine: Callable[..., Any]
     ) -> list[Any]:
-        graph, name = _Graph([call for calls in groups for call in calls]), task_name(function)
-        levels = [[graph.add(name, function, call) for call in calls] for calls in groups]
-        leaves = [key for level in levels for key in level]
-        while any(len(level) > 1 for level in levels):
-            name = task_name(combine)
-            for index, level in enumerate(levels):
-                if len(level) > 1:
-                    levels[index] = [
-                        graph.add(name, _combine, [combine, *map(TaskRef, level[first : first + FAN_IN])])
-                        for first in range(0, len(level), FAN_IN)
-                    ]
-        futures = self._submit(graph.tasks, [level[0] for level in levels])
-        # Released only now, since the client sends in batches and would make this graph wait for the next.
-        self._last_round = futures
-        self._wait(futures, leaves)
-        return [result.value for result in self._fetch(futures)]
+        graph = Graph([call for calls in groups for call in calls])
+        names = task_name(function), task_name(combine)
+        return self._results(graph, [graph.add_tree(names, function, calls, combine) for calls in groups])
 
     def hold_blocks(
         self, blocks: RowBlocks, function: Callable[..., Any], calls: Sequence[Call]
     ) -> list[Held[Any]]:
-        shared = _Graph(calls)
-        arguments = [shared.arguments(call) for call in calls]
-        graph, keys = block_graph(blocks.array, function, partial(_apply, function), arguments)
-        for key, task in graph.items():
-            # In the tasks themselves, since workers may join at any time.
-            if blocks.paths and isinstance(task, Task):
-                graph[key] = Task(key, _after, Task(None, require_paths, blocks.paths), task)
-        futures = self._submit(graph | shared.tasks, keys)
-        self._wait(futures, keys)
-        return [Held(future) for future in futures]
+        graph = Graph(calls)
+        if blocks.private and not isinstance(self._client.cluster, distributed.LocalCluster):
+            server = Server(self._client, blocks.array, self._chores.put)
+            self._servers.callback(server.close)
+            served = [(function, server.topic, index, *call) for index, call in enumerate(calls)]
+            places = graph.add(task_name(function), on_served, served)
+        else:
+            arguments = [graph.as_foreign(call) for call in calls]
+            tasks, keys = block_graph(
+                blocks.array, function, partial(_on_block, __version__, function), arguments
+            )
+            graph.add_foreign(tasks, partial(require_paths, blocks.paths))
+            places = [Place(key, 0) for key in keys]
+        width = bundle_width(len(calls), math.prod(blocks.array.chunksize), self.workers.fullest())
+        bundled = self._submit(graph, graph.bundled(places, width))
+        self._wait([place.future for place in bundled[::width]], [place.key for place in places], fetch=False)
+        return list(map(Held, bundled))
 
-    def _submit(self, graph: dict[Any, Any], keys: list[Any]) -> list[Any]:
+    def _submit(self, graph: Graph, places: list[Place]) -> list[Place]:
+        keys = list(dict.fromkeys(place.key for place in places))
         if not keys:
             return []
         with warnings.catch_warnings():
             # Dask advises scattering instead, which would lose the data with a worker.
             warnings.filterwarnings("ignore", "Sending large graph")
-            futures: list[Any] = self._client.get(graph, keys, sync=False)
-        self._live.update(futures)
-        return futures
+            futures = dict(zip(keys, self._client.get(graph.tasks, keys, sync=False), strict=True))
+        self._live.update(futures.values())
+        return [replace(place, future=futures[place.key]) for place in places]
 
-    def _wait(self, futures: list[Any], counted: list[Any]) -> None:
+    def _results(self, graph: Graph, places: list[Place]) -> list[Any]:
+        futures = {place.key: place.future for place in self._submit(graph, places)}
+        # Released only now, since the client sends in batches and would make this graph wait for the next.
+        self._last_round = list(futures.values())
+        bundles = dict(zip(futures, self._wait(self._last_round, list(graph.tasks)), strict=True))
+        return [bundles[place.key].values[place.index] for place in places]
+
+    def _wait(self, futures: list[Any], counted: list[Any], fetch: bool = True) -> list[Bundle]:
+        """One wait for the whole round: each wait that timed out would leave a task for every future."""
         self._progress.start_round(len(counted))
-        while futures:
-            try:
-                with self._client.as_current():
-                    distributed.wait(futures, timeout=_POLL_SECONDS)
-                waiting = False
-            except TimeoutError:
-                waiting = True
-            except CancelledError:
-                waiting = False
-            if failed := [future for future in futures if future.status in {"error", "cancelled"}]:
-                self._fetch(failed[:1])
-            if not waiting:
-                return
-            self.workers.watch()
-            if self._progress.shown:
-                states = self._client.sync(self._client.scheduler.get_task_status, keys=counted)
-                self._progress.reach(sum(state not in _UNFINISHED for state in states.values()))
-
-    def _fetch(self, futures: list[Any]) -> list[Any]:
+        loop = self._client.loop.asyncio_loop
+        outcome = asyncio.run_coroutine_threadsafe(self._outcome(futures, fetch), loop)
+        outcome.add_done_callback(lambda _: self._chores.put(bool))
         try:
-            return list(self._client.gather(futures))
-        except distributed.KilledWorker as error:
-            raise InputError(
-                f"One task took down {error.allowed_failures + 1} workers, most likely for want of memory. "
-                "Give each worker more memory or fewer threads, or lower partition_rows."
-            ) from None
-        except CancelledError as error:
+            while not outcome.done():
+                with suppress(Empty):
+                    self._chores.get(timeout=_POLL_SECONDS)()
+                    continue
+                self._look(counted)
+        finally:
+            outcome.cancel()
+        if isinstance(found := outcome.result(), BaseException):
+            raise self._explained(found) from None
+        return found
+
+    async def _outcome(self, futures: list[Any], fetch: bool) -> list[Bundle] | BaseException:
+        try:
+            if not fetch:
+                with self._client.as_current():
+                    async for future in distributed.as_completed(futures, loop=self._client.loop):
+                        if future.status in {"error", "cancelled"}:
+                            await self._client.gather(future)
+                return []
+            return list(await self._client.gather(futures))
+        except Exception as error:
+            return error
+
+    def _look(self, counted: list[Any]) -> None:
+        self.workers.watch()
+        if self._progress.shown:
+            states = self._client.sync(self._client.scheduler.get_task_status, keys=counted)
+            self._progress.reach(sum(state not in _UNFINISHED for state in states.values()))
+
+    def _explained(self, error: BaseException) -> BaseException:
+        if isinstance(error, distributed.KilledWorker):
+            return InputError(
+                f"One task took down {error.allowed_failures + 1} workers. Unless their logs show that they "
+                "were stopped from outside, they ran out of memory: give each more, or fewer threads, "
+                "or lower partition_rows."
+            )
+        if isinstance(error, CancelledError):
             reason = getattr(error, "reason", None) or "no reason given"
-            raise ConnectionError(
-                f"The cluster cancelled the run ({reason}). See the scheduler's log."
-            ) from None
+            return ConnectionError(f"The cluster cancelled the run ({reason}). See the scheduler's log.")
+        if not isinstance(error, InputError):
+            # A worker that joined late, with no dbicl or another, may fail in any way.
+            self.workers.check_version()
+        if isinstance(error, ImportError):
+            return InputError(
+                f"A worker cannot import what dbicl needs ({error}). Install it on every worker."
+            )
+        return error

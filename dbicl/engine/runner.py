@@ -43,7 +43,11 @@ class Engine:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._cleanup.close()
+        try:
+            self._cleanup.close()
+        except Exception as failure:
+            # Neither a result nor the error that ended the run may be lost to this.
+            self.progress.say(f"could not clean up after the run: {failure!r}")
 
     @cached_property
     def client(self) -> Any:

@@ -11,11 +11,33 @@ from pathlib import Path
 from typing import Any
 
 from dbicl.engine.held import Held, size_of
+from dbicl.model.errors import InputError
 
 HELD_SHARE = 0.5
 """The share of memory that held values may fill. The rest is for running tasks."""
 
+STAGED_PREFIX = "dbicl-staged-"
+"""Names the scratch file of a table that was too large to keep in memory."""
+
 _NEVER_SPILLED = 2**14
+
+
+def scratch_folder() -> str | None:
+    """Dask's ``temporary-directory`` where it is set. None leaves the choice to ``TMPDIR``."""
+    import dask.config
+
+    folder: str | None = dask.config.get("temporary-directory", None)
+    if not folder:
+        return None
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot write temporary files here: {error.strerror}. "
+            "Set DASK_TEMPORARY_DIRECTORY to another folder."
+        ) from None
+    return folder
 
 
 class _OnDisk:
@@ -27,7 +49,8 @@ class _OnDisk:
                 pickle.dump(value, file, protocol=5)
         except OSError as error:
             raise OSError(
-                f"{path.parents[1]}: cannot spill here: {error.strerror}. Set TMPDIR to a larger disk."
+                f"{path.parents[1]}: cannot spill here: {error.strerror}. "
+                "Set DASK_TEMPORARY_DIRECTORY to a larger disk."
             ) from None
 
 
@@ -51,7 +74,7 @@ class Store:
                 self._count(size)
                 weakref.finalize(held, self._count, -size)
                 return held
-            self._folder = self._folder or tempfile.TemporaryDirectory(prefix="dbicl-spill-")
+            self._folder = self._folder or tempfile.TemporaryDirectory("", "dbicl-spill-", scratch_folder())
             path = Path(self._folder.name, uuid.uuid4().hex)
         return Held(_OnDisk(path, value))
 

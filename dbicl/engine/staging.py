@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import xarray as xr
 
 from dbicl.engine.held import Held, RowBlocks
 from dbicl.engine.runner import Engine
+from dbicl.engine.spill import STAGED_PREFIX
 from dbicl.model.arrays import Array
 
 BAND_PARTITIONS = 4
@@ -64,7 +66,9 @@ def _row_blocks(matrix: xr.DataArray, edges: Array) -> RowBlocks:
     largest = max(max(heights) * data.shape[1], int(np.prod(data.chunksize))) * data.dtype.itemsize
     # Plain tasks spill, and are rebuilt one by one after a loss, where the peer-to-peer method starts over.
     blocks = data.rechunk((heights, -1), block_size_limit=largest, method="tasks")
-    return RowBlocks(blocks, local_paths(matrix), needs_restaging(matrix, edges))
+    paths = local_paths(matrix)
+    private = any(Path(path).name.startswith(STAGED_PREFIX) for path in paths)
+    return RowBlocks(blocks, paths, private, needs_restaging(matrix, edges))
 
 
 def local_paths(matrix: xr.DataArray) -> list[str]:

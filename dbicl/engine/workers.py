@@ -3,7 +3,6 @@
 import math
 import os
 import pkgutil
-import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -17,6 +16,7 @@ from distributed.deploy.cluster import Cluster
 
 from dbicl import __version__
 from dbicl.engine.capacity import Capacity, Launch
+from dbicl.engine.packing import wrong_version
 from dbicl.engine.progress import Progress
 from dbicl.model.errors import InputError
 
@@ -72,14 +72,19 @@ def require_paths(paths: Sequence[str]) -> None:
             )
 
 
+def _seconds(duration: str | float) -> float:
+    return math.inf if duration == "inf" else float(parse_timedelta(duration))
+
+
 class Workers:
     def __init__(self, client: Any, progress: Progress) -> None:
         self._client = client
         self._progress = progress
         self._threads: dict[str, int] = {}
-        self._asked_at = -math.inf
+        self._asked_at = self._requested_at = -math.inf
         self._empty_since: float | None = None
-        self._ever_seen = self._told = self._jobs_ended = False
+        self._ever_seen = self._told = False
+        self._trouble: str | None = None
         self._next_look, self._stuck_looks = time.monotonic() + _LOOK_SECONDS, 0
 
     def dashboard(self) -> str | None:
@@ -104,24 +109,23 @@ class Workers:
         least = min(workers, key=lambda worker: (worker["memory_limit"] or math.inf) / worker["nthreads"])
         return Capacity(len(workers), least["nthreads"], least["memory_limit"] or 0)
 
+    def fullest(self) -> Capacity:
+        """As :meth:`capacity`, with the workers that a cluster of dbicl's own may still get."""
+        present = self.capacity()
+        return max(present, getattr(self._client, "capacity", present), key=lambda each: each.n_workers)
+
     def check_version(self) -> None:
-        question = (pkgutil.resolve_name, "dbicl:__version__")
-        workers = self._client.run(*question, on_error="return")
-        answers = {f"worker {address}": version for address, version in workers.items()}
-        try:
-            answers["scheduler"] = self._client.run_on_scheduler(*question)
-        except ImportError as error:
-            answers["scheduler"] = error
-        for who, version in answers.items():
+        answers = self._client.run(pkgutil.resolve_name, "dbicl:__version__", on_error="return")
+        for address, version in answers.items():
             # Any other error is from a worker that died meanwhile, which is no reason to stop.
-            if version != __version__ and isinstance(version, str | ImportError):
-                has = f"dbicl {version}" if isinstance(version, str) else "no dbicl"
-                raise InputError(f"The {who} has {has}. Install dbicl {__version__} on the whole cluster.")
+            if version != __version__ and isinstance(version, str | ImportError | AttributeError):
+                has = version if isinstance(version, str) else None
+                raise InputError(wrong_version(address, has, __version__))
 
     def watch(self) -> None:
         """Call while waiting for tasks, which Dask would let wait for ever on a cluster with no workers."""
         if self.threads():
-            self._empty_since, self._told = None, False
+            self._empty_since, self._told, self._trouble = None, False, None
             self._watch_memory()
             return
         now = time.monotonic()
@@ -131,12 +135,14 @@ class Workers:
             self._told = True
             self._progress.say(f"waiting for workers: the cluster at {address} has none.")
         # Requested jobs may queue for hours, and lost workers take minutes to be replaced.
-        default = "inf" if self._workers_requested() else "10 minutes" if self._ever_seen else "30 s"
-        patience = dask.config.get("dbicl.worker-timeout", default)
-        if patience != "inf" and waited > parse_timedelta(patience):
-            cure = "Start some, or set DASK_DBICL__WORKER_TIMEOUT=1h to wait longer."
-            if self._jobs_ended:
-                cure = "Their SLURM jobs have ended: see why in their logs, by default in dbicl-logs."
+        if self._workers_requested():
+            self._requested_at = now
+        patience = dask.config.get("dbicl.worker-timeout", None)
+        unaided = now - max(self._empty_since, self._requested_at)
+        if (waited if patience else unaided) > _seconds(
+            patience or ("10 minutes" if self._ever_seen else 30)
+        ):
+            cure = self._trouble or "Start some, or set DASK_DBICL__WORKER_TIMEOUT=1h to wait longer."
             raise InputError(f"The cluster at {address} has had no workers for {waited:.0f} s. {cure}")
 
     def _watch_memory(self) -> None:
@@ -159,11 +165,8 @@ class Workers:
         if isinstance(cluster, distributed.LocalCluster) or not getattr(cluster, "plan", None):
             return False
         if type(cluster).__name__ == "SLURMCluster" and time.monotonic() > self._next_look:
-            # dask-jobqueue never learns of a job that ends before its worker has connected.
+            from dbicl.engine.slurm import why_no_worker_will_come
+
             self._next_look = time.monotonic() + _LOOK_SECONDS
-            jobs = ",".join(str(job.job_id) for job in list(cluster.workers.values()))
-            queue = subprocess.run(["squeue", "--noheader", f"--jobs={jobs}"], capture_output=True, text=True)
-            self._jobs_ended = (
-                bool(jobs) and not queue.stdout and (not queue.returncode or "Invalid job" in queue.stderr)
-            )
-        return not self._jobs_ended
+            self._trouble = why_no_worker_will_come(cluster)
+        return not self._trouble

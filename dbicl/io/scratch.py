@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from dbicl.engine.spill import STAGED_PREFIX, scratch_folder
 from dbicl.io.location import Location
 from dbicl.model.arrays import Array
 
@@ -35,11 +36,7 @@ class Scratch:
     """Pieces of the matrix, filed under the band of rows that they belong to."""
 
     def __init__(self) -> None:
-        import dask.config
-
-        if folder := dask.config.get("temporary-directory", None):
-            os.makedirs(folder, exist_ok=True)
-        handle, self.path = tempfile.mkstemp(prefix="dbicl-", dir=folder)
+        handle, self.path = tempfile.mkstemp(prefix=STAGED_PREFIX, dir=scratch_folder())
         os.close(handle)
         _remove_later.get()(_remove, self.path, os.getpid())
         self._places: defaultdict[int, list[tuple[int, int, int]]] = defaultdict(list)

@@ -94,6 +94,15 @@ def test_coherence_on_columns_is_the_transposed_search():
         np.testing.assert_equal((one.rows, one.signs, one.cols), (other.cols, other.col_signs, other.rows))
 
 
+def test_defaults_refer_to_the_matrix_as_given_under_coherence_on_columns():
+    values = planted()[0].values.T
+    options = {"coherence": "columns", "normalise": "zscore", "column_effects": "keep"}
+    shifted = search(values + 100 * np.arange(24)[:, None], **options)
+    assert shifted.n_rows.tolist() == [8, 8]
+    assert shifted.attrs["search"]["settings"]["normalise_by"] == "rows"
+    np.testing.assert_equal(shifted.col_indices, search(values, normalise_by="rows", **options).col_indices)
+
+
 @pytest.mark.parametrize("over", ["rows", "columns", "cells"])
 def test_exclusive_structures_share_nothing(over):
     matrix, _ = planted(blocks=[(90, 10), (80, 10)], overlap=(20, 3))

@@ -41,8 +41,11 @@ def planted(tmp_path_factory):
     path = tmp_path_factory.mktemp("planted") / "matrix.zarr"
     dbicl.convert(dbicl.simulate((1200, 40), n_biclusters=2, rows=100, cols=10)[0], path)
 
-    def check(result, **options):
-        expected = dbicl.find(path, client=dbicl.Threads(), **options)
+    # Compiles the kernels, on which no job should spend its time limit.
+    dbicl.find(path, client=dbicl.Threads(), partition_rows=300)
+
+    def check(result, data=path, **options):
+        expected = dbicl.find(data, client=dbicl.Threads(), **options)
         assert len(expected) == 2
         assert contents(result) == contents(expected)
 

@@ -1,4 +1,4 @@
-"""A machine of the tests' own: its only network is loopback, and all its processes end with it."""
+"""A machine of the tests' own: it has no way out to any network, and all its processes end with it."""
 
 import os
 import signal
@@ -10,6 +10,11 @@ from contextlib import suppress
 from platformdirs import user_cache_path
 
 PATIENCE = 300
+SUBNET = "10.77.0"
+
+
+def _bring_up(link, address):
+    return f"ip addr add {address}/24 dev {link}; ip link set {link} up"
 
 
 class Sandbox:
@@ -43,6 +48,40 @@ class Sandbox:
 
     def name_loopback(self, *names):
         (self.folder / "hosts").write_text(f"127.0.0.1 localhost {socket.gethostname()} {' '.join(names)}\n")
+
+    def add_hosts(self, *names):
+        """Each has its own name, address and temporary folder. A bridge, eth0, joins them to this one."""
+        addresses = {name: f"{SUBNET}.{number}" for number, name in enumerate(names, 2)}
+        with (self.folder / "hosts").open("a") as hosts:
+            hosts.writelines(f"{address} {name}\n" for name, address in addresses.items())
+        (self.folder / "tmp").mkdir()
+        self.environment["TMPDIR"] = str(self.folder / "tmp")
+        self.run("sh", "-ec", f"ip link add eth0 type bridge; {_bring_up('eth0', f'{SUBNET}.1')}")
+        for name, address in addresses.items():
+            # Process 1 is the sandbox's first, whose network takes the cable's other end.
+            script = f"""
+                hostname {name}
+                mount -t tmpfs none "$TMPDIR"
+                ip link set lo up
+                ip link add eth0 type veth peer name to-{name} netns 1
+                {_bring_up("eth0", address)}
+                echo $$ >{name}.starting && mv {name}.starting {name}.pid
+                exec sleep infinity
+            """
+            self.start(name, "unshare", "--net", "--uts", "--mount", "sh", "-ec", script)
+            self.until((self.folder / f"{name}.pid").exists)
+            self.run("ip", "link", "set", f"to-{name}", "master", "eth0", "up")
+
+    def on_host(self, name):
+        """Put this before a command."""
+        return [
+            "nsenter",
+            "--net",
+            "--uts",
+            "--mount",
+            "-t",
+            (self.folder / f"{name}.pid").read_text().strip(),
+        ]
 
     def run(self, *command, check=True, stdin="", **where):
         ran = subprocess.run(

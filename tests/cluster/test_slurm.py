@@ -1,4 +1,4 @@
-"""Runs on a real one-node SLURM."""
+"""Runs on a real SLURM: a login host and three compute hosts, which share only the working folder."""
 
 import json
 import socket
@@ -7,36 +7,82 @@ from pathlib import Path
 import pytest
 
 import dbicl
+from tests.cluster.sandbox import SUBNET
 
 pytestmark = pytest.mark.cluster
 
 DEPLOY = Path(__file__).parents[2] / "deploy" / "slurm"
-# The node claims more than it has, so that the client's job and two workers fit on a small machine.
+NODES = "node1", "node2", "node3"
+# With one core a node, each job has a host to itself. The long timeouts are for a busy machine.
 CONFIGURATION = """
 ClusterName=test
-SlurmctldHost={host}(127.0.0.1)
-CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+SlurmctldHost={host}({subnet}.1)
 SlurmUser=root
 AuthInfo=socket={folder}/munge.sock
 StateSaveLocation={folder}/state
-SlurmdSpoolDir={folder}/spool
+SlurmdSpoolDir={folder}/spool-%n
 SlurmctldPidFile={folder}/slurmctld.pid
-SlurmdPidFile={folder}/slurmd.pid
+SlurmdPidFile={folder}/slurmd-%n.pid
 ProctrackType=proctrack/linuxproc
 SelectType=select/cons_tres
-SchedulerParameters=batch_sched_delay=0
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
-NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=16000
+JobSubmitPlugins=lua
+MessageTimeout=60
+BatchStartTimeout=120
+ReturnToService=2
+NodeName=node[1-3] CPUs=1 RealMemory=16000
 PartitionName=debug Nodes=ALL Default=YES State=UP
+"""
+# SLURM's own limit on a user's jobs needs its accounting database. This refuses with the same error.
+SUBMIT_LIMIT = """
+function slurm_job_submit(job, partitions, user)
+    local file = io.open("{folder}/limit")
+    if not file then return slurm.SUCCESS end
+    local room = file:read("*n")
+    file:close()
+    if room > 0 then
+        file = io.open("{folder}/limit", "w")
+        file:write(room - 1)
+        file:close()
+        return slurm.SUCCESS
+    end
+    io.open("{folder}/refused", "w"):close()
+    return slurm.ESLURM_ACCOUNTING_POLICY
+end
+function slurm_job_modify() return slurm.SUCCESS end
+"""
+DISTURBED = """
+import json, pathlib, sys, time, dbicl, dbicl.io.matrix, dbicl.io.table.text
+from dbicl.engine.runner import Engine
+
+data, n_workers, options = json.loads(sys.argv[1])
+dbicl.io.matrix.MOST_BYTES_IN_MEMORY = dbicl.io.table.text.BLOCK_CHARACTERS = 100_000
+stage, holding = Engine.stage, pathlib.Path("holding")
+
+def stage_when_told(engine, *args):
+    holders = [address for address, keys in client.has_what().items() if keys]
+    if holders and not holding.exists():
+        pathlib.Path("holder").write_text(client.run(lambda: __import__("socket").gethostname())[holders[0]])
+        holding.touch()
+        while not pathlib.Path("go on").exists():
+            engine.gather(time.sleep, [(0.5,)] * 3)
+    return stage(engine, *args)
+
+Engine.stage = stage_when_told
+with dbicl.slurm_cluster(3, min_workers=3, n_threads=1, memory_limit="2GB", **options) as client:
+    client.wait_for_workers(n_workers)
+    result = dbicl.find(data, partition_rows=300, progress=False)
+result.save("result.zarr")
 """
 SCALING = """
 import json, os, pathlib, time, psutil, dbicl
 from dbicl.engine.runner import Engine
 
-def listening():
+def exposed():
     processes = filter(None, [psutil.Process(), psutil.Process().parent()])
-    sockets = [each for process in processes for each in process.net_connections()]
-    return [each.laddr.ip for each in sockets if each.status == "LISTEN"]
+    listening = [each.laddr for one in processes for each in one.net_connections() if each.status == "LISTEN"]
+    return [f"tls://{each.ip}:{each.port}" for each in listening if each.ip != "127.0.0.1"]
 
 def until_two_work(name):
     pathlib.Path(f"busy-{os.environ['SLURM_JOB_ID']}").touch()
@@ -45,10 +91,11 @@ def until_two_work(name):
 
 with dbicl.slurm_cluster(2, n_threads=1, memory_limit="2GB") as client, Engine() as engine:
     jobs = set(engine.gather(until_two_work, [(number,) for number in range(200)]))
+    workers = client.scheduler_info()["workers"]
     print(json.dumps({
         "jobs": len(jobs),
-        "addresses": [client.scheduler.address, *client.nthreads()],
-        "listening": sorted({*listening(), *sum(client.run(listening).values(), [])}),
+        "addresses": [client.scheduler.address, *workers, *(each["nanny"] for each in workers.values())],
+        "exposed": [*exposed(), *sum(client.run(exposed).values(), [])],
         "encrypted": client.security.require_encryption,
     }))
 """
@@ -59,12 +106,13 @@ def slurm(sandbox, require):
     require("munged", "slurmctld", "slurmd", "sbatch")
     folder = sandbox.folder
     host = socket.gethostname().partition(".")[0]
-    (folder / "slurm.conf").write_text(CONFIGURATION.format(host=host, folder=folder))
+    sandbox.add_hosts(*NODES)
+    (folder / "slurm.conf").write_text(CONFIGURATION.format(host=host, subnet=SUBNET, folder=folder))
+    (folder / "job_submit.lua").write_text(SUBMIT_LIMIT.format(folder=folder))
     sandbox.environment |= {
         "SLURM_CONF": str(folder / "slurm.conf"),
         "DASK_CONFIG": str(DEPLOY / "jobqueue.yaml"),
-        "DASK_JOBQUEUE__SLURM__INTERFACE": "lo",
-        "DASK_JOBQUEUE__SLURM__JOB_SCRIPT_PROLOGUE": repr([f"export DBICL_CACHE_DIR='{sandbox.kernels}'"]),
+        "DASK_JOBQUEUE__SLURM__INTERFACE": "eth0",
         "DASK_JOBQUEUE__SLURM__SHARED_TEMP_DIRECTORY": str(folder / "keys"),
     }
     (folder / "keys").mkdir()
@@ -73,7 +121,8 @@ def slurm(sandbox, require):
     sandbox.start("munged", "munged", "--foreground", "--force", f"--socket={folder}/munge.sock", *files)
     sandbox.until((folder / "munge.sock").exists)
     sandbox.start("slurmctld", "slurmctld", "-D")
-    sandbox.start("slurmd", "slurmd", "-D")
+    for node in NODES:
+        sandbox.start(node, *sandbox.on_host(node), "slurmd", "-D")
     sandbox.until(lambda: sandbox.run("sinfo", "-ho", "%t", check=False).stdout == "idle\n")
     return sandbox
 
@@ -86,8 +135,8 @@ def test_jobs_follow_the_work_over_tls_and_leave_nothing_behind(slurm):
     seen = json.loads(slurm.run("python", "-c", SCALING).stdout)
     assert seen["jobs"] == 2
     assert seen["encrypted"]
-    assert [address.partition(":")[0] for address in seen["addresses"]] == ["tls"] * 3
-    assert seen["listening"] == ["127.0.0.1"]
+    assert len(seen["addresses"]) == 5
+    assert sorted(seen["exposed"]) == sorted(seen["addresses"])
     assert list((slurm.folder / "keys").iterdir()) == []
     slurm.until(lambda: no_jobs(slurm))
 
@@ -136,3 +185,64 @@ def test_the_sbatch_example_is_cancelled_and_then_finishes(slurm, planted):
     assert (slurm.folder / "result.zarr").exists(), slurm.logs()
     check(dbicl.open_result(slurm.folder / "result.zarr"), partition_rows=300)
     assert list((slurm.folder / "result.zarr.checkpoint").glob("*.stage"))
+
+
+def search_during(slurm, folder, data, disturb, n_workers=3, **options):
+    """Call ``disturb(host)`` while that host holds partitions, and let the search go on once it returns."""
+    slurm.until(lambda: no_jobs(slurm))
+    arguments = json.dumps([str(data), n_workers, options])
+    client = slurm.start(folder.name, "python", "-c", DISTURBED, arguments, cwd=folder)
+    slurm.until(lambda: (folder / "holding").exists() or client.poll() is not None)
+    assert client.poll() is None, slurm.logs()
+    try:
+        disturb((folder / "holder").read_text())
+    finally:
+        (folder / "go on").touch()
+    slurm.until(lambda: client.poll() is not None)
+    assert client.returncode == 0, slurm.logs()
+    return dbicl.open_result(folder / "result.zarr"), (slurm.folder / f"{folder.name}.log").read_text()
+
+
+def test_a_table_staged_on_the_login_host_is_searched_under_a_submit_limit(slurm, planted, tmp_path):
+    matrix, check = planted
+    dbicl.open_matrix(matrix).to_pandas().to_csv(table := tmp_path / "table.tsv", sep="\t")
+
+    def look(host):
+        (staged,) = (slurm.folder / "tmp").glob("dbicl-*")
+        assert slurm.run(*slurm.on_host(host), "test", "-e", staged, check=False).returncode == 1
+        assert (slurm.folder / "refused").exists()
+
+    # The trial of the job's script counts as one.
+    (slurm.folder / "limit").write_text("3")
+    try:
+        result, said = search_during(slurm, tmp_path, table, look, n_workers=2)
+    finally:
+        (slurm.folder / "limit").unlink()
+    check(result, table, partition_rows=300)
+    assert said == ""
+
+
+def test_a_run_outlasts_the_time_limit_of_its_workers(slurm, planted, tmp_path):
+    def queued():
+        return set(slurm.run("squeue", "-ho", "%i").stdout.split())
+
+    def outlast(host):
+        first = queued()
+        slurm.until(lambda: not first & queued())
+
+    result, said = search_during(slurm, tmp_path, planted[0], outlast, n_workers=1, walltime="1")
+    planted[1](result, partition_rows=300)
+    assert "Traceback" not in said
+    assert any("lifetime-reached" in log.read_text() for log in (tmp_path / "dbicl-logs").glob("*.err"))
+
+
+def test_a_run_survives_a_host_that_is_cut_off(slurm, planted, tmp_path):
+    def cut_off(host):
+        slurm.run("ip", "link", "set", f"to-{host}", "nomaster")
+
+    try:
+        result, _ = search_during(slurm, tmp_path, planted[0], cut_off)
+    finally:
+        for node in NODES:
+            slurm.run("ip", "link", "set", f"to-{node}", "master", "eth0")
+    planted[1](result, partition_rows=300)

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import dask
 import pytest
 
 import dbicl
@@ -50,3 +51,21 @@ def test_closing_a_client_again_leaves_its_cluster_alone(monkeypatch):
     monkeypatch.setattr(cluster, "close", lambda: calls.append("close"))
     client.close()
     assert not calls
+
+
+@pytest.mark.slow
+def test_a_cluster_that_fails_to_close_raises_nothing(monkeypatch, capsys):
+    with dbicl.local_cluster(1, n_threads=1) as client:
+        monkeypatch.setattr(client.cluster, "close", lambda timeout: 1 / 0)
+    monkeypatch.undo()
+    client.cluster.close()
+    assert "did not close cleanly" in capsys.readouterr().err
+
+
+def test_an_unusable_temporary_folder_is_named(tmp_path):
+    (tmp_path / "a-file").touch()
+    with (
+        dask.config.set({"temporary-directory": str(tmp_path / "a-file" / "tmp")}),
+        pytest.raises(InputError, match=r"cannot write temporary files here: .* DASK_TEMPORARY_DIRECTORY"),
+    ):
+        local_cluster(1)

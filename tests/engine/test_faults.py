@@ -74,7 +74,7 @@ def test_a_worker_killed_in_each_stage_changes_nothing(method, stored, workers):
 
 
 @pytest.mark.slow
-def test_a_worker_that_is_slow_to_restart_is_kept(workers):
+def test_a_worker_that_is_slow_to_restart_is_replaced(workers):
     with (
         dask.config.set({"distributed.deploy.lost-worker-timeout": "1ms"}),
         a_worker_killed_in_each_stage(workers),

@@ -1,16 +1,21 @@
-import importlib
+import asyncio
+import os
+import subprocess
+import sys
 import time
+from contextlib import contextmanager
 from functools import partial
-from types import SimpleNamespace
 
 import dask
 import distributed
 import numpy as np
 import pytest
 
+import dbicl
 from dbicl import InputError
-from dbicl.engine import remote, workers
-from dbicl.engine.partitions import Partitions
+from dbicl.engine import packing, remote, workers
+from dbicl.engine.capacity import Capacity, Launch
+from dbicl.engine.partitions import Partitions, borders, read
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import Threads
 
@@ -28,6 +33,10 @@ def boxed_megabyte(fill):
 
 def largest(boxed):
     return boxed.borders.max()
+
+
+def first_cell(values, first_row):
+    return values[0, 0]
 
 
 def has_client():
@@ -139,18 +148,11 @@ def test_workers_that_are_paused_for_good_end_the_run(cluster_in_process, monkey
             engine.gather(abs, [(1,)])
 
 
-def test_a_scheduler_without_dbicl_is_refused(cluster_in_process, monkeypatch):
-    with cluster_in_process(n_workers=0) as client, Engine(client) as engine:
-        monkeypatch.setattr(workers, "pkgutil", SimpleNamespace(resolve_name=importlib.import_module))
-        with pytest.raises(InputError, match="The scheduler has no dbicl"):
-            engine.runner.workers.check_version()
-
-
 def test_workers_with_another_version_are_refused(client, monkeypatch):
     engine = Engine(client)
     engine.runner.workers.check_version()
     monkeypatch.setattr(workers, "__version__", "99")
-    with pytest.raises(InputError, match="Install dbicl 99 on the whole cluster"):
+    with pytest.raises(InputError, match="Install dbicl 99 on every worker"):
         engine.runner.workers.check_version()
 
 
@@ -165,3 +167,91 @@ def test_a_scheduler_lost_in_a_run_is_one_line(cluster_in_process, monkeypatch):
         )
         with pytest.raises(ConnectionError, match=r"^The cluster .*scheduler's log\.$"):
             engine.gather(abs, [(1,)])
+
+
+def test_waiting_for_workers_leaves_no_tasks_behind(cluster_in_process, monkeypatch):
+    counts = []
+
+    def count(self):
+        counts.append(len(asyncio.all_tasks(client.loop.asyncio_loop)))
+        if len(counts) == 20:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(remote, "_POLL_SECONDS", 0.01)
+    monkeypatch.setattr(workers.Workers, "watch", count)
+    with (
+        cluster_in_process(n_workers=0) as client,
+        Engine(client) as engine,
+        pytest.raises(KeyboardInterrupt),
+    ):
+        engine.gather(abs, [(1,)] * 100)
+    assert counts[-1] < 2 * 100
+
+
+def test_a_task_refuses_a_worker_of_another_version(client):
+    with pytest.raises(InputError, match=f"has dbicl {dbicl.__version__}. Install dbicl 99 on every worker"):
+        client.submit(packing.run_calls, "99", None, []).result()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("package", "has"), [("__version__ = '0.0.9'", "dbicl 0.0.9"), ("raise ImportError", "no dbicl")]
+)
+def test_a_worker_that_joins_late_without_this_dbicl_is_named(cluster_in_process, tmp_path, package, has):
+    (tmp_path / "dbicl.py").write_text(package)
+    dbicl.convert(np.eye(20), tmp_path / "matrix.zarr")
+    flags = "--host 127.0.0.1 --nthreads 1 --no-nanny --dashboard-address 127.0.0.1:0"
+    with cluster_in_process(n_workers=0) as client, dask.config.set({"dbicl.worker-timeout": "5 minutes"}):
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", client.scheduler.address]
+        worker = subprocess.Popen(
+            [*command, *flags.split()], env=os.environ | {"PYTHONPATH": ""}, cwd=tmp_path
+        )
+        try:
+            with pytest.raises(InputError, match=f"The worker .* has {has}. Install"):
+                dbicl.find(tmp_path / "matrix.zarr", client=client)
+        finally:
+            worker.kill()
+            worker.wait()
+
+
+def test_a_failure_in_closing_costs_no_result(client, capsys):
+    @contextmanager
+    def start():
+        yield client
+        raise AssertionError("a job was never started")
+
+    with Engine(Launch(Capacity(2, 1, 0), start)) as engine:
+        result = engine.gather(abs, [(-1,)])
+    assert result == [1]
+    assert "could not clean up" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("n_bundles", [4, 8, 32])
+def test_bundled_partitions_take_few_tasks_and_keep_their_tree(client, monkeypatch, n_bundles):
+    monkeypatch.setattr(remote, "FEWEST_BUNDLES", n_bundles)
+    matrix = dbicl.open_matrix(np.arange(70.0).reshape(35, 2)).chunk(feature=3)
+    answers = []
+    for target in (Threads(), client):
+        with Engine(target) as engine:
+            parts = read(matrix, borders(35, 2, 1), engine, first_cell).map(int)
+            some = engine.reduce(pow, [[(part, 2) for part in parts.held[5::3]]], tuple)
+            answers.append([some, parts.gather(abs), parts.reduce_batches(pow, tuple, [(1,), (2,)])])
+    assert answers[0] == answers[1]
+    assert len({part.content.key for part in parts.held}) == {4: 5, 8: 9, 32: 35}[n_bundles]
+
+
+def test_bundles_fit_a_thread_s_memory_and_leave_no_thread_idle():
+    assert remote.bundle_width(2000, 2**23, Capacity(100, 1, 2**31)) == 8
+    assert remote.bundle_width(2000, 2**23, Capacity(100, 1, 2**29)) == 2
+    assert remote.bundle_width(2000, 2**23, Capacity(100, 8, 2**34)) == 1
+
+
+def test_a_table_in_the_client_s_temporary_folder_is_handed_to_the_workers(client, tmp_path, monkeypatch):
+    (tmp_path / "table.csv").write_text("gene,a,b\n" + "".join(f"g{n},{n},0.5\n" for n in range(6)))
+    monkeypatch.setattr("dbicl.io.matrix.MOST_BYTES_IN_MEMORY", 1)
+    monkeypatch.setattr("dbicl.io.table.text.BLOCK_CHARACTERS", 10)
+    matrix = dbicl.open_matrix(tmp_path / "table.csv")
+    assert matrix.chunks
+    monkeypatch.setattr(remote, "require_paths", lambda paths: 1 / 0)
+    with Engine(client.scheduler.address) as engine:
+        assert read(matrix, borders(6, 2, 2), engine, first_cell).gather(int) == [0, 2, 4]

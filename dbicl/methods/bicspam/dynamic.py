@@ -27,7 +27,8 @@ def dynamic_choices(survey: Survey, given: Mapping[str, Any]) -> dict[str, Any]:
     n_cols = survey.sample.shape[1]
     values = evenly_spaced(survey.sample, max(8, _TESTED_CELLS // n_cols))
     holes = survey.holes.sum() / max(1, survey.n_filled_rows * n_cols)
-    scores = Distribution.fit(values, "rows", MappingOptions.outliers).normalise(values, "zscore")
+    context = given.get("normalise_by", MappingOptions.normalise_by)
+    scores = Distribution.fit(values, context, MappingOptions.outliers).normalise(values, "zscore")
     overall = Distribution.fit(scores, "overall", MappingOptions.outliers)
     distances = {
         method: _distance_from_even(overall.share_below(scores, method))

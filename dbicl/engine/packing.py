@@ -1,0 +1,183 @@
+"""Packs calls into Dask tasks: few of them, since each costs the scheduler time that no worker can share.
+
+A task's result is a bundle of values. Calls on the values of one bundle travel as one task and make a bundle
+again, so a round over thousands of partitions is a few tasks for each thread.
+"""
+
+import operator
+import pickle
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import distributed
+from dask.task_spec import Alias, Task, TaskRef
+from distributed.protocol.pickle import dumps
+
+from dbicl import __version__
+from dbicl.engine.blas import one_blas_thread
+from dbicl.engine.graphs import task_name
+from dbicl.engine.held import FAN_IN, Call, Held, size_of
+from dbicl.model.errors import InputError
+
+LARGE_ARGUMENT = 2**16
+"""An argument of this many bytes that several tasks share goes to each worker once."""
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """Its size is one that Dask can see, and so can spill and schedule around."""
+
+    values: list[Any]
+
+    def __sizeof__(self) -> int:
+        return sum(map(size_of, self.values))
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a value lies: in the bundle of the task ``key``. A ``future`` keeps that alive."""
+
+    key: Any
+    index: int
+    future: Any = field(default=None, compare=False)
+
+
+class _Taken(NamedTuple):
+    """Stands for a value in one of the bundles that a task depends on."""
+
+    bundle: int
+    place: int
+
+
+def run_calls(version: str, combine: Any, calls: Sequence[Call], *bundles: Bundle) -> Bundle:
+    """Each call is a function and its arguments."""
+    if version != __version__:
+        raise InputError(wrong_version(distributed.get_worker().address, __version__, version))
+    with one_blas_thread():
+        values = [
+            operator.call(*(bundles[x.bundle].values[x.place] if type(x) is _Taken else x for x in call))
+            for call in calls
+        ]
+        return Bundle([combine(values)] if combine else values)
+
+
+def wrong_version(address: str, version: str | None, wanted: str) -> str:
+    has = f"dbicl {version}" if version else "no dbicl"
+    return f"The worker {address} has {has}. Install dbicl {wanted} on every worker."
+
+
+def _sealed(key: Any, function: Callable[..., Any], dependencies: Sequence[Any]) -> Task:
+    """Unpickled only as it runs. The scheduler handles bytes, and a worker without dbicl fails the task.
+
+    Otherwise that worker would drop its connection, over and over, with no word to the client.
+    """
+    return Task(key, operator.call, Task(None, pickle.loads, dumps(function)), *map(TaskRef, dependencies))
+
+
+def _run_foreign(check: Callable[[], None], node: Any, keys: list[Any], *values: Any) -> Any:
+    check()
+    return node(dict(zip(keys, values, strict=True)))
+
+
+def _combine(combine: Callable[[list[Any]], Any], *parts: Any) -> Any:
+    return combine(list(parts))
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+class Graph:
+    """``calls`` are all that will be added, to tell which arguments they share."""
+
+    def __init__(self, calls: Sequence[Call]) -> None:
+        self.tasks: dict[Any, Any] = {}
+        self._uses = Counter(id(value) for call in calls for value in call)
+        self._shared: dict[int, Any] = {}
+
+    def as_foreign(self, call: Call) -> list[Any]:
+        """As arguments of a task in another graph, where a large one arrives in a bundle of its own."""
+        return [TaskRef(x.content.key) if isinstance(x, Held) else x for x in map(self._once, call)]
+
+    def add_foreign(self, graph: dict[Any, Any], check: Callable[[], None]) -> None:
+        """The graph of a Dask array, with ``check`` before each task, since workers may join at any time."""
+        for key, node in graph.items():
+            if hasattr(node, "dependencies") and not isinstance(node, Alias):
+                keys = list(node.dependencies)
+                node = _sealed(key, partial(_run_foreign, check, node, keys), keys)
+            self.tasks[key] = node
+
+    def add(
+        self, name: str, function: Callable[..., Any], calls: Sequence[Call], combine: Any = None
+    ) -> list[Place]:
+        """Where each result will be. With ``combine``, calls that make one task give its one result."""
+        turns: Counter[tuple[Place, ...]] = Counter()
+        packs: dict[Any, list[int]] = {}
+        for number, call in enumerate(calls):
+            held = tuple(value.content for value in call if isinstance(value, Held))
+            # Calls on the same values were split on purpose, to run side by side.
+            turns[held] += 1
+            packs.setdefault((turns[held], *(place.key for place in held)), []).append(number)
+        if combine and len(packs) == 1:
+            return [Place(self.add_task(name, function, calls, combine), 0)]
+        places: dict[int, Place] = {}
+        for numbers in packs.values():
+            key = self.add_task(name, function, [calls[number] for number in numbers])
+            places |= {number: Place(key, index) for index, number in enumerate(numbers)}
+        return [places[number] for number in range(len(calls))]
+
+    def add_task(
+        self, name: str, function: Callable[..., Any], calls: Sequence[Call], combine: Any = None
+    ) -> Any:
+        needed: dict[Any, int] = {}
+
+        def argument(value: Any) -> Any:
+            value = self._once(value)
+            if not isinstance(value, Held):
+                return value
+            return _Taken(needed.setdefault(value.content.key, len(needed)), value.content.index)
+
+        work = [[argument(value) for value in (function, *call)] for call in calls]
+        key = (name, len(self.tasks))
+        self.tasks[key] = _sealed(key, partial(run_calls, __version__, combine, work), list(needed))
+        return key
+
+    def add_tree(
+        self, names: tuple[str, str], function: Callable[..., Any], calls: Sequence[Call], combine: Any
+    ) -> Place:
+        """The same tree as on threads. A node whose children are all in one task is combined there."""
+        if len(calls) == 1:
+            return self.add(names[0], function, calls)[0]
+
+        def node(parts: Sequence[Place]) -> Place:
+            return Place(self.add_task(names[1], _combine, [(combine, *map(Held, parts))]), 0)
+
+        level = []
+        for first in range(0, len(calls), FAN_IN):
+            parts = self.add(names[0], function, calls[first : first + FAN_IN], combine)
+            level.append(parts[0] if len(parts) == 1 else node(parts))
+        while len(level) > 1:
+            level = [node(level[first : first + FAN_IN]) for first in range(0, len(level), FAN_IN)]
+        return level[0]
+
+    def bundled(self, places: list[Place], width: int) -> list[Place]:
+        """The same values, ``width`` to a bundle."""
+        if width == 1:
+            return places
+        name, runs = task_name(self.bundled), [places[at : at + width] for at in range(0, len(places), width)]
+        keys = [self.add_task(name, _same, [(Held(place),) for place in run]) for run in runs]
+        return [Place(keys[number // width], number % width) for number in range(len(places))]
+
+    def _once(self, value: Any) -> Any:
+        if isinstance(value, Held) or (self._uses[id(value)] < 2 and not callable(value)):
+            return value
+        if id(value) not in self._shared:
+            self._shared[id(value)] = value
+            if size_of(value) >= LARGE_ARGUMENT:
+                key = task_name(self._once)
+                self.tasks[key] = Task(key, pickle.loads, dumps(Bundle([value])))
+                self._shared[id(value)] = Held(Place(key, 0))
+        return self._shared[id(value)]
