@@ -1,6 +1,7 @@
-"""Whether a bicluster's samples, or their order, go with a sample annotation."""
+"""Whether a bicluster's activity, its samples or their order go with a sample annotation."""
 
-from collections.abc import Collection, Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,12 +9,21 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from dbicl.analysis.activity_tests import against_survival, against_trait
 from dbicl.analysis.corrections import corrected
+from dbicl.analysis.follow_up import FollowUp
 from dbicl.analysis.hypergeometric import log_tail
+from dbicl.analysis.traits import Trait, design_of
 from dbicl.model.arrays import Array
 from dbicl.model.biclusters import Bicluster, Biclusters
-from dbicl.model.matching import is_known
 from dbicl.model.ragged import offsets
+
+_COLUMNS = {
+    "bicluster": int,
+    **dict.fromkeys(("annotation", "test", "level", "direction"), object),
+    **dict.fromkeys(("n_level", "n_samples"), int),
+    **dict.fromkeys(("effect", "p", "bonferroni", "q", "difference", "ci_low", "ci_high"), float),
+}
 
 
 class _Test(NamedTuple):
@@ -27,27 +37,42 @@ class _Test(NamedTuple):
 
 
 def associations(
-    result: Biclusters, annotations: Mapping[str, Array], categorical: Collection[str], groups: Array | None
+    activity: pd.DataFrame,
+    orders: Biclusters,
+    traits: Mapping[str, Trait],
+    outcomes: Mapping[tuple[str, str], FollowUp],
+    covariates: list[Trait],
+    groups: Array | None,
 ) -> pd.DataFrame:
-    """Every test, the strongest first, corrected as one family.
+    """Every test, the strongest first, corrected as one family. ``orders`` are tested by their columns too.
 
     The samples of one of ``groups`` enter a bicluster together, so they are one observation.
     """
     if groups is not None:
-        result = _of_conditions(result, groups)
+        activity, orders = activity.groupby(groups).mean(), _of_conditions(orders, groups)
+        traits = {name: each.pooled(groups) for name, each in traits.items()}
+        outcomes = {pair: each.pooled(groups) for pair, each in outcomes.items()}
+        covariates = [each.pooled(groups) for each in covariates]
+    levels, design = activity.to_numpy().T, design_of(covariates, len(activity))
+    tables = [
+        lines.assign(annotation=name)
+        for name, trait in traits.items()
+        for lines in against_trait(levels, trait, design)
+    ]
+    tables += [
+        against_survival(levels, each, design).assign(annotation=time, level=event)
+        for (time, event), each in outcomes.items()
+    ]
+    tables = [each.assign(bicluster=activity.columns[each["bicluster"]]) for each in tables if len(each)]
     lines = []
-    for name, values in annotations.items():
-        if name in categorical or values.dtype.kind not in "iuf":
-            codes, levels = pd.factorize(pd.Series(values, dtype=object).where(is_known(values)))
-            if groups is not None:
-                codes = pd.Series(codes).groupby(groups).agg(_majority).to_numpy()
-            names = [f"{each:g}" if isinstance(each, float) else str(each) for each in levels]
-            lines += [(number, name, *test) for number, test in _by_level(result, codes, names)]
-        else:
-            numbers = values if groups is None else pd.Series(values).groupby(groups).mean().to_numpy()
-            lines += [(each.id, name, *test) for each in result for test in _by_number(each, numbers)]
-    table = pd.DataFrame(lines, columns=["bicluster", "annotation", *_Test._fields])
-    table = table.astype({"bicluster": int, "n_level": int, "n_samples": int, "effect": float, "p": float})
+    for name, trait in traits.items():
+        if trait.codes is not None:
+            lines += [(number, name, *test) for number, test in _by_level(orders, trait.codes, trait.levels)]
+        if trait.numbers is not None:
+            lines += [(each.id, name, *test) for each in orders for test in _by_number(each, trait.numbers)]
+    if lines or not tables:
+        tables.append(pd.DataFrame(lines, columns=["bicluster", "annotation", *_Test._fields]))
+    table = pd.concat(tables).reindex(columns=list(_COLUMNS)).astype(_COLUMNS)
     return table.assign(**corrected(table["p"].to_numpy())).sort_values("p", kind="stable", ignore_index=True)
 
 
@@ -65,13 +90,7 @@ def _of_conditions(result: Biclusters, groups: Array) -> Biclusters:
     )
 
 
-def _majority(codes: pd.Series) -> int:
-    """The level of more than half of a group's annotated samples, or else -1 for missing."""
-    counts = np.bincount(codes[codes >= 0], minlength=1)
-    return int(counts.argmax()) if 2 * counts.max() > counts.sum() else -1
-
-
-def _by_level(result: Biclusters, codes: Array, levels: list[str]) -> Iterator[tuple[int, _Test]]:
+def _by_level(result: Biclusters, codes: Array, levels: Sequence[str]) -> Iterator[tuple[int, _Test]]:
     """Each level against the rest. A code of -1 is missing."""
     totals = np.bincount(codes + 1, minlength=len(levels) + 1)[1:]
     population = int(totals.sum())
@@ -86,12 +105,12 @@ def _by_level(result: Biclusters, codes: Array, levels: list[str]) -> Iterator[t
             direction = "enriched" if fold > 1 else "not enriched"
             yield (
                 bicluster.id,
-                _Test("membership", levels[code], direction, counts[code], drawn, fold, p[code]),
+                _Test("membership", levels[int(code)], direction, counts[code], drawn, fold, p[code]),
             )
         yield from ((bicluster.id, test) for test in _by_place(bicluster, codes, levels, counts))
 
 
-def _by_place(bicluster: Bicluster, codes: Array, levels: list[str], counts: Array) -> Iterator[_Test]:
+def _by_place(bicluster: Bicluster, codes: Array, levels: Sequence[str], counts: Array) -> Iterator[_Test]:
     known = codes[bicluster.cols] >= 0
     inside, steps = codes[bicluster.cols][known], bicluster.levels[known]
     if _varies(steps):
@@ -120,10 +139,14 @@ def _by_number(bicluster: Bicluster, values: Array) -> Iterator[_Test]:
 
 def _rank_sum(first: Array, second: Array) -> tuple[float, float]:
     """The rank-biserial correlation, and the two-sided p-value of the Mann–Whitney test."""
-    # SciPy would go exact for a few samples against any number, which is slow for many thousands.
-    method = "auto" if len(first) * len(second) <= 2000 else "asymptotic"
-    wins, p = stats.mannwhitneyu(first, second, method=method)
-    return 2 * wins / (len(first) * len(second)) - 1, p
+    pairs = len(first) * len(second)
+    # Both ways leave ties uncorrected, which errs on the safe side. Corrected for them, the Gaussian tail is
+    # far too thin where nearly all values are 0.
+    exact = min(len(first), len(second)) <= 8 and pairs <= 2000
+    wins, p = stats.mannwhitneyu(first, second, method="exact" if exact else "asymptotic")
+    if not exact:
+        p = math.erfc(abs(wins - pairs / 2) / math.sqrt(pairs * (len(first) + len(second) + 1) / 6))
+    return 2 * wins / pairs - 1, p
 
 
 def _varies(values: Array) -> bool:

@@ -20,11 +20,11 @@ from dbicl.model.biclusters import Bicluster, Biclusters
 from dbicl.model.counterparts import counterparts
 from dbicl.model.display import counted
 from dbicl.model.errors import InputError
-from dbicl.model.matching import cut
+from dbicl.model.matching import cut, is_unlabelled
 from dbicl.model.matrix import FEATURE, SAMPLE, axes_of
 from dbicl.model.options import SearchOptions
 from dbicl.model.ragged import Ragged, flatten
-from dbicl.prepare.options import Preparation
+from dbicl.prepare.options import Preparation, sample_classes
 from dbicl.prepare.pipeline import prepare
 
 _ROWS_TO_JUDGE = 4096
@@ -111,7 +111,7 @@ def activity(
     axes = axes_of(matrix)
     members = carried_over(result, axes)
     with Engine(client, progress) as engine:
-        if as_searched and (data is None or _is_searched(result, matrix)):
+        if as_searched and (data is None or (DIGEST in result.attrs and is_searched_matrix(result, matrix))):
             reader = Reader(matrix, result.axes, result.attrs.get("preparation", {}), engine)
         else:
             reader = Reader(matrix, axes, judged(result, matrix, axes, column_effects, batch), engine)
@@ -132,9 +132,9 @@ def with_activity(result: Biclusters, matrix: Any = None) -> Biclusters:
     return replace(result, sample_activity=activity(result, matrix).to_numpy().T)
 
 
-def _is_searched(result: Biclusters, matrix: xr.DataArray) -> bool:
+def is_searched_matrix(result: Biclusters, matrix: xr.DataArray) -> bool:
     same_labels = all(matrix.get_index(dim).equals(result.axes.get_index(dim)) for dim in (FEATURE, SAMPLE))
-    return same_labels and DIGEST in result.attrs and not has_changed(result, matrix)
+    return same_labels and not has_changed(result, matrix)
 
 
 def judged(
@@ -146,10 +146,10 @@ def judged(
     """
     SearchOptions().check_shape(*matrix.shape)
     asked = result.attrs.get("preparation", {})
-    if axes.get_index(SAMPLE).equals(result.axes.get_index(SAMPLE)):
+    samples = axes.get_index(SAMPLE)
+    if samples.equals(result.axes.get_index(SAMPLE)) and not is_unlabelled(samples):
         column_effects = column_effects or asked.get("column_effects")
-        if batch is None and (batch := asked.get("batch")) is not None and isinstance(batch, str):
-            batch = result.axes[batch].values
+        batch = sample_classes("batch", asked.get("batch"), result.axes) if batch is None else batch
     some = {FEATURE: probe_rows(modalities_of(axes)[0], matrix.shape[1], _ROWS_TO_JUDGE)}
     preparation = Preparation(column_effects=column_effects or "auto", batch=batch)
     with Engine(Threads(), False) as engine:

@@ -1,17 +1,29 @@
 """``associate``: which sample annotations each bicluster goes with."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import xarray as xr
 
+from dbicl.analysis.activity_tests import FEWEST_EVENTS
 from dbicl.analysis.association import associations
+from dbicl.analysis.follow_up import FollowUp, evident_follow_up, is_named_for_censoring, read_follow_up
+from dbicl.analysis.traits import Trait, read_trait
+from dbicl.api.activity import is_searched_matrix
 from dbicl.api.enrich import ResultLike, as_result
+from dbicl.io.matrix import open_matrix
+from dbicl.io.reading import notice, some_of
 from dbicl.io.sample_sheet import join_samples
+from dbicl.model import matching
+from dbicl.model.arrays import Array
 from dbicl.model.biclusters import Biclusters
+from dbicl.model.candidate import CONSTANT, ORDER
 from dbicl.model.errors import InputError
 from dbicl.model.matching import sample_annotations
+from dbicl.model.matrix import SAMPLE, axes_of
 from dbicl.prepare.options import sample_classes
 
 
@@ -28,11 +40,15 @@ def associate(
     *,
     annotations: str | Sequence[str] | None = None,
     categorical: str | Sequence[str] = (),
+    covariates: str | Sequence[str] = (),
+    survival: tuple[str, str] | None = None,
+    matrix: Any = None,
 ) -> pd.DataFrame:
-    """Test each bicluster against sample annotations, by membership and by position in its order.
+    """Test each bicluster's activity, over all samples, against sample annotations and survival.
 
     Returns a line for each test, the strongest first. ``q`` and ``bonferroni`` correct for the whole table.
-    Where the search pooled samples with ``groups``, each condition counts once.
+    An order is also tested by which samples it holds, and where. What was skipped is logged, and kept in the
+    table's ``attrs``. Where the search pooled samples with ``groups``, each condition counts once.
 
     Parameters
     ----------
@@ -42,13 +58,117 @@ def associate(
     annotations
         The ones to test. By default, all that are neither constant nor identifiers.
     categorical
-        Annotations whose numbers are only codes, such as batches 1, 2 and 3.
+        Annotations whose numbers are only codes, where their names do not say so.
+    covariates
+        Annotations to adjust every test for. Samples that lack one are left out.
+    survival
+        The names of a time and of whether it ended in the event, for Cox's model. A pair with plain names,
+        such as ``os_months`` and ``os_status``, is found without it.
+    matrix
+        Another cohort to test in, as in :meth:`Biclusters.activity`. ``samples`` then describes its samples.
     """
-    result = with_samples(as_result(result), samples)
-    chosen = sample_annotations(result.axes, annotations)
-    if not chosen:
-        raise InputError(
-            "The samples have no annotation that tells groups apart. Pass a sample sheet (--samples)."
+    result = as_result(result)
+    matrix = None if matrix is None else open_matrix(matrix)
+    axes, is_searched = _cohort(result, matrix)
+    axes = axes if samples is None else join_samples(axes, samples)
+    record = result.attrs.get("preparation", {}) if is_searched else {}
+    columns, adjusting = matching.annotations(axes, SAMPLE), sample_annotations(axes, covariates)
+    chosen = columns if annotations is None else sample_annotations(axes, annotations)
+    outcomes, skipped, censored = _outcomes(axes, chosen, survival)
+    batches = sample_classes("batch", record.get("batch"), result.axes)
+    codes = sample_annotations(axes, categorical)
+
+    read = {
+        name: read_trait(
+            name,
+            values,
+            as_codes=name in codes
+            or (batches is not None and np.array_equal(pd.factorize(values)[0], batches)),
+            asked=annotations is not None or name in adjusting,
         )
-    groups = sample_classes("groups", result.attrs.get("preparation", {}).get("groups"), result.axes)
-    return associations(result, chosen, sample_annotations(result.axes, categorical), groups)
+        for name, values in {**chosen, **adjusting}.items()
+        if name not in censored
+    }
+    for name in (name for name in adjusting if name in censored or not read[name].is_testable):
+        raise InputError(
+            f'"{name}" cannot be a covariate: {read[name].note if name in read else "it is an outcome"}.'
+        )
+    skipped |= {name: each.note for name, each in read.items() if not each.is_testable}
+    traits = {name: each for name, each in read.items() if each.is_testable and name not in adjusting}
+    if not traits and not outcomes:
+        why = "".join(f' "{name}": {cause}.' for name, cause in list(skipped.items())[:5])
+        raise InputError(
+            f"No annotation of the samples tells groups apart.{why} Pass a sample sheet (--samples)."
+        )
+
+    only_activity = bool(adjusting) or not is_searched
+    orders = result[:0] if only_activity else result[np.isin(result.kinds, (ORDER, CONSTANT))]
+    activity = _activity(result, matrix, needed=only_activity or survival is not None)
+    groups = sample_classes("groups", record.get("groups"), result.axes)
+    table = associations(activity, orders, traits, outcomes, [read[name] for name in adjusting], groups)
+    if len(result):
+        skipped |= _untested(table, traits, outcomes, bool(adjusting))
+    notes = {name: each.note for name, each in read.items() if each.note and name not in skipped}
+    notes |= {time: _about(event, each) for (time, event), each in outcomes.items() if time not in skipped}
+    table.attrs = {"skipped": skipped, "notes": notes, "covariates": list(adjusting)}
+    for heading, causes in ("Not tested: ", skipped), ("", notes):
+        for cause in dict.fromkeys(causes.values()):
+            notice(f"{heading}{some_of([name for name in causes if causes[name] == cause], 10)}: {cause}.")
+    return table
+
+
+def _cohort(result: Biclusters, matrix: xr.DataArray | None) -> tuple[xr.Dataset, bool]:
+    """The samples to test in, and whether they are those that were searched."""
+    if matrix is None:
+        return result.axes, True
+    if not is_searched_matrix(result, matrix):
+        return axes_of(matrix), False
+    own = matching.annotations(matrix, SAMPLE)
+    return result.axes.assign_coords({name: (SAMPLE, values) for name, values in own.items()}), True
+
+
+def _activity(result: Biclusters, matrix: xr.DataArray | None, needed: bool) -> pd.DataFrame:
+    try:
+        return result.activity(matrix)
+    except InputError as error:
+        if needed or matrix is not None:
+            raise
+        notice(f"Activity is not tested. {error}")
+        return pd.DataFrame(index=result.axes.get_index(SAMPLE))
+
+
+def _outcomes(
+    axes: xr.Dataset, chosen: Mapping[str, Array], survival: Any
+) -> tuple[dict[tuple[str, str], FollowUp], dict[str, str], set[str]]:
+    """The pairs to test, the censored times that cannot be, and all columns that are no plain trait."""
+    columns = matching.annotations(axes, SAMPLE)
+    evident, doubtful = evident_follow_up(columns)
+    pairs = [(time, event) for time, event in evident if time in chosen or event in chosen]
+    if survival is not None:
+        if not isinstance(survival, tuple | list) or len(sample_annotations(axes, survival)) != 2:
+            raise InputError('survival must name two annotations, as in ("time", "event").')
+        pairs = [(survival[0], survival[1]), *(pair for pair in pairs if pair[0] not in survival)]
+    paired = {name for pair in pairs for name in pair}
+    skipped = {name: cause for name, cause in doubtful.items() if name in chosen and name not in paired}
+    return {pair: read_follow_up(columns, *pair) for pair in pairs}, skipped, paired | set(skipped)
+
+
+def _about(event: str, follow_up: FollowUp) -> str:
+    counts = f"{np.nansum(follow_up.events):,.0f} events, {np.sum(follow_up.events == 0):,} censored"
+    caution = ", and 1 is taken for the event, not for censoring" * is_named_for_censoring(event)
+    return f'tested as survival, with "{event}" ({counts}){caution}' + f", and {follow_up.note}" * bool(
+        follow_up.note
+    )
+
+
+def _untested(
+    table: pd.DataFrame, traits: Mapping[str, Trait], outcomes: Mapping[tuple[str, str], Any], adjusted: bool
+) -> dict[str, str]:
+    few = "too few samples have it" + ", or the covariates determine it" * adjusted
+    causes = dict.fromkeys(traits, few)
+    causes |= {
+        time: f"Cox's model needs {FEWEST_EVENTS} events, and one more for each covariate term"
+        for time, _ in outcomes
+    }
+    tested = set(table["annotation"])
+    return {name: cause for name, cause in causes.items() if name not in tested}

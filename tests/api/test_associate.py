@@ -7,6 +7,8 @@ import pytest
 from scipy import stats
 
 import dbicl
+from dbicl.analysis.follow_up import evident_follow_up
+from dbicl.analysis.traits import read_trait
 from tests.results import result_of
 
 
@@ -71,3 +73,165 @@ def test_unrelated_annotations_rarely_pass():
     table = dbicl.associate(result, pd.DataFrame(columns, result.axes["sample"].values))
     assert (table.groupby("test").p.agg(lambda p: (p < 0.05).mean()).between(0.01, 0.07)).all()
     assert table.q.min() > 0.05
+
+
+def with_activity(*levels, **annotations):
+    n = len(levels[0])
+    result = result_of([([0, 1], range(n))] * len(levels), 2, n)
+    result.axes.coords.update({name: ("sample", each) for name, each in annotations.items()})
+    kinds = np.array(["graded programme"] * len(levels), object)
+    return replace(result, kinds=kinds, sample_activity=np.array(levels, np.float32))
+
+
+def follow_up(risk, rng):
+    times, ends = rng.exponential(np.exp(-risk)), rng.exponential(1, len(risk))
+    return {"time": np.ceil(20 * np.minimum(times, ends)), "event": (times < ends).astype(int)}
+
+
+def test_activity_is_tested_in_all_samples():
+    rng = np.random.default_rng(0)
+    rare, dose = np.arange(128) < 5, rng.normal(size=128)
+    levels = 6 * rare + rng.normal(size=128), rng.normal(size=128) - dose
+    table = dbicl.associate(with_activity(*levels, fusion=np.where(rare, "E2A", "none"), dose=dose))
+    assert set(table.test) == {"activity"}
+    trend, fusion = (line for _, line in table[table.q < 0.001].iterrows())
+    assert (trend.bicluster, trend.annotation, trend.direction) == (1, "dose", "falls")
+    assert trend.effect == pytest.approx(np.corrcoef(levels[1], dose)[0, 1], abs=0.03)
+    assert (fusion.bicluster, fusion.level, fusion.direction, fusion.n_level) == (0, "E2A", "higher", 5)
+    assert fusion.difference == pytest.approx(levels[0][rare].mean() - levels[0][~rare].mean())
+
+
+def test_a_rare_flag_is_never_surer_than_the_exact_test():
+    flag, on = np.isin(range(200), [0, 1]).astype(int), np.arange(200) < 8
+    exact = math.comb(8, 2) / math.comb(200, 2)
+    held = result_of(
+        [([0, 1], range(8))], 2, 200, flag=("sample", flag), dose=("sample", flag * range(1, 201))
+    )
+    table = dbicl.associate(replace(held, sample_activity=on[None].astype(np.float32)))
+    assert table.p.min() == pytest.approx(exact)
+    assert dbicl.associate(with_activity(range(6), arm=[0, 0, 0, 1, 1, 1])).p.item() == pytest.approx(0.1)
+
+
+def test_a_covariate_takes_away_what_it_explains_and_no_more():
+    rng = np.random.default_rng(0)
+    site = rng.integers(3, size=300)
+    ill = rng.random(300) < np.array([0.1, 0.9, 0.3])[site]
+    noise = rng.normal(size=(2, 300))
+    result = with_activity(5 * (site == 1) + noise[0], 5 * (site == 1) + ill + noise[1], ill=ill, site=site)
+    assert (dbicl.associate(result, annotations="ill").q < 1e-9).all()
+    table = dbicl.associate(result, covariates="site").set_index("bicluster")
+    assert table.p[0] > 0.05 > 1e-5 > table.p[1]
+    assert table.difference[1] == pytest.approx(1, abs=0.3)
+    with pytest.raises(dbicl.InputError, match="cannot be a covariate: it has one value"):
+        dbicl.associate(with_activity(noise[0], ill=ill, lab=["a"] * 300), covariates="lab")
+
+
+def test_hazard_ratios_are_those_of_lifelines():
+    rng = np.random.default_rng(0)
+    level, age, arm = rng.normal(size=120), rng.normal(60, 9, 120), rng.choice(list("abc"), 120)
+    result = with_activity(level, age=age, arm=arm, **follow_up(0.4 * level + age / 30 - 2, rng))
+    columns = ["effect", "ci_low", "ci_high", "p"]
+    plain = dbicl.associate(result, annotations="time")
+    assert plain[["test", "annotation", "level", "direction"]].values.tolist() == [
+        ["survival", "time", "event", "worse"]
+    ]
+    # From CoxPHFitter of lifelines 0.30.3, with the activity divided by its SD.
+    assert plain.loc[0, columns].tolist() == pytest.approx([1.37849, 1.05025, 1.80932, 0.0207064], rel=1e-4)
+    adjusted = dbicl.associate(result, survival=("time", "event"), covariates=["age", "arm"])
+    assert adjusted.loc[0, columns].tolist() == pytest.approx(
+        [1.47502, 1.12378, 1.93603, 0.00509467], rel=1e-4
+    )
+
+
+def test_survival_in_another_cohort():
+    options = {"background": "realistic", "programmes": [20, 20]}
+    matrix, truth = dbicl.simulate((300, 150), **options)
+    cohort = matrix[::-1, :120].assign_coords(sample=[f"p{number}" for number in range(120)])
+    sheet = pd.DataFrame(
+        follow_up(truth.activity()[1].to_numpy()[:120], np.random.default_rng(0)), cohort["sample"].values
+    )
+    table = dbicl.associate(truth, sheet, matrix=cohort)
+    assert table[table.q < 0.01][["bicluster", "test", "n_samples"]].values.tolist() == [[1, "survival", 120]]
+
+
+TIMES, FLAGS = np.arange(1.0, 41), np.arange(40) % 2
+
+
+@pytest.mark.parametrize(
+    ("columns", "pairs", "doubtful"),
+    [
+        ({"futime": TIMES, "fustat": FLAGS, "er_status": FLAGS, "age_years": TIMES}, ["futime fustat"], []),
+        (
+            {"OS.time": TIMES, "OS": FLAGS, "PFI.time": TIMES, "PFI": FLAGS},
+            ["OS.time OS", "PFI.time PFI"],
+            [],
+        ),
+        (
+            {"OS_MONTHS": TIMES, "OS_STATUS": np.array(["0:LIVING", "1:DECEASED"])[FLAGS]},
+            ["OS_MONTHS OS_STATUS"],
+            [],
+        ),
+        (
+            {"survivalDays": TIMES, "vital_status": np.array(["Alive", "Dead"])[FLAGS]},
+            ["survivalDays vital_status"],
+            [],
+        ),
+        ({"t.dmfs": TIMES, "e.dmfs": FLAGS + 1}, ["t.dmfs e.dmfs"], []),
+        ({"time": TIMES, "relapse": FLAGS == 1}, ["time relapse"], []),
+        ({"time": TIMES, "censored": FLAGS}, [], ["time"]),
+        ({"days_to_death": np.where(FLAGS, TIMES, np.nan), "vital_status": FLAGS}, [], ["days_to_death"]),
+        ({"time": TIMES % 4, "status": FLAGS}, [], []),
+        ({"time": TIMES, "status": np.array(["treated", "control"])[FLAGS]}, [], []),
+        ({"smoking_years": TIMES, "smoking_status": FLAGS}, [], []),
+    ],
+)
+def test_censored_times_are_told_from_plain_numbers(columns, pairs, doubtful):
+    found, skipped = evident_follow_up(columns)
+    assert ([" ".join(pair) for pair in found], list(skipped)) == (pairs, doubtful)
+    table = dbicl.associate(with_activity(np.sin(TIMES), other=TIMES, **columns))
+    plain = set(table[table.test != "survival"].annotation)
+    assert plain == {"other", *columns} - {*doubtful, *(name for pair in found for name in pair)}
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "as_levels", "as_trend"),
+    [
+        ("Batch no", [1, 2, 3, 4, 5] * 2, True, False),
+        ("stage", [1, 2, 3] * 3, True, True),
+        ("dose", [1, 10, 100] * 3, False, True),
+        ("n_sites", [1, 4, 9] * 3, False, True),
+        ("mutated", [0, 0, 0, 1, 1], True, False),
+        ("age", [*map(str, range(40, 60)), ">89", "[Not Available]"], False, True),
+        ("dose", ["1", "10", "100", "unknown"] * 3, False, True),
+        ("dose", ["1", "10", "vehicle"] * 3, True, False),
+        ("barcode", list("abcdef"), False, False),
+    ],
+)
+def test_codes_are_no_trend_and_a_stray_word_is_missing(name, cells, as_levels, as_trend):
+    trait = read_trait(name, np.array(cells, object if isinstance(cells[0], str) else int))
+    assert (trait.codes is not None, trait.numbers is not None) == (as_levels, as_trend)
+
+
+def test_it_says_what_it_skipped_and_how_it_read_the_rest(caplog):
+    ages = np.array(["unknown", *map(str, range(39))], object)
+    few = {"time": TIMES, "event": (TIMES < 3).astype(int)}
+    result = with_activity(TIMES, age=ages, lab=["a"] * 40, wave=(TIMES % 5) * 7, **few)
+    table = dbicl.associate(replace(result, attrs={"preparation": {"batch": "wave"}}))
+    assert set(table.attrs["skipped"]) == {"lab", "time"}
+    assert table[table.annotation == "age"].n_samples.tolist() == [39]
+    assert set(table[table.annotation == "wave"].level) == {"0", "7", "14", "21", "28"}
+    assert all(words in caplog.text for words in ('"lab": it has one value', "needs 5 events", '("unknown")'))
+
+
+def test_null_sheets_rarely_pass_for_rare_states_and_tied_activity():
+    rng = np.random.default_rng(0)
+    levels = [8.0 * (rng.random(100) < 0.04) + rng.normal(0, each % 2, 100) for each in range(60)]
+    columns = {f"flag{each}": rng.permutation(np.arange(100) < 3).astype(int) for each in range(30)}
+    columns |= {f"dose{each}": rng.exponential(size=100) * (rng.random(100) < 0.05) for each in range(30)}
+    for covariates in (), "age":
+        table = dbicl.associate(
+            with_activity(*levels, age=rng.normal(size=100), **columns), covariates=covariates
+        )
+        assert len(table) > 3000
+        assert (table.p < 0.01).mean() <= 0.012
+        assert table.q.min() > 0.05
