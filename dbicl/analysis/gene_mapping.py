@@ -54,7 +54,8 @@ class _Vocabulary:
 
     def genes(self, name: str) -> frozenset[int | str]:
         """The sets' code for each gene that a feature names, or its bare name if it is in no set."""
-        keys = (self.key(part) for part in name.split(SYMBOL_SEPARATOR) if part.strip() not in _NO_NAME)
+        parts = [name] if self.key(name) in self.known else re.split(SYMBOL_SEPARATOR, name)
+        keys = (self.key(part) for part in parts if part.strip() not in _NO_NAME)
         return frozenset(self.known.get(key, key) for key in keys)
 
     def count(self, names: Iterable[str]) -> int:

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from dbicl.io.inputs import check_not_input, recorded_inputs
 from dbicl.io.location import Location
 from dbicl.io.matrix import READING
 from dbicl.io.matrix_store import write_matrix
@@ -26,6 +27,7 @@ def convert(
     """
     options = Reading.of(reading)
     location = Location.of(output, options.storage_options)
+    check_not_input(output, recorded_inputs({SOURCE: source_of(data)}))
     check_output(location, "matrix", overwrite)
     with short_lived():
         opened, options = open_input(data, options, _MOST_BYTES_IN_MEMORY, streaming=True)

@@ -16,7 +16,7 @@ from dbicl.methods.mining.members import supporting_rows
 from dbicl.methods.mining.options import MiningOptions
 from dbicl.methods.mining.result import Supported, as_biclusters, facing_up
 from dbicl.model.biclusters import Biclusters
-from dbicl.model.matrix import SOURCE, axes_of
+from dbicl.model.matrix import SHEET, SOURCE, axes_of
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.mapping import MappingOptions, fit_mapper, survey, to_levels
 
@@ -126,7 +126,7 @@ def mine_patterns(
         "options": {**asked, "partition_rows": partition_rows},
         "seed": seed,
         "version": __version__,
-        **{key: matrix.attrs[key] for key in (SOURCE, "reading") if key in matrix.attrs},
+        **{key: matrix.attrs[key] for key in (SOURCE, SHEET, "reading") if key in matrix.attrs},
         "search": facts,
     }
     return as_biclusters(found, width, rules.mirror, axes_of(matrix), attrs)

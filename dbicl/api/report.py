@@ -12,10 +12,11 @@ from dbicl.api.enrich import ResultLike, as_result, enrich
 from dbicl.engine.progress import Progress
 from dbicl.io.formats import file_ending, stem_of
 from dbicl.io.gene_sets import GeneSetsLike, Path, read_gene_sets
+from dbicl.io.inputs import is_place
 from dbicl.io.location import Location
 from dbicl.io.output_file import check_file, new_file
 from dbicl.io.reading import notice
-from dbicl.io.searched import is_place, searched_matrix
+from dbicl.io.searched import searched_matrix
 from dbicl.model.display import counted
 from dbicl.model.errors import InputError
 from dbicl.model.matching import sample_annotations

@@ -14,7 +14,7 @@ from dbicl.engine.admission import admit
 from dbicl.engine.runner import Engine
 from dbicl.model.biclusters import Biclusters
 from dbicl.model.candidate import Candidate
-from dbicl.model.matrix import SOURCE, axes_of
+from dbicl.model.matrix import SHEET, SOURCE, axes_of
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.options import Preparation, sample_classes
 from dbicl.prepare.pipeline import Prepared, prepare
@@ -54,7 +54,7 @@ def run_search(
             "options": {**asdict(options), **method_options},
             "seed": options.seed,
             "version": __version__,
-            **{key: matrix.attrs[key] for key in (SOURCE, "reading") if key in matrix.attrs},
+            **{key: matrix.attrs[key] for key in (SOURCE, SHEET, "reading") if key in matrix.attrs},
             "preparation": prepared.record,
             "search": facts,
         }

@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+from copy import copy
+from functools import partial
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
@@ -10,6 +12,15 @@ import click
 
 from dbicl import __version__
 from dbicl.model.errors import InputError
+
+
+def _keeping_inputs(callback: Any, /, **options: Any) -> Any:
+    """Any other argument that names a file is an input, and so is whatever a result among them came from."""
+    if options.get("output") not in (None, "-", ""):
+        from dbicl.io.inputs import check_arguments
+
+        check_arguments(options["output"], [value for name, value in options.items() if name != "output"])
+    return callback(**options)
 
 
 class _Commands(click.Group):
@@ -22,7 +33,9 @@ class _Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
-        return command
+        guarded = copy(command)
+        guarded.callback = partial(_keeping_inputs, command.callback)
+        return guarded
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

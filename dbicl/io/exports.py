@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from io import BytesIO
+from itertools import pairwise
 from typing import IO
 
 import numpy as np
@@ -15,13 +16,14 @@ import pandas as pd
 
 from dbicl import __version__
 from dbicl.io.formats import file_ending
+from dbicl.io.inputs import check_not_input, recorded_inputs
 from dbicl.io.labels import as_text
 from dbicl.io.location import Location
 from dbicl.io.memberships import by_name, feature_annotation, for_obsm, for_varm, members, names_of
 from dbicl.io.output_file import new_file
 from dbicl.io.reading import notice
 from dbicl.io.result_store import as_json
-from dbicl.io.tables_out import TABLE_FORMATS, dump_table, format_of, inert, rewritten
+from dbicl.io.tables_out import TABLE_FORMATS, dump_table, dump_tables, format_of, inert, rewritten
 from dbicl.model.arrays import Array
 from dbicl.model.biclusters import Biclusters
 from dbicl.model.errors import InputError
@@ -35,6 +37,7 @@ _TABLES: dict[str, Callable[[Biclusters], pd.DataFrame]] = {
     "activity": lambda result: by_name(result, result.activity()),
     "active": lambda result: by_name(result, result.active()).astype(np.int8),
 }
+BATCH_MEMBERS = 2**17
 _BICLUST_SLOTS = ("RowxNumber", "NumberxCol")
 Writer = Callable[[IO[bytes]], None]
 
@@ -67,6 +70,8 @@ def export(
     else:
         files = {"": writer(result, kind, table, symbols)}
     paths = [f"{os.fspath(path).rstrip('/')}/{name}" if name else path for name in files]
+    for each in paths:
+        check_not_input(each, recorded_inputs(result.attrs))
     with ExitStack() as stack:
         streams = [stack.enter_context(new_file(each, overwrite)) for each in paths]
         for write, stream in zip(files.values(), streams, strict=True):
@@ -98,13 +103,22 @@ def _check(kind: str, table: str | None, symbols: bool) -> None:
 def writer(result: Biclusters, kind: str, table: str | None, symbols: bool) -> Writer:
     """What writes a format of one file to a stream."""
     _check(kind, table, symbols)
+    if kind in TABLE_FORMATS and table in (None, "members"):
+        return lambda stream: dump_tables(map(members, _batches(result)), stream, kind)
     if kind in TABLE_FORMATS:
-        return partial(dump_table, _TABLES[table or "members"](result), kind=kind)
+        return partial(dump_table, _TABLES[str(table)](result), kind=kind)
     if kind == "h5ad":
         return partial(_dump_anndata, result)
     labels = _feature_labels(result, symbols)
     lines = {"gmt": _gmt, "blocks": _blocks, "json": _json}[kind](result, labels)
     return lambda stream: stream.writelines(f"{line}\n".encode() for line in lines)
+
+
+def _batches(result: Biclusters) -> Iterator[Biclusters]:
+    """A miner's result has millions of members, and as a table they take far more memory than as a file."""
+    batch_of = np.cumsum(result.n_rows + result.n_cols) // BATCH_MEMBERS
+    edges = [0, *(np.flatnonzero(np.diff(batch_of)) + 1).tolist(), len(result)]
+    return (result[start:stop] for start, stop in pairwise(edges))
 
 
 def _feature_labels(result: Biclusters, symbols: bool) -> Array:
@@ -188,7 +202,10 @@ def _dump_mask(result: Biclusters, name: str, stream: IO[bytes]) -> None:
         )
     else:
         mask, index, columns = result.columns_, names, pd.Index(as_text(result.axes[SAMPLE].values))
-    dump_table(pd.DataFrame(mask.astype(np.int8), index, columns), stream, "tsv")
+    # R would keep the apostrophe that guards a label such as +DOX in a spreadsheet.
+    pd.DataFrame(mask.astype(np.int8), index, columns).to_csv(
+        stream, mode="wb", sep="\t", lineterminator="\n"
+    )
 
 
 def _dump_anndata(result: Biclusters, stream: IO[bytes]) -> None:

@@ -2,19 +2,25 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, count
 from typing import Any, TypeAlias
 
 import fsspec
 
 from dbicl.io.location import Location
 from dbicl.io.ontology import annotated_sets, parse_obo
+from dbicl.io.reading import notice, some_of
+from dbicl.io.table.names import stem
 from dbicl.model.errors import InputError
 from dbicl.model.gene_sets import GeneSets
 
 Path: TypeAlias = str | os.PathLike[str]
 GeneSetsLike: TypeAlias = GeneSets | Mapping[str, Iterable[Any]] | Path | Sequence[Path]
+_Entry: TypeAlias = tuple[str, str, list[str]]
+"""A GMT line's name, description and genes."""
 
 _WEIGHT = re.compile(r",-?\d*\.?\d+$")
 _NO_DESCRIPTION = {"na", "n/a", "null", "none"}
@@ -56,12 +62,14 @@ def read_gene_sets(
         or not all(isinstance(p, str | os.PathLike) for p in paths)
     ):
         raise InputError("Gene sets must be a GMT or GAF file, a list of such files, or a dict of lists.")
-    lines = (line for path in paths for line in _lines(Location.of(path), encoding))
+    files = [_lines(Location.of(path), encoding) for path in paths]
     if ontology is None:
-        sets = _parse_gmt(lines)
+        sets = _gmt_sets(files)
     else:
         terms = parse_obo(_lines(Location.of(ontology), encoding), str(Location.of(ontology)))
-        rows = ((place, _fields(line)) for place, line in lines if not line.lstrip('"').startswith("!"))
+        rows = (
+            (place, _fields(line)) for place, line in chain(*files) if not line.lstrip('"').startswith("!")
+        )
         codes = [exclude_evidence] if isinstance(exclude_evidence, str) else exclude_evidence
         sets = annotated_sets(rows, terms, aspect, {code.upper() for code in codes})
     sources = tuple(str(Location.of(path)) for path in paths)
@@ -99,9 +107,30 @@ def _fields(line: str) -> list[str]:
     return [field.strip().strip('"').strip().replace("\xa0", " ") for field in line.split("\t")]
 
 
-def _parse_gmt(lines: Iterable[tuple[str, str]]) -> GeneSets:
+def _gmt_sets(files: Iterable[Iterable[tuple[str, str]]]) -> GeneSets:
     sets: dict[str, list[str]] = {}
-    descriptions, places = [], []
+    descriptions, renamed = [], []
+    for lines in files:
+        places, entries = zip(*found, strict=True) if (found := list(_gmt_entries(lines))) else ((), ())
+        if _lacks_descriptions(entries):
+            notice(f"{places[0]}: the second field is a gene, so the file is read as having no descriptions.")
+            entries = tuple((name, "", [first, *genes] if first else genes) for name, first, genes in entries)
+        for name, description, genes in entries:
+            free = next(
+                each
+                for each in (name if n == 1 else f"{name} ({n})" for n in count(1))
+                if each not in sets or set(sets[each]) == set(genes)
+            )
+            if free not in sets:
+                sets[free] = genes
+                descriptions.append(description)
+                renamed += [free] * (free != name)
+    if renamed:
+        notice(f"Gene sets of one name hold different genes, so the later are called {some_of(renamed)}.")
+    return GeneSets.of(sets, descriptions)
+
+
+def _gmt_entries(lines: Iterable[tuple[str, str]]) -> Iterator[tuple[str, _Entry]]:
     for place, line in lines:
         name, *rest = line.split("\t", 2)
         listed = rest.pop() if len(rest) > 1 else ""
@@ -119,25 +148,20 @@ def _parse_gmt(lines: Iterable[tuple[str, str]]) -> GeneSets:
             )
         if not rest or not name:
             raise InputError(f"{place}: a GMT line is a name, a description and genes, separated by tabs.")
-        genes = list(filter(None, genes))
-        if name in sets:
-            if set(sets[name]) != set(genes):
-                raise InputError(f"{place}: the set {name!r} came before with other genes. Rename one.")
-            continue
-        sets[name] = genes
-        descriptions.append("" if rest[0].lower() in _NO_DESCRIPTION or rest[0] == name else rest[0])
-        places.append(place)
-    found = GeneSets.of(sets, descriptions)
-    _check_descriptions(found, places)
-    return found
+        is_empty = rest[0].lower() in _NO_DESCRIPTION or rest[0] == name
+        yield place, (name, "" if is_empty else rest[0], list(filter(None, genes)))
 
 
-def _check_descriptions(sets: GeneSets, places: list[str]) -> None:
-    """Without the description column, each set would silently lose its first gene."""
-    genes = set(sets.genes)
-    suspects = [place for place, text in zip(places, sets.descriptions, strict=True) if text in genes]
-    if len(suspects) > len(sets) / 4:
-        raise InputError(
-            f"{suspects[0]}: the second field is a gene, but GMT keeps it for a description. "
-            "Insert one, even an empty one, after each set's name."
-        )
+def _lacks_descriptions(entries: Sequence[_Entry]) -> bool:
+    """Whether most second fields are spelled like the genes, or like symbols, which share no stem."""
+    seconds = Counter(
+        stem(second) for _, second, genes in entries[:200] if second and second != str(len(genes))
+    )
+    stems = {stem(gene) for _, _, genes in entries[:200] for gene in genes[:100]} if seconds else set()
+    n_like = sum(
+        number
+        for text, number in seconds.items()
+        if text in stems
+        or (number == 1 < len(seconds) and re.fullmatch(r"[A-Z][A-Z0-]{1,9}|[A-Z][a-z]{1,5}0[a-z0]*", text))
+    )
+    return 2 * n_like > len(entries[:200])

@@ -7,8 +7,8 @@ import xarray as xr
 from dbicl.io.labels import labelled
 from dbicl.io.reading import Reading
 from dbicl.io.rows import Matrix
-from dbicl.io.sources import open_input, source_of
-from dbicl.model.matrix import SOURCE
+from dbicl.io.sources import is_path, open_input, source_of
+from dbicl.model.matrix import SHEET, SOURCE
 
 READING = "reading"
 MOST_BYTES_IN_MEMORY = 2**28
@@ -44,6 +44,9 @@ def open_matrix(data: Any, **reading: Any) -> xr.DataArray:
     recorded, files = options.recorded(), opened.paths[0] if len(opened.paths) == 1 else list(opened.paths)
     if isinstance(data, xr.DataArray):
         recorded, files = data.attrs.get(READING, {}) | recorded, data.encoding.get(SOURCE, [])
+        matrix.attrs.update({SHEET: data.attrs[SHEET]} if SHEET in data.attrs else {})
+    if is_path(options.samples):
+        matrix.attrs[SHEET] = source_of(options.samples)
     if recorded:
         matrix.attrs[READING] = recorded
     if files:

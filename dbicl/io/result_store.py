@@ -105,7 +105,12 @@ def open_result(
         check_mark(mark_of(attributes), "result", location)
         check_chunks(group, location)
         arrays = dict(group.arrays())
-        annotations = attributes.get("coordinates", "").split()
+        # When xarray copies a store, it lists the samples' annotations on the array that lies along them.
+        listed = [
+            attributes.get("coordinates", ""),
+            *(each.attrs.get("coordinates", "") for each in arrays.values()),
+        ]
+        annotations = list(dict.fromkeys(" ".join(map(str, listed)).split()))
         # In format 1, an annotation may have the name of an array that came later.
         is_first = mark_of(attributes)["version"] == 1
         wanted = _ARRAYS if is_first else _ARRAYS | _SINCE_2

@@ -1,21 +1,16 @@
 """Opens again the matrix that a result came from."""
 
-import os
-import re
 from typing import Any
 
 import xarray as xr
 
+from dbicl.io.inputs import assays_in, is_place
 from dbicl.io.location import Location
 from dbicl.io.matrix import READING, open_matrix
 from dbicl.io.sources import assays_of, is_path
 from dbicl.model.biclusters import Biclusters
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import SOURCE
-
-
-def is_place(source: str) -> bool:
-    return os.path.isabs(source) or bool(re.match(r"[\w:+]+://", source))
 
 
 def searched_matrix(result: Biclusters, given: Any, cure: str) -> xr.DataArray:
@@ -37,7 +32,7 @@ def searched_matrix(result: Biclusters, given: Any, cure: str) -> xr.DataArray:
 
 def _recorded_input(result: Biclusters, cure: str) -> Any:
     source = str(result.attrs.get(SOURCE, ""))
-    assays = {} if is_place(source) else dict(re.findall(r"([^=]+)=(.+?)(?:, (?=[^=,]+=)|$)", source))
+    assays = assays_in(source)
     for path in assays.values() or [source]:
         if not is_place(path):
             raise InputError(

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import chain
 from typing import IO, Any
 
 import numpy as np
@@ -40,16 +41,33 @@ def format_of(path: str | os.PathLike[str]) -> str:
 
 def dump_table(frame: pd.DataFrame, stream: IO[bytes], kind: str) -> None:
     """A named index is written as the first column; one without a name is not written."""
-    if any(name is not None for name in frame.index.names):
-        frame = frame.reset_index(allow_duplicates=True)
-    if kind == "parquet":
-        frame.to_parquet(stream, index=False)
+    is_named = any(name is not None for name in frame.index.names)
+    dump_tables([frame.reset_index(allow_duplicates=True) if is_named else frame], stream, kind)
+
+
+def dump_tables(parts: Iterable[pd.DataFrame], stream: IO[bytes], kind: str) -> None:
+    """One table from its parts, of which there is one at least."""
+    if kind != "parquet":
+        for number, part in enumerate(parts):
+            separator = "," if kind == "csv" else "\t"
+            _inert_cells(part).to_csv(
+                stream, mode="wb", sep=separator, index=False, header=not number, lineterminator="\n"
+            )
         return
+    from pyarrow import Table, parquet
+
+    tables = (Table.from_pandas(part, preserve_index=False) for part in parts)
+    with parquet.ParquetWriter(stream, (first := next(tables)).schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+
+
+def _inert_cells(frame: pd.DataFrame) -> pd.DataFrame:
     safe = frame.set_axis([inert(name) for name in frame.columns], axis=1)
     for column, dtype in enumerate(frame.dtypes):
         if dtype.kind not in NUMBER_KINDS:
             safe.isetitem(column, np.fromiter(rewritten(frame.iloc[:, column].tolist(), _one_cell), object))
-    safe.to_csv(stream, mode="wb", sep="," if kind == "csv" else "\t", index=False, lineterminator="\n")
+    return safe
 
 
 def _one_cell(cell: Any) -> Any:

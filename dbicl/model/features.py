@@ -23,7 +23,7 @@ def locate_features(option: str, names: Any, axes: xr.DataArray | xr.Dataset) ->
     if wanted.empty:
         raise InputError(f"{option} names no feature.")
     known = [pd.Series(axes[key].values).astype(str) for key in (FEATURE, SYMBOL) if key in axes.coords]
-    known += [symbols.str.split(SYMBOL_SEPARATOR).explode().str.strip() for symbols in known[1:]]
+    known += [symbols.str.split(SYMBOL_SEPARATOR).explode().str.strip() for symbols in known]
     chosen = np.zeros(axes.sizes[FEATURE], bool)
     for fold in (False, True):
         keys = wanted.str.casefold() if fold else wanted

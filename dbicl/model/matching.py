@@ -11,8 +11,8 @@ from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE, SYMBOL
 
-SYMBOL_SEPARATOR = "///"
-"""GEO and Affymetrix join the genes of one probe with it."""
+SYMBOL_SEPARATOR = r"///|;|\|"
+"""A pattern. GEO joins a probe's genes by ///, MaxQuant a group's by ;, and TCGA a symbol to its id by |."""
 MOST_LEVELS = 14
 """As many as colours can tell apart."""
 

@@ -11,6 +11,7 @@ SAMPLE = "sample"
 MODALITY = "modality"
 SYMBOL = "symbol"
 SOURCE = "source"
+SHEET = "sample_sheet"
 
 
 def axes_of(matrix: xr.DataArray) -> xr.Dataset:

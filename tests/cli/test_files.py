@@ -106,3 +106,21 @@ def test_bad_input_gets_one_line_and_leaves_nothing(run, line, cause):
     assert (ran.exit_code, ran.stdout, ran.stderr.count("\n")) == (1, "", 1)
     assert cause in ran.stderr
     assert sorted(os.listdir()) == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "export s.zarr -o protein.csv",
+        "export s.zarr -o sheet.csv",
+        "associate s.zarr -o protein.csv",
+        "associate r.zarr --samples sheet.csv -o sheet.csv",
+        "enrich r.zarr rna.tsv -o rna.tsv",
+        "export s.zarr -o s.zarr/zarr.json",
+    ],
+)
+def test_no_output_replaces_an_input(run, line):
+    result = dbicl.open_result("r.zarr")
+    result.attrs.update(dbicl.open_matrix("protein.csv", samples="sheet.csv").attrs)
+    result.save("s.zarr")
+    assert "is an input, so it is kept" in run(f"{line} --overwrite").stderr

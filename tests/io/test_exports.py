@@ -145,3 +145,29 @@ def test_an_impossible_export_writes_nothing(result, tmp_path, name, options, me
     with pytest.raises(dbicl.InputError, match=message):
         result.export(tmp_path / name, **options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("kind", ["tsv", "parquet"])
+def test_members_are_the_same_when_written_in_batches(result, tmp_path, monkeypatch, kind):
+    result.export(tmp_path / f"whole.{kind}")
+    monkeypatch.setattr("dbicl.io.exports.BATCH_MEMBERS", 1)
+    result.export(tmp_path / f"parts.{kind}")
+    read = {"tsv": pd.read_table, "parquet": pd.read_parquet}[kind]
+    pd.testing.assert_frame_equal(read(tmp_path / f"parts.{kind}"), read(tmp_path / f"whole.{kind}"))
+
+
+def test_r_gets_the_labels_as_they_are(result, tmp_path):
+    result.export(tmp_path / "r", format="biclust")
+    assert [
+        line[0] for line in cells(tmp_path / "r" / "RowxNumber.tsv")[1:]
+    ] == result.axes.feature.values.tolist()
+    assert cells(tmp_path / "r" / "NumberxCol.tsv")[0][2] == "@s1"
+
+
+def test_an_export_does_not_replace_the_searched_file(result, tmp_path):
+    (tmp_path / "study.tsv").write_text("mine")
+    (tmp_path / "link.tsv").symlink_to(tmp_path / "study.tsv")
+    result.attrs["source"] = f"rna={tmp_path / 'study.tsv'}, protein=DataFrame"
+    with pytest.raises(dbicl.InputError, match="is an input"):
+        result.export(tmp_path / "link.tsv", overwrite=True)
+    assert (tmp_path / "study.tsv").read_text() == "mine"

@@ -1,8 +1,11 @@
 import gzip
 
+import numpy as np
 import pytest
+import xarray as xr
 
 import dbicl
+from dbicl.model.candidate import Candidate
 from tests.results import result_of
 
 GMT = "growth, fast\tabout it\tA\tB\tC\nrepair\tna\tC\tD\n"
@@ -102,8 +105,6 @@ def test_several_files_compression_and_encoding(saved):
     ("text", "cause"),
     [
         (GMT.replace("\t", ","), "line 1: a GMT line"),
-        (GMT + "repair\t\tZ\n", "line 3: the set 'repair' came before"),
-        ("one\tA\tB\ntwo\tB\tA\tC\n", "second field is a gene"),
         (GAF, "this is a GAF file"),
         (GAF.partition("\n")[2].replace("GO:3", "GO:0000003"), "this is a GAF file"),
         ("", "no usable gene set"),
@@ -147,3 +148,26 @@ def test_accessions_and_unambiguous_synonyms_match(saved):
 def test_bad_gaf_or_obo(saved, gaf, obo, cause):
     with pytest.raises(dbicl.InputError, match=cause):
         dbicl.read_gene_sets(saved(gaf, "a.gaf"), ontology=saved(obo, "go.obo"))
+
+
+def test_a_repeated_name_keeps_both_sets(saved, caplog):
+    sets = dbicl.read_gene_sets(saved("a\t\tX\tY\na\t\tZ\na\t\tY\tX\na\t\tZ\n"))
+    assert sets.to_dict() == {"a": ["X", "Y"], "a (2)": ["Z"]}
+    assert '"a (2)"' in caplog.text
+
+
+@pytest.mark.parametrize("genes", ["G01 G02 G03 G04", "CDK4 MYC EGFR TP53", "672 7157 4609 55"])
+def test_a_gmt_without_descriptions_keeps_its_first_genes(saved, genes):
+    a, b, c, d = genes.split()
+    files = [saved(f"one\t{a}\t{b}\ntwo\t{c}\t{d}\n"), saved(f"x\tR-HSA-1\t{a}\ny\tR-HSA-2\t{b}\n", "b.gmt")]
+    assert dbicl.read_gene_sets(files).to_dict() == {"one": [a, b], "two": [c, d], "x": [a], "y": [b]}
+
+
+@pytest.mark.parametrize("label", ["G{0};H{0}", "G{0}|90{0}", "H{0} /// G{0}"])
+def test_a_label_may_join_several_names(label):
+    axes = xr.Dataset(coords={"feature": [label.format(row) for row in range(40)], "sample": list("abc")})
+    found = Candidate(np.arange(10), np.ones(10, int), np.arange(3))
+    terms = dbicl.enrich(
+        dbicl.Biclusters.from_candidates([found], axes, {}), {"s": [f"G{row}" for row in range(10)]}
+    )
+    assert terms["overlap"].tolist() == [10]

@@ -55,11 +55,13 @@ def test_a_store_may_have_any_other_name(result, folder, name):
     assert len(dbicl.open_result(f"{folder}/{name}")) == 2
 
 
-def test_a_matrix_can_replace_its_own_input(folder):
+def test_a_matrix_does_not_replace_its_own_input(folder):
     values = np.arange(6.0).reshape(2, 3)
-    dbicl.convert(values, f"{folder}/m.zarr")
-    dbicl.convert(f"{folder}/m.zarr", f"{folder}/m.zarr", overwrite=True, transpose=True)
-    np.testing.assert_array_equal(dbicl.open_matrix(f"{folder}/m.zarr"), values.T)
+    dbicl.convert(values, path := f"{folder}/m.zarr")
+    for data in path, {"rna": path}, dbicl.open_matrix(path):
+        with pytest.raises(dbicl.InputError, match="is an input"):
+            dbicl.convert(data, path, overwrite=True, transpose=True)
+    np.testing.assert_array_equal(dbicl.open_matrix(path), values)
 
 
 def test_what_is_not_ours_is_never_replaced(result, tmp_path):
