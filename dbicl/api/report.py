@@ -4,7 +4,7 @@ import os
 from contextlib import closing
 from typing import Any
 
-import numpy as np
+import xarray as xr
 
 from dbicl.api.activity import has_changed, with_activity
 from dbicl.api.associate import associate, with_samples
@@ -17,13 +17,13 @@ from dbicl.io.location import Location
 from dbicl.io.output_file import check_file, new_file
 from dbicl.io.reading import notice
 from dbicl.io.searched import searched_matrix
+from dbicl.model.biclusters import Biclusters
 from dbicl.model.display import counted
 from dbicl.model.errors import InputError
-from dbicl.model.matching import sample_annotations
-from dbicl.model.matrix import SOURCE
+from dbicl.model.matching import annotations
+from dbicl.model.matrix import SAMPLE, SOURCE
 from dbicl.model.options import check_count
 
-ALPHA = 0.05
 _CHANGED = (
     "The matrix's values have changed since the search, so the heatmaps of genes are left out. "
     "All else describes the values that were searched."
@@ -49,6 +49,7 @@ def report(
     matrix: Any = None,
     gene_sets: GeneSetsLike | None = None,
     samples: Any = None,
+    survival: tuple[str, str] | None = None,
     title: str | None = None,
     max_figures: int = MOST_LISTED,
     overwrite: bool = False,
@@ -66,82 +67,68 @@ def report(
         Adds enrichment. Further keywords, such as ``ontology``, go to :func:`dbicl.enrich`.
     samples
         A sample sheet. Its annotations, like the matrix's own, are drawn and tested.
+    survival
+        The names of a time and of its event, where :func:`dbicl.associate` cannot tell them by itself.
     max_figures
         How many biclusters get a heatmap of their genes. With 0, the matrix is not needed.
     """
-    from dbicl.plot.colours import as_annotation
     from dbicl.plot.report import cells, contents, facts, links, render
 
     check_count("max_figures", max_figures, 0)
     if enrichment and gene_sets is None:
         raise InputError(f"{next(iter(enrichment))} is for enrichment, which needs gene_sets (--gene-sets).")
     check_report_path(output, overwrite)
-    whole, result_path = with_samples(as_result(result), samples), result
-    result, values, warnings = whole[:MOST_LISTED], None, []
-    if len(result) and max_figures:
-        cure = "with --matrix (matrix= in Python), or leave out the heatmaps with --max-figures 0."
-        values = searched_matrix(result, matrix, cure)
-        if has_changed(result, values):
-            values = None
-            warnings.append(_CHANGED)
-            notice(f"Warning: {_CHANGED} Give the matrix that was searched with --matrix, or search again.")
-        else:
-            result = with_activity(result, values)
-    activity = result.sample_activity
-    if activity is None:
-        activity = np.full((len(result), result.matrix_shape[1]), np.nan, np.float32)
-    run = {"Result": [_files(result_path)], **facts.about_search(whole, values)}
-
-    sets, terms = None, {}
+    whole = with_samples(as_result(result), samples)
+    listed, values, warnings = _with_values(whole[:MOST_LISTED], matrix, wanted=max_figures > 0)
+    if len(whole) > MOST_LISTED:
+        warnings.append(f"Only the first {MOST_LISTED:,} modules are listed, tested and searched.")
+    run = {"Result": [_file(result)], **facts.about_search(whole, values), "Sample sheet": [_file(samples)]}
+    page = contents.Contents(listed)
     if gene_sets is not None:
         sets = read_gene_sets(gene_sets, ontology=enrichment.pop("ontology", None))
-        table = enrich(result, sets, **enrichment)
-        terms = contents.terms_of(table, sets)
-        run["Gene sets"] = facts.about_enrichment(table, len(result), ", ".join(sets.sources))
-    annotations = [as_annotation(*each) for each in sample_annotations(result.axes, None).items()]
-    linked: list[list[dict[str, Any]]] = [[] for _ in range(len(result))]
-    if annotations and len(result) and result.sample_activity is not None:
-        tests = associate(result)
-        linked = links.links_of(result, activity, annotations, tests)
-        run["Sample annotations"] = facts.about_association(tests, ALPHA, _files(samples))
-
-    kept = contents.kept_samples(result, activity)
-    layouts: dict[int, Any] = {}
-    coded: dict[int, Any] = {}
+        terms = enrich(listed, sets, **enrichment)
+        page.add_gene_sets(sets, terms)
+        run["Gene sets"] = facts.about_enrichment(terms, len(listed), ", ".join(sets.sources))
+    if len(listed) and (survival or annotations(listed.axes, SAMPLE)):
+        try:
+            tests = associate(listed, survival=survival)
+        except InputError as untestable:
+            if survival:
+                raise
+            run["Sample annotations"] = [str(untestable)]
+        else:
+            page.add_annotations(links.annotations_and_links(listed, page.activity, page.kept, tests))
+            run["Sample annotations"] = facts.about_association(tests, contents.ALPHA)
     if values is not None:
         with closing(Progress(progress)) as bar:
             bar.enter_stage("heatmaps")
-            bar.start_round(min(len(result), max_figures))
-            layouts, coded = cells.heatmaps(result[:max_figures], activity, values, kept, bar.advance)
-    page = {
-        "alpha": ALPHA,
-        "genes": contents.genes_of(result.axes),
-        "samples": contents.samples_of(result.axes, kept, annotations, activity),
-        "annotations": [contents.annotation_of(each, kept) for each in annotations],
-        "sets": sets and contents.sets_of(sets),
-        "modules": [
-            contents.module_of(
-                one,
-                levels,
-                kept,
-                {"terms": terms.get(one.id, []), "links": own, "heatmap": layouts.get(one.id)},
-            )
-            for one, levels, own in zip(result, activity, linked, strict=True)
-        ],
-    }
-    source, (n_rows, n_cols) = str(result.attrs.get(SOURCE, "")), result.matrix_shape
-    if len(whole) > MOST_LISTED:
-        warnings.append(f"Only the first {MOST_LISTED:,} modules are listed, and searched.")
+            page.add_heatmaps(cells.heatmaps(listed[:max_figures], page.activity, values, page.kept))
+
+    source, (n_rows, n_cols) = str(whole.attrs.get(SOURCE, "")), whole.matrix_shape
     words = {
         "title": title or (f"Modules of {Location.of(source).name}" if is_place(source) else "Modules"),
-        "heading": f"{counted(len(whole), 'module')} in {n_rows:,} genes × {n_cols:,} samples",
+        "heading": f"{counted(len(whole), 'module')} in a matrix of {n_rows:,} rows × {n_cols:,} samples",
         "warnings": warnings,
         "notes": whole.notes,
         "facts": run,
     }
     with new_file(output, overwrite) as stream:
-        stream.writelines(piece.encode(errors="replace") for piece in render(words, page, coded))
+        stream.writelines(piece.encode(errors="replace") for piece in render(words, page.data, page.cells))
 
 
-def _files(given: Any) -> str:
+def _with_values(
+    result: Biclusters, given: Any, wanted: bool
+) -> tuple[Biclusters, xr.DataArray | None, list[str]]:
+    """The result with its activity, the matrix if it may be drawn, and warnings."""
+    if not wanted or not len(result):
+        return result, None, []
+    cure = "with --matrix (matrix= in Python), or leave out the heatmaps with --max-figures 0."
+    matrix = searched_matrix(result, given, cure)
+    if has_changed(result, matrix):
+        notice(f"Warning: {_CHANGED} Give the matrix that was searched with --matrix, or search again.")
+        return result, None, [_CHANGED]
+    return with_activity(result, matrix), matrix, []
+
+
+def _file(given: Any) -> str:
     return str(Location.of(given)) if isinstance(given, str | os.PathLike) else ""

@@ -16,6 +16,7 @@ from dbicl.cli.convert import named_assays
     "--matrix", multiple=True, metavar="INPUT", help="The input, if it has moved. Repeat for assays."
 )
 @click.option("--samples", metavar="FILE", help="A sample sheet, to draw and to test.")
+@click.option("--survival", nargs=2, metavar="TIME EVENT", help="Test and draw these as survival.")
 @click.option("--title", help="The page's heading.")
 @click.option("--max-figures", default=1000, show_default=True, help="How many biclusters get a heatmap.")
 @click.option("--gene-sets", multiple=True, metavar="FILE", help="GMT or GAF, for enrichment. Repeatable.")

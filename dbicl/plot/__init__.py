@@ -14,10 +14,12 @@ from dbicl.plot.heatmaps import heatmap
 from dbicl.plot.outcomes import activity_by, kaplan_meier
 from dbicl.plot.overviews import activity, overlaps, overview
 from dbicl.plot.profiles import profile
+from dbicl.plot.traits import associations
 
 __all__ = [
     "activity",
     "activity_by",
+    "associations",
     "enrichment",
     "heatmap",
     "kaplan_meier",

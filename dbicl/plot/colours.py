@@ -9,6 +9,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
+from dbicl.analysis.traits import read_trait
 from dbicl.model.arrays import Array
 from dbicl.model.matching import is_known
 
@@ -19,7 +20,6 @@ PALETTE = (
 )
 RISING, FALLING = "#D55E00", "#0072B2"
 _RAMP_ENDS = "#3F007D", "#00441B", "#7F2704", "#08306B"
-_MOST_CODES = 4
 _GOLDEN_TURN = 0.381966
 
 
@@ -36,7 +36,7 @@ class Groups:
     def of(cls, name: str, values: Array) -> Self:
         known = is_known(values)
         texts = [f"{each:g}" if isinstance(each, float) else str(each) for each in values.tolist()]
-        levels = sorted(set(np.array(texts, object)[known]), key=_natural)
+        levels = sorted(set(np.array(texts, object)[known]), key=natural)
         return cls(name, levels, np.where(known, pd.Index(levels, dtype=object).get_indexer(texts), -1))
 
     @property
@@ -75,9 +75,11 @@ class OnOff(Groups):
 
 
 def as_annotation(name: str, values: Array) -> Annotation:
-    if values.dtype.kind in "iuf" and len(np.unique(values[np.isfinite(values)])) > _MOST_CODES:
-        return Measure(name, np.where(np.isfinite(values), values, np.nan))
-    return Groups.of(name, values)
+    """As the tests read it: "[Not Available]" is missing, and batches 1 to 5 are groups."""
+    trait = read_trait(name, values, asked=True)
+    if trait.codes is not None:
+        return Groups.of(name, np.array([*trait.levels, ""], object)[trait.codes])
+    return Groups.of(name, values) if trait.numbers is None else Measure(name, trait.numbers)
 
 
 def _turn(name: str) -> int:
@@ -85,7 +87,7 @@ def _turn(name: str) -> int:
     return zlib.crc32(name.encode(errors="replace"))
 
 
-def _natural(text: str) -> list[Any]:
+def natural(text: str) -> list[Any]:
     """Sorts "day 2" before "day 10"."""
     parts = re.split(r"(^-\d+(?:\.\d+)?|\d+(?:\.\d+)?)", text)
     return [[float(part) if place % 2 else part.casefold() for place, part in enumerate(parts)], text]

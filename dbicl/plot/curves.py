@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
+from dbicl.analysis.follow_up import FollowUp
 from dbicl.model.arrays import Array
+from dbicl.model.candidate import ON_OFF
 from dbicl.model.on_off import is_on
 from dbicl.model.options import check_choice
 
@@ -27,8 +29,10 @@ class Arm(NamedTuple):
         return stats.ecdf(self.censored).sf
 
 
-def arms(activity: Array, times: Array, events: Array, split: str) -> list[Arm]:
-    """The low arm and the high arm, of the samples for which all three are known. Either may be empty."""
+def arms(activity: Array, kind: str, follow_up: FollowUp, split: str | None = None) -> list[Arm]:
+    """The low and the high arm, of the samples whose activity and outcome are known. Either may be empty."""
+    split = split or ("active" if kind == ON_OFF else "median")
+    times, events = follow_up.times, follow_up.events
     check_choice("split", split, SPLITS)
     known = np.isfinite(activity) & np.isfinite(times) & np.isfinite(events)
     if split == "active" or not known.any():

@@ -4,12 +4,11 @@ import warnings
 from typing import Any
 
 import numpy as np
-import xarray as xr
 from matplotlib.axes import Axes
 
+from dbicl.analysis.follow_up import read_follow_up
 from dbicl.model.arrays import Array
 from dbicl.model.biclusters import Bicluster, Biclusters
-from dbicl.model.candidate import ON_OFF
 from dbicl.model.display import counted, p_text
 from dbicl.model.errors import InputError
 from dbicl.model.matching import sample_annotations
@@ -113,8 +112,9 @@ def kaplan_meier(
     if not len(one):
         return canvas.nothing(ax)
     table, axes = scored(one, matrix, samples)
-    split = split or ("active" if one[0].kind == ON_OFF else "median")
-    low, high = both = arms(table.to_numpy()[:, 0], *_follow_up(axes, survival), split)
+    if not isinstance(survival, tuple | list) or len(columns := sample_annotations(axes, survival)) != 2:
+        raise InputError('survival must name two annotations, as in ("time", "event").')
+    low, high = both = arms(table.to_numpy()[:, 0], one[0].kind, read_follow_up(columns, *survival), split)
     for empty in (arm for arm in both if not len(arm.times)):
         raise InputError(f'No sample with a known outcome is "{empty.name}" in bicluster {one.ids[0]}.')
 
@@ -149,14 +149,3 @@ def _below(ax: Axes, text: str, time: float, line: int, colour: str, ha: str = "
         "annotation_clip": False,
     }
     ax.annotate(text, (time, 0), (0, -38 - 11 * line), ha=ha, fontsize=canvas.SMALL, color=colour, **place)
-
-
-def _follow_up(axes: xr.Dataset, survival: tuple[str, str]) -> tuple[Array, Array]:
-    if not isinstance(survival, tuple | list) or len(survival) != 2:
-        raise InputError('survival must name two annotations, as in ("time", "event").')
-    times, events = (sample_annotations(axes, name)[name] for name in survival)
-    if times.dtype.kind not in "iuf" or (times < 0).any():
-        raise InputError(f"{survival[0]!r} must hold times, which are numbers from 0.")
-    if events.dtype.kind not in "biuf" or not np.isin(events[events == events], (0, 1)).all():
-        raise InputError(f"{survival[1]!r} must hold 1 for an event and 0 for none.")
-    return times.astype(float), events.astype(float)

@@ -1,13 +1,15 @@
 """The part of a bicluster that a figure has room for, read from the matrix and scaled."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dbicl.analysis.member_rows import Reader
+from dbicl.analysis.member_rows import Reader, Rows
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import Threads
 from dbicl.model.arrays import Array
@@ -21,7 +23,6 @@ SCALES = {"z": "row z-score", "rank": "rank in row", None: "value"}
 _FEWEST_OF_A_SIGN = 15
 _FEWEST_OUTSIDE = 50
 _MOST_TO_POLISH = 200
-_CELLS_AT_ONCE = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,44 +105,64 @@ def among_all_samples(
     return View(bicluster, rows, np.concatenate(cols), n_outside)
 
 
-def read_panels(views: Sequence[View], matrix: xr.DataArray, scale: str | None) -> Iterator[Panel]:
-    """Views of one result. Many are read at once, so that a chunk which several need is read once."""
+def read_panels(views: Sequence[View], matrix: xr.DataArray, scale: str | None) -> list[Panel]:
+    """Views of one result. All are read together, so that a chunk which several need is read once."""
+    import dask.base
+
     check_choice("scale", scale, SCALES)
+    scales = [scale if _can_be_scaled(view.bicluster) else None for view in views]
+    # Negating a column comes before any scaling of the rows.
+    is_standard = [
+        own == "z" and (view.bicluster.col_signs > 0).all() for view, own in zip(views, scales, strict=True)
+    ]
+    standard = iter(_standardised(list(compress(views, is_standard)), matrix))
+    lazy = (_prepared(view, matrix) for view, done in zip(views, is_standard, strict=True) if not done)
+    prepared = iter(dask.base.compute(*lazy, traverse=False))
+    return [
+        Panel(_scaled(next(standard if done else prepared), view, own), SCALES[own])
+        for view, done, own in zip(views, is_standard, scales, strict=True)
+    ]
+
+
+def _can_be_scaled(bicluster: Bicluster) -> bool:
+    """Scaling each row would wipe out a constant row, or an order that runs down the rows."""
+    return bicluster.kind != CONSTANT and bicluster.attrs.get("options", {}).get("coherence") != "columns"
+
+
+def _standardised(views: Sequence[View], matrix: xr.DataArray) -> list[Array]:
+    """The values that activity is the mean of."""
     if not views:
-        return
-    first = views[0].bicluster
-    if not all(matrix.get_index(dim).equals(first.axes.get_index(dim)) for dim in (FEATURE, SAMPLE)):
-        matrix = cut(matrix, first.axes, *(np.arange(first.axes.sizes[dim]) for dim in (FEATURE, SAMPLE)))
+        return []
+    axes, record = views[0].bicluster.axes, views[0].bicluster.attrs.get("preparation", {})
+    if not all(matrix.get_index(dim).equals(axes.get_index(dim)) for dim in (FEATURE, SAMPLE)):
+        matrix = cut(matrix, axes, *(np.arange(axes.sizes[dim]) for dim in (FEATURE, SAMPLE)))
+    rows = np.unique(np.concatenate([view.rows for view in views]))
+    wanted = [(np.sort(view.rows), view.cols) for view in views]
     with Engine(Threads(), False) as engine:
-        reader = Reader(matrix, first.axes, first.attrs.get("preparation", {}), engine)
-    log_offsets = np.array(reader.scales.offsets, float)[reader.modality]
-    cols = np.unique(np.concatenate([view.cols for view in views]))
-    batches = np.cumsum([len(view.rows) for view in views]) * len(cols) // _CELLS_AT_ONCE
-    for batch in np.unique(batches):
-        some = [views[place] for place in np.flatnonzero(batches == batch).tolist()]
-        rows = np.unique(np.concatenate([view.rows for view in some]))
-        together = replace(first, rows=rows, signs=np.ones_like(rows), cols=cols, levels=np.zeros_like(cols))
-        block = together.submatrix(matrix, prepared=True).values
-        for view in some:
-            cells = block[np.searchsorted(rows, view.rows)][:, np.searchsorted(cols, view.cols)]
-            yield _scaled(cells.astype(float), view, log_offsets[view.rows], scale)
+        parts = Reader(matrix, axes, record, engine).standardised(rows).gather(_cells_of, wanted)
+    blocks = (np.concatenate(pieces) for pieces in zip(*parts, strict=True))
+    return [block[view.rows.argsort().argsort()] for block, view in zip(blocks, views, strict=True)]
 
 
-def _scaled(values: Array, view: View, log_offsets: Array, scale: str | None) -> Panel:
-    bicluster = view.bicluster
-    negated = np.isin(view.cols, bicluster.cols[bicluster.col_signs < 0])
-    values[:, negated] *= -1
-    # Scaling each row would wipe out a constant row, or an order that runs down the rows.
-    if bicluster.kind == CONSTANT or bicluster.attrs.get("options", {}).get("coherence") == "columns":
-        scale = None
+def _cells_of(part: Rows, wanted: Sequence[tuple[Array, Array]]) -> list[Array]:
+    return [part.values[np.isin(part.positions, rows)].take(cols, axis=1) for rows, cols in wanted]
+
+
+def _prepared(view: View, matrix: xr.DataArray) -> Any:
+    rows, cols, bicluster = view.rows, view.cols, view.bicluster
+    shown = replace(bicluster, rows=rows, signs=np.ones_like(rows), cols=cols, levels=np.zeros_like(cols))
+    negated = np.isin(cols, bicluster.cols[bicluster.col_signs < 0])
+    return shown.submatrix(matrix, prepared=True).data * np.where(negated, -1.0, 1.0)
+
+
+def _scaled(values: Array, view: View, scale: str | None) -> Array:
     if scale == "rank":
         ranks = pd.DataFrame(values).rank(axis=1)
-        return Panel(np.asarray((ranks - 0.5).div(ranks.count(axis=1), axis=0)), SCALES[scale])
-    values[~np.isfinite(values)] = np.nan
-    if scale is None:
-        return Panel(values, SCALES[scale])
-    logged = ~np.isnan(log_offsets) & ~negated.any()
-    values[logged] = np.log(np.maximum(values[logged], 0) + log_offsets[logged, None])
+        return np.asarray((ranks - 0.5).div(ranks.count(axis=1), axis=0))
+    values = np.where(np.isfinite(values), values, np.nan)
+    if scale is None or is_programme(view.bicluster):
+        return values
+    # An order may span a small part of a row's range, so its own samples set the scale.
     own = np.ma.masked_invalid(values[:, view.n_outside :] if len(view.cols) > view.n_outside + 1 else values)
     spread = np.where((own.max(axis=1) > own.min(axis=1)).filled(False), own.std(axis=1).filled(1), np.inf)
-    return Panel((values - own.mean(axis=1).filled(0)[:, None]) / spread[:, None], SCALES[scale])
+    return np.asarray((values - own.mean(axis=1).filled(0)[:, None]) / spread[:, None])

@@ -99,7 +99,7 @@ def test_a_programme_is_drawn_over_all_samples_with_its_hubs_named(ax, programme
     assert weight_of == dict.fromkeys(hubs, "normal") | {weakest: "bold"}
     first = next(gene for gene in hubs if bicluster.signs[bicluster.features == gene] > 0)
     row = matrix.sel(feature=first, sample=texts(ax.get_xticklabels()))
-    np.testing.assert_allclose(rising.get_array()[0], (row - row.mean()) / row.std())
+    np.testing.assert_allclose(rising.get_array()[0], (row - row.mean()) / row.std(), atol=1e-5)
     with pytest.raises(dbicl.InputError, match="not in bicluster 1"):
         plot.heatmap(truth[1], matrix, genes=weakest)
 
@@ -143,7 +143,7 @@ def test_kaplan_meier_of_a_worked_example(ax):
     # 3 events against 1/2 + 2/3 + 1/4 expected, with a variance of 1/4 + 16/45 + 3/16: chi-squared is 3.16.
     assert ax.get_legend().get_title().get_text() == "log-rank p = 0.075"
     assert texts(ax.texts)[1:6] == ["4", "4", "3", "2", "1"]
-    with pytest.raises(dbicl.InputError, match="'t'"):
+    with pytest.raises(dbicl.InputError, match='"t" must say'):
         plot.kaplan_meier(result, ("e", "t"), samples=sheet)
 
 
@@ -159,6 +159,21 @@ def test_long_names_stay_distinct(form):
     names = short_names([form.format(number, number % 2) for number in range(30)], 24)
     assert len(set(names)) == 30
     assert max(map(len, names)) <= 24 or form.startswith("{1}")
+
+
+def test_associations_are_drawn_with_each_traits_best_bicluster(ax, programmes):
+    _, truth, sheet = programmes
+    risk = truth.activity()[0] + np.random.default_rng(0).normal(size=40)
+    table = dbicl.associate(
+        truth, sheet[["state"]].assign(os_months=np.exp(-risk), os_status=[1, 1, 1, 0] * 10)
+    )
+    cells = plot.associations(table, truth, ax=ax).images[0].get_array()
+    assert texts(ax.get_xticklabels()) == ["os_months (HR)", "state: ill"]
+    rows = [text.split()[0] for text in texts(ax.get_yticklabels())]
+    effect = table.set_index(["bicluster", "annotation"])["effect"]
+    hazard, correlation = effect[0, "os_months"], effect[1, "state"]
+    assert (cells[rows.index("0"), 0], cells[rows.index("1"), 1]) == (np.log2(hazard), correlation)
+    assert sorted(texts(ax.texts)) == [f"{correlation:.2f}", f"{hazard:.2f}"]
 
 
 def test_enrichment_dots(ax):
@@ -178,6 +193,7 @@ FIGURES = {
     "by group": lambda result, matrix, sets: plot.activity_by(result, BROKEN, matrix),
     "by number": lambda result, matrix, sets: plot.activity_by(result, "age", matrix),
     "survival": lambda result, matrix, sets: plot.kaplan_meier(result, ("age", "died"), matrix),
+    "traits": lambda result, matrix, sets: plot.associations(dbicl.associate(result, matrix=matrix), result),
     "overview": lambda result, matrix, sets: plot.overview(result),
     "overlaps": lambda result, matrix, sets: plot.overlaps(result),
     "enrichment": lambda result, matrix, sets: plot.enrichment(

@@ -30,6 +30,11 @@ def study():
         "sample": [f"{MARKUP}{col}" for col in range(40)],
         "tissue": ("sample", np.where(liver, "liver", ["skin", MARKUP] * 20)),
         MARKUP: ("sample", np.arange(40) / 3),
+        "os_months": (
+            "sample",
+            np.exp(np.random.default_rng(0).normal(size=40) - truth.activity()[RIBOSOME].values),
+        ),
+        "os_status": ("sample", ["dead", "dead", "dead", "alive"] * 10),
     }
     attrs = {"method": MARKUP, "source": MARKUP, "options": {MARKUP: MARKUP}, "search": {"notes": [MARKUP]}}
     measured = {
@@ -108,6 +113,7 @@ def test_search(tab):
         ("liver dev", [], "No module is enriched for liver development"),
         ("Liver", [LIVER], "high in liver (tissue, 8 samples)"),
         ("tissue", [LIVER], "go with tissue"),
+        ("survival", [RIBOSOME], "go with survival (os_months)"),
         ("module 2", [2], ""),
         (MARKUP, [ORDERED], ""),
         ("", [0, 1, 2], ""),
@@ -142,6 +148,8 @@ def test_a_searched_gene_or_sample_is_marked_and_cells_have_names(tab, study):
     assert re.match(
         rf"LAST \({assay}\), gene\d+\nrow z-score \S+\n{re.escape(lowest)}\n", tab.inner_text("#tip")
     )
+    assert "worse where it is high" in tab.inner_text(".pair")
+    assert tab.locator("#link .legendtext").all_text_contents() == ["low (20)", "high (20)"]
     tab.get_by_text("Draw 300 genes").click()
     tab.locator("#heatmap .ytick").nth(299).wait_for()
 

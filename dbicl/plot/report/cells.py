@@ -1,6 +1,6 @@
 """The values that the page's heatmaps show, in a byte each and within a budget."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,9 @@ _MISSING = 255
 
 
 def heatmaps(
-    result: Biclusters, activity: Array, matrix: xr.DataArray, kept: Array, drawn: Callable[[], object]
-) -> tuple[dict[int, dict[str, Any]], dict[int, Array]]:
-    """By id: what each heatmap shows, and its cells. Its rows are a module's firmest, in that order."""
+    result: Biclusters, activity: Array, matrix: xr.DataArray, kept: Array
+) -> Iterator[tuple[dict[str, Any], Array]]:
+    """What each heatmap shows, and its cells. Its rows are a module's firmest, in that order."""
     n_rows = np.minimum(result.n_rows, _MOST_ROWS)
     allowance = _allowance(n_rows * min(len(kept), _MOST_COLS))
     views = []
@@ -30,18 +30,10 @@ def heatmaps(
         width = min(len(kept), _MOST_COLS, max(_FEWEST_COLS, allowance // height))
         rows = bicluster.rows[bicluster.by_weight[: min(height, allowance // width)]]
         views.append(among_all_samples(bicluster, rows, levels, width, kept))
-    layouts, cells = {}, {}
     for view, panel in zip(views, read_panels(views, matrix, "z"), strict=True):
-        cells[view.bicluster.id], scale = _coded(panel)
+        cells, scale = _coded(panel)
         cols = np.searchsorted(kept, view.cols).tolist()
-        layouts[view.bicluster.id] = {
-            "nRows": len(view.rows),
-            "cols": cols,
-            "outside": view.n_outside,
-            **scale,
-        }
-        drawn()
-    return layouts, cells
+        yield {"nRows": len(view.rows), "cols": cols, "outside": view.n_outside, **scale}, cells
 
 
 def _allowance(wishes: Array) -> int:

@@ -1,7 +1,7 @@
 """What the page's scripts know of genes, samples and modules, as JSON values."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,12 @@ from dbicl.model.gene_sets import GeneSets
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE, SYMBOL
 from dbicl.model.on_off import is_on
 from dbicl.plot.cohort import short_names
-from dbicl.plot.colours import Annotation, Groups
+from dbicl.plot.colours import Groups
 from dbicl.plot.panel import alike_together, evenly, is_programme
+
+ALPHA = 0.05
+Links: TypeAlias = dict[str, list[Any]]
+"""How the modules go with one annotation: each list has an entry for each module."""
 
 _MODULES_TO_ARRANGE_BY = 50
 _MOST_ACTIVITIES = 1_200_000
@@ -31,7 +35,52 @@ def rounded(numbers: Any, digits: int | None = 2) -> list[Any]:
     return list(cells.tolist())
 
 
-def kept_samples(result: Biclusters, activity: Array) -> Array:
+class Contents:
+    """Genes, samples, annotations and sets are known by their positions in ``data``."""
+
+    def __init__(self, result: Biclusters) -> None:
+        unknown = np.broadcast_to(np.nan, (len(result), result.matrix_shape[1]))
+        self.activity = unknown if result.sample_activity is None else result.sample_activity
+        self.kept = _kept_samples(result, self.activity)
+        self.modules = [_module(*each, self.kept) for each in zip(result, self.activity, strict=True)]
+        self.cells: dict[int, Array] = {}
+        self.data: dict[str, Any] = {
+            "alpha": ALPHA,
+            "genes": _genes(result.axes),
+            "samples": _samples(result.axes, self.kept, self.activity),
+            "annotations": [],
+            "sets": None,
+            "modules": self.modules,
+        }
+
+    def add_gene_sets(self, sets: GeneSets, enrichment: pd.DataFrame) -> None:
+        """All sets are named, so that a search can tell one that is enriched nowhere."""
+        names = [str(name) for name in sets.names]
+        titles = [display.term_name(*each) for each in zip(names, sets.descriptions, strict=True)]
+        self.data["sets"] = {"names": names, "titles": titles}
+        terms = enrichment[["overlap", "q", "genes"]].assign(
+            set=enrichment["term"].map({name: place for place, name in enumerate(names)}),
+            size=enrichment["set_size"],
+            fold=enrichment["fold"].round(1),
+            log10p=enrichment["log10_p"].round(2),
+        )
+        by_id = {module["id"]: module for module in self.modules}
+        for key, term in zip(enrichment["bicluster"].tolist(), terms.to_dict("records"), strict=True):
+            by_id[key]["terms"].append(term)
+
+    def add_annotations(self, annotations: Iterable[tuple[dict[str, Any], Links]]) -> None:
+        for place, (annotation, links) in enumerate(annotations):
+            self.data["annotations"].append(annotation)
+            for module, *values in zip(self.modules, *links.values(), strict=True):
+                module["links"].append({"annotation": place, **dict(zip(links, values, strict=True))})
+
+    def add_heatmaps(self, heatmaps: Iterable[tuple[dict[str, Any], Array]]) -> None:
+        """For the first modules."""
+        for module, (layout, cells) in zip(self.modules, heatmaps, strict=False):
+            module["heatmap"], self.cells[module["id"]] = layout, cells
+
+
+def _kept_samples(result: Biclusters, activity: Array) -> Array:
     """The samples that the page has room for: all, or each module's highest and then a random draw."""
     n_samples = result.matrix_shape[1]
     room = int(np.clip(_MOST_ACTIVITIES // max(1, len(result)), _FEWEST_SAMPLES, _MOST_SAMPLES))
@@ -46,7 +95,7 @@ def kept_samples(result: Biclusters, activity: Array) -> Array:
     return np.sort(pd.unique(np.concatenate([*own, np.random.default_rng(0).permutation(n_samples)]))[:room])
 
 
-def genes_of(axes: xr.Dataset) -> dict[str, Any]:
+def _genes(axes: xr.Dataset) -> dict[str, Any]:
     """All that were measured, so that a search can tell those from the genes that are in no module."""
     known = matching.annotations(axes, FEATURE)
     assays = Groups.of(MODALITY, known[MODALITY]) if MODALITY in known else None
@@ -63,56 +112,21 @@ def genes_of(axes: xr.Dataset) -> dict[str, Any]:
     }
 
 
-def samples_of(
-    axes: xr.Dataset, kept: Array, annotations: Sequence[Annotation], activity: Array
-) -> dict[str, Any]:
-    drawn = evenly(len(kept), _FEWEST_SAMPLES)
-    labels = [str(label) for label in axes[SAMPLE].values[kept].tolist()]
-    names, telling = [each.name for each in annotations], matching.telling_annotation(axes)
+def _samples(axes: xr.Dataset, kept: Array, activity: Array) -> dict[str, Any]:
+    labels, drawn = (
+        [str(label) for label in axes[SAMPLE].values[kept].tolist()],
+        evenly(len(kept), _FEWEST_SAMPLES),
+    )
     return {
         "labels": labels,
         "shortLabels": short_names(labels, 24),
         "alike": drawn[alike_together(activity[:_MODULES_TO_ARRANGE_BY, kept[drawn]].T)].tolist(),
         "total": axes.sizes[SAMPLE],
-        "namedBy": names.index(telling) if telling in names else None,
+        "namedBy": matching.telling_annotation(axes),
     }
 
 
-def annotation_of(annotation: Annotation, kept: Array) -> dict[str, Any]:
-    common = {"name": annotation.name, "colours": annotation.colours}
-    if isinstance(annotation, Groups):
-        counts = np.bincount(annotation.codes + 1, minlength=len(annotation.levels) + 1)[1:].tolist()
-        return common | {
-            "levels": annotation.levels,
-            "codes": annotation.codes[kept].tolist(),
-            "counts": counts,
-        }
-    numbers = annotation.numbers[kept].tolist()
-    return common | {"numbers": [None if np.isnan(each) else float(f"{each:.7g}") for each in numbers]}
-
-
-def sets_of(sets: GeneSets) -> dict[str, Any]:
-    titles = [display.term_name(*each) for each in zip(sets.names, sets.descriptions, strict=True)]
-    return {"names": [str(name) for name in sets.names], "titles": titles}
-
-
-def terms_of(enrichment: pd.DataFrame, sets: GeneSets) -> dict[int, list[dict[str, Any]]]:
-    """By id, the best first."""
-    place_of = {str(name): place for place, name in enumerate(sets.names)}
-    table = enrichment.assign(
-        set=enrichment["term"].map(place_of),
-        size=enrichment["set_size"],
-        fold=enrichment["fold"].round(1),
-        log10p=enrichment["log10_p"].round(2),
-    )
-    terms: dict[int, list[dict[str, Any]]] = {}
-    records = table[["set", "overlap", "size", "fold", "q", "log10p", "genes"]].to_dict("records")
-    for key, record in zip(table["bicluster"].tolist(), records, strict=True):
-        terms.setdefault(key, []).append(record)
-    return terms
-
-
-def module_of(bicluster: Bicluster, activity: Array, kept: Array, more: Mapping[str, Any]) -> dict[str, Any]:
+def _module(bicluster: Bicluster, activity: Array, kept: Array) -> dict[str, Any]:
     """Members come firmest first. Samples are known by their place in ``kept``."""
     firmest, on, order = bicluster.by_weight, is_on(activity), None
     if not is_programme(bicluster):
@@ -136,5 +150,7 @@ def module_of(bicluster: Bicluster, activity: Array, kept: Array, more: Mapping[
         "nOn": int(on.sum()),
         "nCols": len(bicluster.cols),
         "order": order,
-        **more,
+        "terms": [],
+        "links": [],
+        "heatmap": None,
     }

@@ -67,12 +67,15 @@ def about_enrichment(table: pd.DataFrame, n_modules: int, files: str) -> list[st
     ]
 
 
-def about_association(table: pd.DataFrame, alpha: float, file: str) -> list[str]:
-    names = ", ".join(map(str, sorted(table["annotation"].unique())))
+def about_association(table: pd.DataFrame, alpha: float) -> list[str]:
+    names = ", ".join(sorted(set(table["annotation"]))) or "none of them"
     return [
-        file,
-        f"{counted(len(table), 'test')} of the modules against {names}. A module is said to go with an "
-        f"annotation at q ≤ {alpha:g}, after the Benjamini–Hochberg correction over all those tests.",
+        f"Each module's activity in all samples was tested against {names}: by ranks, each group against "
+        "the rest, and for survival by Cox's model. An order was also tested by which samples it holds.",
+        f"A module is said to go with an annotation at q ≤ {alpha:g}, after the Benjamini–Hochberg "
+        f"correction over all {counted(len(table), 'test')}.",
+        *(f"{name}: {note}." for name, note in table.attrs["notes"].items()),
+        *(f"{name} was not tested: {cause}." for name, cause in table.attrs["skipped"].items()),
     ]
 
 

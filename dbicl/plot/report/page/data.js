@@ -11,6 +11,7 @@ async function unpack(id) {
 async function load() {
   ({ genes, samples, annotations, sets, modules, alpha } = await (await unpack("contents")).json());
   for (const module of modules) module.on = new Set(module.on);
+  samples.namedBy = annotations.findIndex(({ name }) => name === samples.namedBy);
 }
 
 const geneName = (gene) => genes.symbols?.[gene] || genes.ids[gene];
@@ -44,41 +45,53 @@ function sampleName(sample, labels = samples.labels) {
 
 const passes = (q) => q != null && q <= alpha;
 
-/** The annotations that a module goes with, the strongest first. */
-const passedLinks = (module) => descending(module.links.filter((link) => passes(link.q)), (link) => link.strength);
+/** Two livers among 84 tissues can hardly pass a test, however far out they lie. So this many SDs count too. */
+const EXTREME_CONTRAST = 3;
 
-/** The groups at one end of a module's activity (`side` is 1 or -1) that stand out from the rest. */
-function groupsAtEnd(link, side, most) {
-  const tested = range(link.means.length).filter((level) => link.contrasts[level] != null);
-  const sorted = descending(tested, (level) => side * link.means[level]);
-  const reach = side * link.contrasts[sorted[0]];
-  const stands = (level) => passes(link.levelQ[level]) && side * link.contrasts[level] >= Math.max(0, reach / 2);
-  return sorted.filter(stands).slice(0, most);
-}
+const isExtreme = (link, level) => Math.abs(link.contrasts[level]) >= EXTREME_CONTRAST && annotations[link.annotation].counts[level] > 1;
+const standsOut = (link, level) => passes(link.levelQ[level]) || isExtreme(link, level);
+const isTold = (link) => passes(link?.q) || Boolean(link?.contrasts?.some((_, level) => isExtreme(link, level)));
+
+/** The annotations that a module goes with, the strongest first. */
+const toldLinks = (module) => descending(module.links.filter(isTold), (link) => link.strength);
 
 /** Large by Cohen's rules of thumb: a correlation of 0.5, or a group that lies 0.8 SDs from the rest. */
 function isLarge(link) {
-  if (!link.contrasts) return link.curves ? true : Math.abs(link.effect) >= 0.5;
-  return link.contrasts.some((contrast, level) => passes(link.levelQ[level]) && Math.abs(contrast) >= 0.8);
+  if (link.curves || link.order.length) return true;
+  return Math.abs(link.effect) >= 0.5 || Boolean(link.contrasts?.some((contrast, level) => standsOut(link, level) && Math.abs(contrast) >= 0.8));
+}
+
+/** The groups at one end of a module's activity (`side` is 1 or -1), as far as they stand out from the rest. */
+function groupsAtEnd(link, side) {
+  const compared = range(link.means.length).filter((level) => link.contrasts[level] != null && link.levelQ[level] != null);
+  const reach = Math.max(0, ...compared.map((level) => side * link.contrasts[level]));
+  const atEnd = compared.filter((level) => standsOut(link, level) && side * link.contrasts[level] > reach / 3);
+  // A group is not the highest if one that failed its test lies higher.
+  const sorted = descending(atEnd, (level) => side * link.means[level]);
+  return [sorted, compared.every((level) => side * link.means[level] <= side * link.means[sorted[0]])];
+}
+
+function groupPhrases(link, most) {
+  const { levels } = annotations[link.annotation];
+  const caveat = (shown) => (shown.some((level) => passes(link.levelQ[level])) ? "" : " (not significant)");
+  if (levels.length === 2) {
+    const [higher, lower] = descending([0, 1], (level) => link.means[level]).map((level) => levels[level]);
+    return standsOut(link, 0) || standsOut(link, 1) ? [`higher in ${higher} than in ${lower}${caveat([0])}`] : [];
+  }
+  return [["high", 1], ["low", -1]].flatMap(([word, side]) => {
+    const [shown, leads] = groupsAtEnd(link, side), names = some(shown.map((level) => levels[level]), most);
+    return shown.length ? `${word}${leads ? "est" : ""} in ${names}${caveat(shown.slice(0, most))}` : [];
+  });
 }
 
 /** A link in words: "highest in Basal; lowest in LumA". */
 function linkText(link, most = 2) {
-  const annotation = annotations[link.annotation];
-  if (annotation.time != null) {
-    const fate = link.effect > 1 ? "worse" : "better";
-    return `${fate} with higher activity (hazard ratio ${link.effect.toFixed(2)} per SD)`;
-  }
-  if (annotation.numbers) return `${link.effect > 0 ? "higher" : "lower"} at higher values (r = ${signed(link.effect, 2)})`;
-  if (annotation.levels.length === 2) {
-    const [higher, lower] = descending([0, 1], (level) => link.means[level]).map((level) => annotation.levels[level]);
-    return `higher in ${higher} than in ${lower}`;
-  }
-  const ends = [["highest", 1], ["lowest", -1]].flatMap(([word, side]) => {
-    const names = groupsAtEnd(link, side, most).map((level) => annotation.levels[level]);
-    return names.length ? `${word} in ${names.join(", ")}` : [];
-  });
-  return ends.join("; ") || "differs between groups";
+  if (link.curves) return `${link.effect > 1 ? "worse" : "better"} where it is high (hazard ratio ${link.effect.toFixed(2)} per SD)`;
+  return [
+    ...(link.contrasts ? groupPhrases(link, most) : []),
+    ...(passes(link.effectQ) ? [`${link.effect > 0 ? "higher" : "lower"} at higher values (r = ${signed(link.effect, 2)})`] : []),
+    ...link.order.slice(0, most).map(({ text }) => text),
+  ].join("; ") || "differs between groups";
 }
 
 function correlation(first, second) {

@@ -8,7 +8,7 @@ const samplesCell = (module) => (isGraded(module) ? faint("all") : `${module.ord
 
 /** With hundreds of samples nearly any link passes its test, so the table spells out only the large ones. */
 function linkLines(module) {
-  const links = passedLinks(module), shown = links.filter(isLarge).slice(0, 3), rest = links.length - shown.length;
+  const links = toldLinks(module), shown = links.filter(isLarge).slice(0, 3), rest = links.length - shown.length;
   const line = (link) => make("div", {}, faint(annotations[link.annotation].name, ":"), " ", linkText(link));
   return [shown.map(line), rest && faint(shown.length ? `and ${rest} more` : `${counted(rest, "annotation")}, weakly`)];
 }
@@ -24,7 +24,7 @@ function moduleColumns(reading) {
     { name: "Samples", kind: "number", show: samplesCell, key: (each) => -ownCount(each) },
     { name: "p", kind: "number", show: (each) => each.p, key: (each) => each.log10p },
     sets && { name: "Best gene set", kind: "words", show: termOf, key: (each) => each.terms[0]?.log10p },
-    annotations.length && { name: "Goes with", kind: "words", show: linkLines, key: (each) => -passedLinks(each)[0]?.strength },
+    annotations.length && { name: "Goes with", kind: "words", show: linkLines, key: (each) => -toldLinks(each)[0]?.strength },
   ].filter(Boolean);
 }
 
@@ -58,7 +58,7 @@ function tablePage(listed, reading) {
     ["module", "kind", "n_genes", "n_samples", "log10_p", "hubs", "best_gene_set", "goes_with"],
     ...listed.map((each) => [
       each.id, each.kind, each.rows.length, ownCount(each), each.log10p, hubs(each, 10).join(", "), sets?.titles[each.terms[0]?.set],
-      passedLinks(each).map((link) => `${annotations[link.annotation].name}: ${linkText(link)}`).join(" | "),
+      toldLinks(each).map((link) => `${annotations[link.annotation].name}: ${linkText(link)}`).join(" | "),
     ]),
   ];
   const order = sorting ? `sorted by ${sorting.name}` : reading ? "the best match first" : "in the order of the result";
@@ -87,7 +87,7 @@ function overviewOrder(annotation) {
 /** How much an annotation has to say: about the modules, and about how many samples. */
 function weightOf(place) {
   const known = samples.alike.filter((sample) => valueOf(annotations[place], sample) != null).length;
-  return known * modules.map((module) => linkTo(module, place)).reduce((sum, link) => sum + (passes(link?.q) ? link.strength : 0), 0);
+  return known * modules.map((module) => linkTo(module, place)).reduce((sum, link) => sum + (isTold(link) ? link.strength : 0), 0);
 }
 
 function overviewPage(listed, reading, figures) {
@@ -108,7 +108,7 @@ function overviewPage(listed, reading, figures) {
   const shown = descending(listed.slice(0, OVERVIEW_MODULES), (module) => -peak(module));
   const cols = overviewOrder(annotation);
   const strips = unique([chosen, ...drawable]).filter((place) => place != null).slice(0, MOST_STRIPS).map((place) => annotations[place]);
-  const rows = shown.map((module) => ({ name: `${module.id} ${hubs(module, 2).join(", ")}`, about: `Module ${module.id}: ${hubs(module, 5).join(", ")}` }));
+  const rows = shown.map((module) => ({ name: `${module.id} ${hubs(module, innerWidth < 600 ? 1 : 2).join(", ")}`, about: `Module ${module.id}: ${hubs(module, 5).join(", ")}` }));
   const z = shown.map((module) => cols.map((sample) => module.activity[sample]));
   const box = make("div", { class: "figure", id: "activity" });
   const map = { z, rows, cols, strips, markedSamples: reading?.samples ?? new Set(), low: -2, high: 2, unit: "activity", diverges: true, rowHeight: shown.length < 15 ? 20 : ROW, xTitle: "samples" };

@@ -1,6 +1,6 @@
 // The address after # says what is shown: a page and a search. So links, bookmarks and Back all work.
 
-const state = { page: "modules", query: "", choice: 0, readings: [] };
+const state = { page: "modules", query: "", choice: 0, readings: [], figures: [] };
 
 function address(page, query = state.query, choice = state.choice) {
   const parameters = new URLSearchParams({ ...(query && { q: query }), ...(choice && { as: choice }) });
@@ -31,7 +31,7 @@ function showReadings(reading) {
 }
 
 async function render() {
-  const reading = state.readings[state.choice], listed = listedModules(reading), figures = [];
+  const reading = state.readings[state.choice], listed = listedModules(reading), figures = (state.figures = []);
   const id = state.page.match(/^module-(\d+)$/)?.[1], module = modules.find((each) => each.id === +id);
   const isFixed = ["run", "guide"].includes(state.page);
   for (const name of ["run", "guide"]) byId(`${name}-page`).hidden = state.page !== name;
@@ -49,15 +49,20 @@ async function render() {
   else if (module) fill(view, modulePage(module, listed, reading, figures));
   else if (state.page === "overview") fill(view, overviewPage(listed, reading, figures));
   else fill(view, id && make("p", { class: "warning" }, `This report has no module ${id}.`), tablePage(listed, reading));
-  view.setAttribute("aria-busy", true);
+  await drawFigures();
+}
+
+async function drawFigures() {
+  const { figures } = state;
+  byId("view").setAttribute("aria-busy", true);
   for (const figure of figures) await figure();
-  view.setAttribute("aria-busy", false);
+  if (figures === state.figures) byId("view").setAttribute("aria-busy", false);
 }
 
 async function start() {
   await load();
   const box = byId("search");
-  let tableScroll = 0, width = innerWidth;
+  let tableScroll = 0, width = innerWidth, resizing;
   const follow = () => {
     const before = state.page;
     if (before === "modules") tableScroll = scrollY;
@@ -75,8 +80,11 @@ async function start() {
   box.addEventListener("input", search);
   addEventListener("hashchange", follow);
   addEventListener("resize", () => {
-    if (innerWidth !== width && document.querySelector(".figure")) render();
-    width = innerWidth;
+    clearTimeout(resizing);
+    resizing = setTimeout(() => {
+      if (innerWidth !== width) drawFigures();
+      width = innerWidth;
+    }, 200);
   });
   history.scrollRestoration = "manual";
   follow();

@@ -31,7 +31,7 @@ function hubPlaces(module, reading) {
 function heatmapSection(module, reading, figures) {
   if (!module.heatmap) return make("p", { class: "note" }, "This report was made without a heatmap of this module.");
   const { nRows, cols } = module.heatmap, held = range(nRows);
-  const wanted = [reading?.annotation, ...passedLinks(module).map((link) => link.annotation), samples.namedBy, ...range(annotations.length)];
+  const wanted = [reading?.annotation, ...toldLinks(module).map((link) => link.annotation), samples.namedBy, ...range(annotations.length)];
   const drawable = unique(wanted).map((place) => annotations[place]).filter((each) => each && each.time == null);
   const strips = [...drawable.slice(0, MOST_STRIPS - 1), ...(module.order || isGraded(module) ? [] : [onOffStrip(module)])];
   const box = make("div", { class: "figure", id: "heatmap" }), caption = make("p", { class: "note" });
@@ -132,7 +132,7 @@ function samplesSection(module, reading) {
 
 function annotationsSection(module, reading, figures) {
   if (!module.links.length) return null;
-  const links = unique([...passedLinks(module), ...descending(module.links, (link) => -(link.q ?? 2))]);
+  const links = unique([...toldLinks(module), ...descending(module.links, (link) => -(link.q ?? 2))]);
   const box = make("div", { class: "figure", id: "link" });
   let chosen = linkTo(module, reading?.annotation) ?? links[0];
   const choice = (link) => {
@@ -142,7 +142,7 @@ function annotationsSection(module, reading, figures) {
   };
   const columns = [
     ["Annotation", choice, "choice"],
-    ["The module is", (link) => (passes(link.q) ? linkText(link, 4) : faint(link.q == null ? "not tested" : "not clearly related"))],
+    ["The module is", (link) => (isTold(link) ? linkText(link, 4) : faint(link.q == null ? "not tested" : "not clearly related"))],
     ["Test", (link) => link.q != null && qText(link.q), "number"],
   ];
   figures.push(() => drawLink(box, module, chosen));

@@ -2,8 +2,6 @@
 // a name, sentences about what it found, matches (module → score and reason), and what to mark in the figures.
 
 const FEWEST_LETTERS = 2;
-/** A group that lies this many SDs from the rest is shown even if it is too small to pass a test. */
-const LARGE_CONTRAST = 2;
 const MARKED_ACTIVITY = 1;
 
 const fold = (text) => String(text).trim().toLowerCase();
@@ -98,7 +96,8 @@ function marking(annotation, level, side) {
   return matching((module) => {
     const link = linkTo(module, annotation);
     const contrast = link?.contrasts[level], q = link?.levelQ[level];
-    if (!(side * contrast > 0) || !(passes(q) || side * contrast >= LARGE_CONTRAST)) return null;
+    // A group of one has no test, but someone who asks for it wants an answer.
+    if (!(side * contrast > 0) || !(standsOut(link, level) || side * contrast >= EXTREME_CONTRAST)) return null;
     const test = q == null ? "too few samples to test" : qText(q) + (passes(q) ? "" : ", not significant");
     return [side * contrast, `${Math.abs(contrast).toFixed(1)} SDs ${side > 0 ? "above" : "below"} the rest, ${test}`];
   });
@@ -118,9 +117,9 @@ function annotationReading(annotation) {
   const { name } = annotations[annotation];
   const matches = matching((module) => {
     const link = linkTo(module, annotation);
-    return passes(link?.q) && [link.strength, `${linkText(link)}, ${qText(link.q)}`];
+    return isTold(link) && [link.strength, `${linkText(link)}, ${qText(link.q)}`];
   });
-  const notes = [`${matches.size ? "The modules that go" : "No module goes"} with ${name}, at q ≤ ${alpha}.`];
+  const notes = [`${matches.size ? "The modules that go" : "No module goes"} with ${name}.`];
   return { name: `Annotation ${name}`, notes, matches, annotation };
 }
 

@@ -35,7 +35,7 @@ const qText = (q) => (q === 0 ? "q < 1e-300" : `q = ${q < 0.001 ? q.toExponentia
 
 /** A table with a line for each of `rows`. A column is [heading, what it shows of a row, its class]. */
 function table(columns, rows) {
-  const line = (row) => make("tr", {}, columns.map(([, show, kind]) => make("td", { class: kind }, show(row))));
+  const line = (row) => make("tr", {}, columns.map(([name, show, kind]) => make("td", { class: kind, "data-name": name }, show(row))));
   const headings = columns.map(([name, , kind]) => make("th", { class: kind }, name));
   const body = make("tbody", {}, rows.map(line));
   return make("div", { class: "scroll" }, make("table", {}, make("thead", {}, make("tr", {}, headings)), body));

@@ -1,0 +1,72 @@
+"""Biclusters × sample annotations."""
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+
+from dbicl.model.biclusters import Biclusters
+from dbicl.model.errors import InputError
+from dbicl.model.options import check_count, check_share
+from dbicl.plot import canvas
+from dbicl.plot.colours import natural
+from dbicl.plot.panel import alike_together
+
+
+def associations(
+    table: pd.DataFrame,
+    result: Biclusters | None = None,
+    *,
+    alpha: float = 0.05,
+    max_biclusters: int = 30,
+    max_traits: int = 30,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a table from :func:`dbicl.associate`: how each bicluster's activity goes with each trait.
+
+    A cell's colour is the correlation, or for survival the log2 hazard ratio. Its number is written where
+    q is at most ``alpha``. Every trait's best bicluster is drawn before any second best. With the ``result``,
+    biclusters are named by their hubs.
+    """
+    check_count("max_biclusters", max_biclusters, 1)
+    check_count("max_traits", max_traits, 1)
+    check_share("alpha", alpha)
+    if not isinstance(table, pd.DataFrame) or not {"bicluster", "annotation", "test", "level"} <= set(table):
+        raise InputError("The first argument must be the table that dbicl.associate returns.")
+    tests = table[table["test"].isin(["activity", "survival"])].sort_values("p", kind="stable")
+    if tests.empty:
+        return canvas.nothing(ax, "No tests of activity")
+    is_survival, level = tests["test"] == "survival", tests["level"].fillna("").astype(str)
+    tests = tests.assign(
+        trait=tests["annotation"].astype(str)
+        + (": " + level).where(level != "", "").mask(is_survival, " (HR)"),
+        shade=tests["effect"].mask(is_survival, np.log2(tests["effect"].clip(lower=1e-9))),
+    )
+    traits = pd.Index(sorted(tests["trait"].unique()[:max_traits], key=natural))
+    shown = tests[tests["trait"].isin(traits)]
+    ids = shown["bicluster"].iloc[np.argsort(shown.groupby("trait").cumcount(), kind="stable")].unique()
+    shades = shown.pivot(index="bicluster", columns="trait", values="shade").loc[ids[:max_biclusters], traits]
+    shades = shades.iloc[alike_together(shades.to_numpy())]
+
+    names = [f"{key} {canvas.hubs(result.by_id(key))}" if result else str(key) for key in shades.index]
+    labels = canvas.literals(list(traits), 40)
+    height = 1.2 + 0.19 * len(names) + 0.055 * max(map(len, labels))
+    ax = canvas.axes_for(ax, 3.4 + 0.4 * len(traits), max(3, height))
+    box = -0.5, len(traits) - 0.5, len(names) - 0.5, -0.5
+    colours = colormaps["RdBu_r"].with_extremes(bad="0.6")
+    image = canvas.paint(ax, shades.to_numpy(), box, cmap=colours, vmin=-1, vmax=1)
+    for line in shown[(shown["q"] <= alpha) & shown["bicluster"].isin(shades.index)].itertuples():
+        place = traits.get_loc(line.trait), shades.index.get_loc(line.bicluster)
+        colour = "white" if abs(line.shade) > 0.6 else "black"
+        text = f"{line.effect:.2f}".replace("-", "−")
+        ax.text(*place, text, ha="center", va="center", fontsize=canvas.SMALL - 2, color=colour)
+    ax.set_xticks(range(len(labels)), labels, rotation=90, fontsize=canvas.SMALL - 1)
+    ax.set_yticks(range(len(names)), names, fontsize=canvas.SMALL - 1)
+    canvas.colour_bar(ax, image, "correlation" + ", or log2 HR" * bool(is_survival.any()))
+    counts = len(names), tests["bicluster"].nunique(), len(traits), tests["trait"].nunique()
+    ax.set_ylabel(
+        "bicluster" + " ({} of {:,})".format(*counts) * (counts[0] < counts[1]), fontsize=canvas.SMALL + 1
+    )
+    part = f"{counts[2]} of {counts[3]:,} traits; " * (counts[2] < counts[3])
+    ax.set_xlabel(f"{part}numbers where q ≤ {alpha:g}", fontsize=canvas.SMALL + 1)
+    return canvas.finish(ax, "Activity against traits")
