@@ -21,6 +21,11 @@ def test_notebook_runs_and_draws(path, own_file, tmp_path, monkeypatch):
         table[:200].to_csv(tmp_path / "one.csv")
         table[200:].to_csv(tmp_path / "other.csv")
         data = ["one.csv", "other.csv"] if path.stem == "multi-omics" else "one.csv"
+        if path.stem == "replication-and-survival":
+            outcomes = table.T[[]].assign(time=range(1, 31), event=[0, 1] * 15)
+            outcomes.to_csv(tmp_path / "sheet.csv")
+            data = ["one.csv", "one.csv", "sheet.csv"]
+            code[0].source += f"\nMARKER = {dbicl.find(table[:200])[0].features[0]!r}"
         code[0].source = code[0].source.replace("DATA = None", f"DATA = {data!r}")
     nbclient.execute(notebook, cwd=tmp_path, timeout=600)
     outputs = [output.get("data", {}) for cell in code for output in cell.outputs]

@@ -11,6 +11,7 @@ import xarray as xr
 from scipy import sparse
 
 from dbicl.model.arrays import Array
+from dbicl.model.counterparts import ENSEMBL_VERSION, NO_NAME
 from dbicl.model.display import counted, shorten
 from dbicl.model.errors import InputError
 from dbicl.model.gene_sets import GeneSets
@@ -18,8 +19,6 @@ from dbicl.model.matching import SYMBOL_SEPARATOR, annotations
 from dbicl.model.matrix import FEATURE, MODALITY, SYMBOL
 from dbicl.model.options import check_choice
 
-_ENSEMBL_VERSION = re.compile(r"^(ENS[A-Z]*\d{11})\.\d+(_PAR_Y)?$")
-_NO_NAME = {"", "---", "NA", "nan"}
 _EXAMPLES = 5
 
 
@@ -49,13 +48,13 @@ class _Vocabulary:
 
     def key(self, name: str) -> str:
         name = name.strip()
-        name = _ENSEMBL_VERSION.sub(r"\1", name) if name.startswith("ENS") else name
+        name = ENSEMBL_VERSION.sub(r"\1", name) if name.startswith("ENS") else name
         return name.upper() if self.ignore_case else name
 
     def genes(self, name: str) -> frozenset[int | str]:
         """The sets' code for each gene that a feature names, or its bare name if it is in no set."""
         parts = [name] if self.key(name) in self.known else re.split(SYMBOL_SEPARATOR, name)
-        keys = (self.key(part) for part in parts if part.strip() not in _NO_NAME)
+        keys = (self.key(part) for part in parts if part.strip() not in NO_NAME)
         return frozenset(self.known.get(key, key) for key in keys)
 
     def count(self, names: Iterable[str]) -> int:
@@ -63,7 +62,12 @@ class _Vocabulary:
 
 
 def map_genes(
-    axes: xr.Dataset, sets: GeneSets, key: str | None, background: str | Collection[str], modality: str | None
+    axes: xr.Dataset,
+    sets: GeneSets,
+    key: str | None,
+    background: str | Collection[str],
+    modality: str | None,
+    eligible: Array | None = None,
 ) -> Background:
     key, names, vocabulary = _best_key(axes, sets, key)
     name_of_row, distinct = pd.factorize(names)
@@ -72,6 +76,8 @@ def map_genes(
     listed = np.array([_is_listed(each) for each in identities])[name_of_row]
     in_modality, left_out = _modalities(axes, listed, modality)
     kept = named & in_modality
+    set_aside = np.zeros_like(kept) if eligible is None else kept & ~eligible
+    kept &= ~set_aside
     if isinstance(background, str):
         check_choice("background, unless it is a list of genes,", background, ("matrix", "annotated"))
         kept &= listed | (background == "matrix")
@@ -103,7 +109,12 @@ def map_genes(
         "n_genes": len(genes),
         "modalities_left_out": left_out,
     }
-    for what, ids in ("unnamed", unnamed), ("in_no_set", in_no_set), ("not_in_matrix", absent):
+    for what, ids in (
+        ("unnamed", unnamed),
+        ("set_aside", names[set_aside]),
+        ("in_no_set", in_no_set),
+        ("not_in_matrix", absent),
+    ):
         facts |= {f"n_{what}": len(ids), what: [str(each) for each in ids[:_EXAMPLES]]}
     return Background(gene_names, gene_of_row, ((in_sets @ named_by) > 0).astype(np.int32), facts)
 
@@ -116,6 +127,7 @@ def describe_mapping(facts: dict[str, Any]) -> str:
     ]
     for what, meaning in (
         ("unnamed", f"Features with no {facts['key']}, left out"),
+        ("set_aside", "Features that the search could not have chosen, left out"),
         ("in_no_set", "Genes in no set"),
         ("not_in_matrix", "Set members not in the background"),
     ):

@@ -23,7 +23,7 @@ from dbicl.model.errors import InputError
 from dbicl.model.matching import cut, is_unlabelled
 from dbicl.model.matrix import FEATURE, SAMPLE, axes_of
 from dbicl.model.options import SearchOptions
-from dbicl.model.ragged import Ragged, flatten
+from dbicl.model.ragged import Ragged, flatten, offsets
 from dbicl.prepare.options import Preparation, sample_classes
 from dbicl.prepare.pipeline import prepare
 
@@ -156,10 +156,17 @@ def judged(
         return prepare(matrix.isel(some), axes.isel(some), preparation, engine, None).record
 
 
-def carried_over(result: Biclusters, axes: xr.Dataset) -> list[Members]:
-    """Each bicluster's members among the features of ``axes``. The probes of one gene share its weight."""
+def carried_over(result: Biclusters, axes: xr.Dataset, every_probe: bool = True) -> list[Members]:
+    """Each bicluster's members among the features of ``axes``. The probes of one gene share its weight.
+
+    Without ``every_probe`` the first stands for the gene.
+    """
     rows, places = np.unique(result.row_indices, return_inverse=True)
     matches = counterparts(result.axes, rows, axes)
+    if not every_probe:
+        matches = Ragged(
+            offsets(matches.lengths > 0), matches.values[matches.indptr[:-1][matches.lengths > 0]]
+        )
     indptr, found = matches.take(places)
     counts = np.diff(indptr)
     weights = np.repeat(result.row_signs * result.row_weights / np.maximum(counts, 1), counts)

@@ -205,6 +205,7 @@ def _transposed_back(result: Biclusters, axes: xr.Dataset, options: SearchOption
         col_levels=places.astype(np.int32),
         row_weights=np.ones(len(result.col_indices), np.float32),
         sample_activity=None,
+        eligible=None,
         axes=axes,
         attrs=attrs,
     )

@@ -57,14 +57,18 @@ def enrich(
         The feature annotation that holds the genes' ids, or ``"feature"`` for the labels. By default it is
         ``symbol`` or the labels, whichever match more.
     background
-        ``"matrix"`` is all the matrix's genes, ``"annotated"`` those in any set, and a list those in it.
+        ``"matrix"`` is all the genes that the search could have chosen, ``"annotated"`` those of them in
+        any set, and a list those of them in it.
     modality
         The one modality to test. By default, all but those that the sets hardly cover.
     """
     options = EnrichmentOptions(alpha, correction, min_size, max_size, direction)
     result = as_result(result)
     sets = read_gene_sets(gene_sets, ontology=ontology)
-    genes = map_genes(result.axes, sets, key, background, modality)
+    genes = map_genes(result.axes, sets, key, background, modality, result.eligible)
     table = enriched_sets(result, sets, genes, options)
     notice(describe_mapping(genes.facts))
+    assays = result.attrs.get("preparation", {}).get("modalities", ())
+    if result.eligible is None and any(each.get("rows_set_aside") for each in assays):
+        notice("This result is too old to say which rows were set aside, so they count. Search again.")
     return table

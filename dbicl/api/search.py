@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,12 @@ from dbicl import __version__
 from dbicl.api.activity import measured
 from dbicl.engine.admission import admit
 from dbicl.engine.runner import Engine
+from dbicl.model.arrays import Array
 from dbicl.model.biclusters import Biclusters
 from dbicl.model.candidate import Candidate
-from dbicl.model.matrix import SHEET, SOURCE, axes_of
+from dbicl.model.matrix import FEATURE, SHEET, SOURCE, axes_of
 from dbicl.model.options import SearchOptions
+from dbicl.model.ranks import Ranks
 from dbicl.prepare.options import Preparation, sample_classes
 from dbicl.prepare.pipeline import Prepared, prepare
 from dbicl.prepare.record import UNTOUCHED
@@ -59,7 +61,7 @@ def run_search(
             "search": facts,
         }
         result = Biclusters.from_candidates([prepared.to_samples(each) for each in candidates], axes, attrs)
-        record = prepared.record
+        result, record = replace(result, eligible=_eligible(result, prepared)), prepared.record
         del prepared  # Its partitions make room for the members' values.
         engine.progress.enter_stage("activity")
         unweighted = np.flatnonzero([each.weights is None for each in candidates])
@@ -68,3 +70,19 @@ def run_search(
         for line in [f"{record['summary']}."] * (record["summary"] != UNTOUCHED) + result.notes:
             print(f"dbicl: {line}", file=sys.stderr)
     return result
+
+
+def _eligible(result: Biclusters, prepared: Prepared) -> Array | None:
+    """The rows that were not set aside, flat, empty or left out by the user, unless that is all of them."""
+    listed = result.attrs["options"].get("features")
+    if listed is None and prepared.usable.sum() == prepared.shape[0]:
+        return None
+    eligible = np.concatenate(prepared.ranks.gather(_varied))
+    if listed is not None:
+        eligible &= result.axes.get_index(FEATURE).isin(listed)
+    eligible[result.row_indices] = True
+    return eligible
+
+
+def _varied(ranks: Ranks) -> Array:
+    return ranks.varied

@@ -80,7 +80,8 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
                 dump_table(table, stream, "tsv")
         else:
             write_table(table, output, overwrite=overwrite)
-            count = counted(table["bicluster"].nunique(), "bicluster")
+            n_biclusters = table["bicluster"].nunique() if "bicluster" in table else table.shape[1]
+            count = counted(n_biclusters, "bicluster")
             click.echo(f"Wrote {counted(len(table), 'line')} for {count} to {Location.of(output)}")
 
     return with_output

@@ -52,7 +52,7 @@ _SINCE_2 = {
     "row_weights": ("row_weights", "row_member", np.float32),
     "kind": ("kinds", "bicluster", object),
 }
-_ACTIVITY = "activity"
+_ACTIVITY, _ELIGIBLE = "activity", "eligible"
 _RESERVED_ATTRIBUTES = (MARK, "coordinates")
 
 
@@ -78,7 +78,11 @@ def save_result(
             width = max(1, activity.shape[1])
             chunks = max(1, min(len(activity), VECTOR_CHUNK // width)), width
             create(group, _ACTIVITY, ("bicluster", SAMPLE), activity.shape, np.float32, chunks)[:] = activity
-        names = AnnotationNames({*_ARRAYS, *_SINCE_2, _ACTIVITY, *(dim for _, dim, _ in _ARRAYS.values())})
+        if result.eligible is not None:
+            write_vector(group, _ELIGIBLE, FEATURE, result.eligible.astype(np.int8))
+        names = AnnotationNames(
+            {*_ARRAYS, *_SINCE_2, _ACTIVITY, _ELIGIBLE, *(dim for _, dim, _ in _ARRAYS.values())}
+        )
         for dim in FEATURE, SAMPLE:
             write_axis(group, dim, axis_of(result.axes, dim), names)
         group.attrs.update({**_record(as_json(result.attrs)), "coordinates": " ".join(names.given)})
@@ -122,6 +126,8 @@ def open_result(
         }
         if not is_first and _ACTIVITY in arrays:
             fields["sample_activity"] = read_vector(arrays[_ACTIVITY]).astype(np.float32)
+        if not is_first and _ELIGIBLE in arrays:
+            fields["eligible"] = read_vector(arrays[_ELIGIBLE]).astype(bool)
     result = Biclusters(**fields, axes=axes.to_dataset(), attrs=_record(attributes))
     if not _is_consistent(result):
         raise InputError(
@@ -145,6 +151,8 @@ def _is_consistent(result: Biclusters) -> bool:
         if (np.diff(indptr) < 0).any() or ((indices < 0) | (indices >= size)).any():
             return False
     if result.sample_activity is not None and result.sample_activity.shape != (len(result), n_samples):
+        return False
+    if result.eligible is not None and len(result.eligible) != n_features:
         return False
     same_length = len(result.row_weights) == len(result.row_indices) and all(
         len(each) == len(result) for each in (result.score, result.log10_p, result.tolerance, result.kinds)

@@ -1,42 +1,42 @@
-"""Tests biclusters that were found elsewhere. Nothing is searched for, so nothing is paid for searching."""
+"""Tests orders that were found elsewhere. Nothing is searched for, so nothing is paid for searching."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
-from dbicl.methods.find.columns import Sample, fit_columns
-from dbicl.methods.lcs_seeds import fetch_rows
+from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
-from dbicl.model.ragged import Ragged
 from dbicl.prepare.pipeline import Prepared
-from dbicl.select.significance import LOG_PENALTIES, steps_of, weigh
-
-_MOST_TEACHING_ROWS = 256
+from dbicl.select.significance import steps_of, weigh
 
 
-def with_new_order(candidate: Candidate, prepared: Prepared) -> Candidate:
-    """Half of the rows choose and order the columns. The other half, which is returned, had no say."""
-    teaching = np.arange(0, len(candidate.rows), max(2, -(-len(candidate.rows) // _MOST_TEACHING_ROWS)))
-    codes = fetch_rows(prepared.ranks, candidate.rows[teaching])
-    sample = Sample(codes, candidate.signs[teaching] < 0, np.zeros(len(teaching), np.int64))
-    orders = [np.empty(0, np.int64)]
-    for _ in range(2):
-        fitted = fit_columns(Ragged.of(orders), None, False, sample)
-        orders = fitted if len(fitted[0]) > 2 else orders
-    rows, signs = np.delete(candidate.rows, teaching), np.delete(candidate.signs, teaching)
-    return replace(candidate, rows=rows, signs=signs, cols=orders[0], levels=None)
+def confirm(pairs: list[tuple[Candidate, Candidate | None]], prepared: Prepared) -> list[tuple[float, float]]:
+    """For each order, log10 p and the mean share of column pairs that its rows have out of order.
 
-
-def confirm(candidates: list[Candidate], prepared: Prepared) -> list[tuple[float, float]]:
-    """For each, log10 p and the mean share of column pairs that its rows have out of order."""
+    Each comes with the same order over other rows, if there are any. Its own rows must beat those too, as in
+    real data most genes follow a broad order a little.
+    """
+    candidates = [each for pair in pairs for each in pair if each is not None]
+    weighed = (
+        _as_tested(each, *found) for each, found in zip(candidates, weigh(candidates, prepared), strict=True)
+    )
     confirmed = []
-    for candidate, (ratios, disorder) in zip(candidates, weigh(candidates, prepared), strict=True):
-        if len(steps_of(candidate)) == 2:
-            disorder = (ratios[:, 0] <= 0).astype(float)
-            ratios = np.where(ratios > 0, ratios, -np.inf)
+    for _, others in pairs:
+        ratios, disorder = next(weighed)
         # Each row follows the order or is unrelated to it, at even odds, so strays do not sink the rest.
         totals = (np.logaddexp(ratios, 0) - math.log(2)).sum(axis=0)
-        surprise = np.logaddexp.reduce(totals) - math.log(len(LOG_PENALTIES))
-        confirmed.append((min(0.0, -float(surprise) / math.log(10)), float(disorder.mean())))
+        log_p = min(0.0, math.log(len(totals)) - np.logaddexp.reduce(totals))
+        if others is not None:
+            usual = next(weighed)[1]
+            error = max(usual.std(), 1e-3) * math.sqrt(1 / len(disorder) + 1 / len(usual))
+            log_p = max(log_p, special.log_ndtr((disorder.mean() - usual.mean()) / error))
+        confirmed.append((float(log_p) / math.log(10), float(disorder.mean())))
     return confirmed
+
+
+def _as_tested(candidate: Candidate, ratios: Array, disorder: Array) -> tuple[Array, Array]:
+    """A row of a constant block is tied throughout, or does not belong."""
+    if len(steps_of(candidate)) > 2:
+        return ratios, disorder
+    return np.where(ratios > 0, ratios, -np.inf), (ratios[:, 0] <= 0).astype(float)

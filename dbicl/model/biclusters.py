@@ -53,6 +53,8 @@ class Bicluster:
     """What was run, as in the result that it came from."""
     sample_activity: Array | None = None
     """Its level in every sample of the matrix, where the result holds that."""
+    eligible: Array | None = None
+    """As in the result that it came from."""
 
     @property
     def features(self) -> Array:
@@ -123,6 +125,8 @@ class Biclusters:
     """Unless given, each is an order, or a constant block if its columns share one step."""
     sample_activity: Array | None = None
     """Biclusters × samples, as float32. None for mined patterns, and for a store of format 1."""
+    eligible: Array | None = None
+    """For each feature, whether the search could have chosen it. None where all could, or it is not known."""
 
     def __post_init__(self) -> None:
         if not len(self.col_signs):
@@ -187,7 +191,7 @@ class Biclusters:
         candidate = Candidate(**{name: getattr(one, name) for name in names})
         alone = cls.from_candidates([candidate], one.axes, one.attrs)
         activity = None if one.sample_activity is None else one.sample_activity[None]
-        return replace(alone, ids=np.array([one.id]), sample_activity=activity)
+        return replace(alone, ids=np.array([one.id]), sample_activity=activity, eligible=one.eligible)
 
     @property
     def matrix_shape(self) -> tuple[int, int]:
@@ -231,6 +235,7 @@ class Biclusters:
             tolerance=float(self.tolerance[index]),
             weights=self.row_weights[rows],
             kind=self.kinds[index],
+            eligible=self.eligible,
             sample_activity=None if self.sample_activity is None else self.sample_activity[index],
             axes=self.axes,
             attrs=self.attrs,
@@ -429,7 +434,19 @@ class Biclusters:
         return self.rows_, self.columns_
 
     def project(self, data: Any, **options: Any) -> pd.DataFrame:
-        """Test these biclusters on another matrix, matched by label, with a p-value for each."""
+        """A line for each bicluster, on whether it holds in another matrix, matched by label or symbol.
+
+        Its genes' mean ``correlation`` over all samples is tested against random genes of like level and
+        variance. ``p_adjusted`` is a false discovery rate. With too little matched, ``p`` is NaN.
+
+        Parameters
+        ----------
+        order
+            ``"auto"`` tests an order along its own samples instead, where a third of them are in ``data``.
+            ``"same"`` always does, and ``"new"`` never.
+        column_effects, min_count, batch, client, progress
+            As in :func:`dbicl.find`, for ``data``.
+        """
         from dbicl.api.project import project
 
         return project(self, data, **options)

@@ -1,5 +1,6 @@
 """Which rows of another matrix measure the same genes as a result's rows."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,8 +13,8 @@ from dbicl.model.matching import SYMBOL_SEPARATOR, annotations, is_known, is_unl
 from dbicl.model.matrix import FEATURE, MODALITY, SYMBOL
 from dbicl.model.ragged import Ragged, offsets
 
-_ENSEMBL_VERSION = r"^(ENS[A-Z]*\d{11})\.\d+(?:_PAR_Y)?$"
-NO_NAME = ("", "---", "NA", "nan")
+ENSEMBL_VERSION = re.compile(r"^(ENS[A-Z]*\d{11})\.\d+(?:_PAR_Y)?$")
+NO_NAME = ("", "---", "?", "NA", "nan")
 
 
 def counterparts(ours: xr.Dataset, rows: Array, theirs: xr.Dataset) -> Ragged:
@@ -64,10 +65,11 @@ def _names(axes: xr.Dataset, rows: Array, by_assay: bool) -> pd.DataFrame:
     """A line for each name of each of ``rows``, which are numbered from 0."""
     known = annotations(axes, FEATURE)
     labels = pd.Series(axes[FEATURE].values[rows]).astype(str).str.strip()
-    names = [labels.str.replace(_ENSEMBL_VERSION, r"\1", regex=True)]
+    names = [labels.str.replace(ENSEMBL_VERSION, r"\1", regex=True)]
+    composite = [labels[labels.str.contains(SYMBOL_SEPARATOR)]]
     if SYMBOL in known:
-        symbols = pd.Series(known[SYMBOL][rows])[is_known(known[SYMBOL][rows])].astype(str)
-        names.append(symbols.str.split(SYMBOL_SEPARATOR).explode().astype(str).str.strip())
+        composite.append(pd.Series(known[SYMBOL][rows])[is_known(known[SYMBOL][rows])].astype(str))
+    names += [each.str.split(SYMBOL_SEPARATOR).explode().astype(str).str.strip() for each in composite]
     joined = pd.concat(names)
     frame = pd.DataFrame({"row": joined.index, "name": joined.to_numpy(object)})
     frame["is_label"] = frame.index < len(rows)

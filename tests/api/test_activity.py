@@ -122,7 +122,8 @@ def test_another_cohort_is_matched_by_label_or_symbol(planted):
         feature=[f"{number}_at" for number in range(600)], symbol=("feature", labels)
     )
     twice = xr.concat([probes, probes[:300]], "feature")
-    for other in probes, twice, cohort.assign_coords(feature=[each.upper() for each in labels]):
+    shouted = cohort.assign_coords(feature=[f"{each.upper()}|{number}" for number, each in enumerate(labels)])
+    for other in probes, twice, shouted:
         np.testing.assert_allclose(truth.activity(other, column_effects="keep"), expected, atol=1e-3)
     partly = truth.activity(cohort.drop_sel(feature=truth[0].features))
     assert partly.isna().all().tolist() == [True, False]

@@ -124,3 +124,17 @@ def test_an_empty_result_a_single_bicluster_and_a_path(tmp_path):
 def test_bad_input(sets, options, cause):
     with pytest.raises(dbicl.InputError, match=cause):
         dbicl.enrich(result_of([([0, 1], [0, 1])], 9), sets, **options)
+
+
+def test_rows_that_could_not_be_chosen_are_no_background(tmp_path):
+    matrix, truth = dbicl.simulate((600, 30), blocks=[(60, 12)], background="counts")
+    matrix[np.setdiff1d(range(600), truth[0].rows)[:300]] = 0
+    dbicl.find(matrix).save(tmp_path / "r.zarr")
+    result, names = dbicl.open_result(tmp_path / "r.zarr"), matrix["feature"].values
+    sets = {"expressed": names[matrix.values.any(axis=1)], "planted": truth[0].features}
+    for each in result, result[0]:
+        terms = dbicl.enrich(each, sets)
+        assert terms.term.tolist() == ["planted"]
+        assert terms.attrs["n_set_aside"] == 600 - terms.attrs["n_genes"] >= 300
+    plain, _ = dbicl.simulate((200, 20), blocks=[(60, 10)])
+    assert dbicl.unibic(plain, features=names[:150]).eligible.tolist() == [True] * 150 + [False] * 50

@@ -5,6 +5,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import consensus_score
+from sklearn.utils.estimator_checks import check_estimator
 from sklearn.utils.validation import check_is_fitted
 
 import dbicl
@@ -36,3 +37,27 @@ def test_scikit_learns_tools_accept_it():
 def test_an_unknown_method():
     with pytest.raises(dbicl.InputError, match="method must be"):
         dbicl.OrderPreservingBiclustering("simulate").fit(np.eye(5))
+
+
+def test_the_masks_index_the_table_as_it_was_given():
+    matrix, truth = dbicl.simulate((200, 20), blocks=[(60, 8)], noise=0.01)
+    table = matrix.to_pandas().mul(100).add(1000).round()
+    table.loc["__no_feature"] = 10_000
+    table = table.iloc[::-1].reset_index()
+    table.insert(1, "Length", np.arange(201) + 500)
+    table.loc[table["feature"] == truth[0].features[0], truth[0].samples[0]] = np.nan
+    model = dbicl.OrderPreservingBiclustering().fit(table)
+    (rows, cols), found = model.get_indices(0), model.result_[0]
+    assert model.result_.matrix_shape == (200, 20)
+    assert (model.rows_.shape[1], model.n_features_in_) == table.shape
+    assert (set(table["feature"][rows]), set(model.feature_names_in_[cols])) == (
+        set(found.features),
+        set(found.samples),
+    )
+    assert np.isnan(model.get_submatrix(0, table)).sum() == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["find", "bicspam", "unibic"])
+def test_scikit_learns_own_checks_pass(method):
+    check_estimator(dbicl.OrderPreservingBiclustering(method, options={"progress": False}), on_skip=None)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import dbicl
+from tests.results import result_of
 
 SETTING = {"shape": (600, 50), "blocks": [(50, 14), (40, 20)], "reversed_rows": 0.2}
 
@@ -25,14 +26,39 @@ def test_labels_are_matched_in_any_order_and_with_some_absent(found):
     assert table["matched_rows"].tolist() == [(each.rows % 2 == 1).sum() for each in result]
 
 
-def test_a_cohort_of_other_samples_is_tested_on_held_out_rows(found):
+def test_a_cohort_of_other_samples_is_tested_by_correlation_over_them_all(found):
     matrix, result = found
     noisy = renamed(matrix[:, ::-1]) + np.random.default_rng(0).normal(0, 0.2, matrix.shape)
-    table = result.project(noisy)
-    assert table["test"].tolist() == ["new order"] * 2
+    table = result.project(
+        noisy.assign_coords(feature=np.arange(600) + 7, symbol=("feature", matrix["feature"].values))
+    )
+    assert table["test"].tolist() == ["correlation"] * 2
     assert (table["p_adjusted"] < 1e-10).all()
-    for each, samples in zip(result, table["samples"], strict=True):
-        assert len({f"patient{49 - column}" for column in each.cols} & set(samples)) > 0.7 * len(samples)
+    for each, correlation in zip(result, table["correlation"], strict=True):
+        pairs = np.corrcoef(noisy.values[each.rows] * each.signs[:, None])[np.triu_indices(len(each.rows), 1)]
+        assert correlation == pytest.approx(pairs.mean(), abs=1e-4)
+
+
+@pytest.mark.parametrize("n_samples", [100, 1500])
+def test_programmes_replicate_and_their_names_on_other_genes_do_not(n_samples):
+    options = {"background": "realistic", "programmes": [8, 30, 120, (15, n_samples // 5)], "strength": 0.8}
+    matrix, truth = dbicl.simulate((600, n_samples), **options)
+    assert (truth.project(matrix)["bonferroni"] < 0.01).all()
+    shuffled = matrix.assign_coords(feature=np.random.default_rng(0).permutation(matrix["feature"].values))
+    assert (truth.project(shuffled)["p_adjusted"] > 0.05).all()
+
+
+@pytest.mark.parametrize("order", ["same", "new"])
+def test_what_all_bright_genes_share_is_no_replication(order):
+    rng = np.random.default_rng(0)
+    level, axis = np.linspace(0, 10, 1000)[:, None], np.linspace(-1, 1, 40)
+    values = level + rng.normal(size=(1000, 40)) + 3 * (level > 6) * axis
+    blocks = [(np.sort(rng.choice(np.arange(700, 1000), 20, replace=False)), range(40)) for _ in range(40)]
+    result = result_of(blocks, list(range(1000)), list(range(40)))
+    table = result.project(values, order=order, column_effects="keep")
+    assert table["correlation"].min() > 0.5
+    assert (table["p"] < 0.05).mean() <= 0.1
+    assert table["p_adjusted"].min() > 0.05
 
 
 @pytest.mark.parametrize("order", ["same", "new"])

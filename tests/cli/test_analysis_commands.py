@@ -56,6 +56,19 @@ def test_from_simulation_to_report(tmp_path):
     assert run("score m.truth.zarr m.truth.zarr").startswith("ce\t1.0000\n")
 
 
+def test_from_one_cohort_to_survival_in_another():
+    run("simulate -o m.tsv --shape 300x80 --background realistic --programme 30 --programme 12x20")
+    assert (pd.read_table(io.StringIO(run("project m.truth.zarr m.tsv"))).p_adjusted < 1e-3).all()
+    run("project m.truth.zarr m.tsv --activity -o levels.csv")
+    levels = pd.read_csv("levels.csv", index_col="sample")
+    spans = np.random.default_rng(0).exponential(np.exp(-2 * levels["BC000"]))
+    pd.DataFrame({"span": spans, "ended": 1, "site": np.arange(80) % 3}, levels.index).to_csv("s.csv")
+    links = run(
+        "associate m.truth.zarr --matrix m.tsv --samples s.csv --survival span ended --covariate site"
+    )
+    assert links.splitlines()[1].startswith("0\tspan\tsurvival\tended\tworse\t80\t80")
+
+
 def test_demo_names_a_missing_extra_before_it_searches(monkeypatch):
     monkeypatch.delitem(sys.modules, "dbicl.plot", raising=False)
     monkeypatch.setitem(sys.modules, "jinja2", None)
