@@ -146,12 +146,13 @@ def judged(
     """
     SearchOptions().check_shape(*matrix.shape)
     asked = result.attrs.get("preparation", {})
-    samples = axes.get_index(SAMPLE)
+    samples, protect = axes.get_index(SAMPLE), None
     if samples.equals(result.axes.get_index(SAMPLE)) and not is_unlabelled(samples):
+        protect = asked.get("protect") if batch is None else None
         column_effects = column_effects or asked.get("column_effects")
         batch = sample_classes("batch", asked.get("batch"), result.axes) if batch is None else batch
     some = {FEATURE: probe_rows(modalities_of(axes)[0], matrix.shape[1], _ROWS_TO_JUDGE)}
-    preparation = Preparation(column_effects=column_effects or "auto", batch=batch)
+    preparation = Preparation(column_effects=column_effects or "auto", batch=batch, protect=protect)
     with Engine(Threads(), False) as engine:
         return prepare(matrix.isel(some), axes.isel(some), preparation, engine, None).record
 

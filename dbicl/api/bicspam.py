@@ -65,6 +65,7 @@ def bicspam(
     column_effects: str = "auto",
     min_count: float | None = None,
     batch: Any = None,
+    protect: Any = None,
     groups: Any = None,
     seed: int = 0,
     partition_rows: int | None = None,
@@ -124,7 +125,7 @@ def bicspam(
         No two biclusters share "rows", "columns" or "cells".
     exhaustive
         Some bicluster holds each of the "rows", the "columns" or "both".
-    column_effects, min_count, batch, groups, seed, partition_rows, client, progress, checkpoint
+    column_effects, min_count, batch, protect, groups, seed, partition_rows, client, progress, checkpoint
         As in :func:`dbicl.find`.
 
     Returns
@@ -134,7 +135,7 @@ def bicspam(
     """
     given = given_options(locals())
     options = SearchOptions(min_rows, min_cols, max_biclusters, alpha, seed, partition_rows)
-    preparation = Preparation(column_effects, min_count, batch, groups)
+    preparation = Preparation(column_effects, min_count, batch, groups, protect)
     check_choice("coherence", coherence, ("rows", "columns"))
     settle(preset, given, None)
     recorded = {"preset": preset, "coherence": coherence, **given}

@@ -25,6 +25,7 @@ def find(
     column_effects: str = "auto",
     min_count: float | None = None,
     batch: Any = None,
+    protect: Any = None,
     groups: Any = None,
     seed: int = 0,
     partition_rows: int | None = None,
@@ -56,6 +57,9 @@ def find(
     batch
         A sample annotation whose effect is removed from each row: its name, a mapping from sample label, or
         one value for each sample.
+    protect
+        What ``batch`` must not remove, as limma's ``design``: an annotation, a list of their names, or a
+        matrix with a line for each sample.
     groups
         A sample annotation, given as ``batch`` is. Samples that share a value become one condition.
     seed
@@ -77,7 +81,7 @@ def find(
         Best first. Empty where nothing is significant.
     """
     options = SearchOptions(min_rows, min_cols, max_biclusters, alpha, seed, partition_rows)
-    preparation = Preparation(column_effects, min_count, batch, groups)
+    preparation = Preparation(column_effects, min_count, batch, groups, protect)
     matrix = open_matrix(data)
     wanted = None if containing is None else locate_features("containing", containing, matrix)
     recorded = {"containing": None if wanted is None else matrix["feature"].values[wanted].tolist()}

@@ -18,7 +18,8 @@ from dbicl.model.candidate import Candidate
 from dbicl.model.matrix import FEATURE, SHEET, SOURCE, axes_of
 from dbicl.model.options import SearchOptions
 from dbicl.model.ranks import Ranks
-from dbicl.prepare.options import Preparation, sample_classes
+from dbicl.prepare.notes import confounding, explanations
+from dbicl.prepare.options import Preparation, design_of, sample_classes
 from dbicl.prepare.pipeline import Prepared, prepare
 from dbicl.prepare.record import UNTOUCHED
 
@@ -42,15 +43,20 @@ def run_search(
     options.check_shape(*matrix.shape)
     axes = axes_of(matrix)
     classes = {name: sample_classes(name, getattr(preparation, name), axes) for name in ("batch", "groups")}
+    classes["protect"] = design_of(preparation.protect, axes)
     asked = vars(preparation) | {
         name: each if each is None else each.tolist() for name, each in classes.items()
     }
+    warnings = confounding(preparation, axes)
+    _say(warnings, progress)
     with Engine(client, progress, checkpoint) as engine:
         admit(engine, matrix, method, options.partition_rows, options, asked, method_options)
         engine.progress.enter_stage("ranking")
         prepared = prepare(matrix, axes, preparation, engine, options.partition_rows)
         options.check_shape(*prepared.shape)
         candidates, facts = search(prepared)
+        if notes := [*warnings, *facts.get("notes", ()), *explanations(prepared, candidates)]:
+            facts = {**facts, "notes": notes}
         attrs = {
             "method": method,
             "options": {**asdict(options), **method_options},
@@ -66,9 +72,8 @@ def run_search(
         engine.progress.enter_stage("activity")
         unweighted = np.flatnonzero([each.weights is None for each in candidates])
         result = measured(result, unweighted, matrix, record, engine, options.partition_rows)
-    if progress is not False:
-        for line in [f"{record['summary']}."] * (record["summary"] != UNTOUCHED) + result.notes:
-            print(f"dbicl: {line}", file=sys.stderr)
+    done = [f"{record['summary']}."] * (record["summary"] != UNTOUCHED)
+    _say(done + result.notes[len(warnings) :], progress)
     return result
 
 
@@ -86,3 +91,8 @@ def _eligible(result: Biclusters, prepared: Prepared) -> Array | None:
 
 def _varied(ranks: Ranks) -> Array:
     return ranks.varied
+
+
+def _say(lines: list[str], progress: bool | None) -> None:
+    for line in lines if progress is not False else ():
+        print(f"dbicl: {line}", file=sys.stderr)

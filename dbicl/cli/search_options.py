@@ -23,6 +23,9 @@ SHARED_OPTIONS = [
         ["--min-count"], type=float, metavar="N", help="Set aside rows of counts with a lower mean."
     ),
     click.Option(["--batch"], metavar="ANNOTATION", help="Remove the effect of this sample annotation."),
+    click.Option(
+        ["--protect"], multiple=True, metavar="ANNOTATION", help="What --batch must not remove. Repeatable."
+    ),
     click.Option(["--groups"], metavar="ANNOTATION", help="Average the samples that share this annotation."),
     click.Option(["--seed"], type=int, help="[default: 0]"),
     click.Option(["--partition-rows"], type=int, metavar="N", help="Rows in each partition."),

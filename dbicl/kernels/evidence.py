@@ -71,26 +71,27 @@ def weigh_rows(codes: Array, rows: Array, signs: Array, cols: Array, steps: Arra
 
 
 @kernel
-def column_pull(
-    codes: Array, present: Array, modality: Array, rows: Array, cols: Array, pull: Array
+def column_bias(
+    codes: Array, present: Array, modality: Array, rows: Array, cols: Array, bias: Array
 ) -> Array:
-    """For each row, the sum over ``cols`` of ``pull[modality, column, band of the cell's rank]``."""
+    """For each row, the sum over ``cols`` of ``bias[modality, column, band of the cell's rank]``."""
     total = np.zeros(len(rows))
     for index in range(len(rows)):
         row = rows[index]
-        scale = pull.shape[2] / max(present[row], 1)
+        scale = bias.shape[2] / max(present[row], 1)
         for column in cols:
             code = codes[row, column]
             if code < present[row]:
-                total[index] += pull[modality[row], column, int((code + 0.5) * scale)]
+                total[index] += bias[modality[row], column, int((code + 0.5) * scale)]
     return total
 
 
 @kernel
-def tie_surprise(codes: Array, rows: Array, cols: Array) -> Array:
+def tie_surprise(codes: Array, plateau: Array, rows: Array, cols: Array) -> Array:
     """For each row, −log of the chance that as many cells as it has in ``cols`` are all tied.
 
-    The chance comes from the row's own groups of ties. A row that is not tied on ``cols`` gets 0.
+    The chance comes from the row's own groups of ties. A row that is not tied on ``cols`` gets 0, and so does
+    one that is zero there: its ``plateau``, the largest tie other than zeros, is then a smaller group.
     """
     n_cols = codes.shape[1]
     surprise = np.zeros(len(rows))
@@ -115,7 +116,8 @@ def tie_surprise(codes: Array, rows: Array, cols: Array) -> Array:
         for size in sizes:
             if size >= width:
                 ways += math.exp(math.lgamma(size + 1) - math.lgamma(size - width + 1) - own)
+        zeros = plateau[rows[index]] >= n_cols or sizes[plateau[rows[index]]] < sizes[lowest]
         sizes.fill(0)
         every = math.lgamma(n_present + 1) - math.lgamma(n_present - width + 1)
-        surprise[index] = max(0.0, every - own - math.log(ways))
+        surprise[index] = 0.0 if zeros else max(0.0, every - own - math.log(ways))
     return surprise

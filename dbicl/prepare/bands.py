@@ -7,8 +7,12 @@ import numpy as np
 from dbicl.kernels.ranking import tally_bands
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
+from dbicl.prepare.offsets import FEWEST_FLAT, leading_axis
+from dbicl.prepare.ranks import rows_of
 
 N_BANDS = 8
+_FOLLOWS = 0.7
+"""The rank correlation with a common order from which a row responds."""
 _PROBIT_GRID = np.linspace(-4, 4, 161)
 _PROBIT_SHARES = np.array([NormalDist().cdf(z) for z in _PROBIT_GRID])
 
@@ -20,7 +24,22 @@ def count_bands(ranks: Ranks, n_modalities: int) -> Array:
     return tally
 
 
-def pull(tally: Array) -> Array:
+def without_responders(ranks: Ranks) -> Ranks:
+    """Without the rows that closely follow a common order, so long as a good share of rows does not."""
+    centred = np.where(ranks.codes == ranks.missing, 0, ranks.codes - (ranks.present[:, None] - 1) / 2)
+    unit = (centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-9)).astype(np.float32)
+    flat = ranks.varied
+    fewest = max(FEWEST_FLAT * flat.sum(), 10)
+    by_chance = 2 * NormalDist().cdf(-_FOLLOWS * np.sqrt(unit.shape[1] - 1))
+    for _ in range(3):
+        follows = flat & (np.abs(unit @ leading_axis(unit[flat])) > _FOLLOWS)
+        if follows.sum() < (0.02 + 1.3 * by_chance) * flat.sum() or (flat & ~follows).sum() < fewest:
+            break
+        flat &= ~follows
+    return rows_of(ranks, flat)
+
+
+def band_bias(tally: Array) -> Array:
     """Log of how much likelier each band is in each column than in the average column of its modality.
 
     Departures that sampling alone would give are shrunk away, so a small matrix keeps its power.
@@ -36,12 +55,13 @@ def pull(tally: Array) -> Array:
     return np.asarray(np.log1p(trust * excess), np.float32)
 
 
-def has_offsets(tally: Array) -> bool:
+def has_offsets(ranks: Ranks) -> bool:
     """Whether the columns of one modality are shifted as wholes, by enough to be worth removing.
 
     A bicluster moves the tail of a column that it lies in, and leaves the other tail almost alone. An offset
     moves both alike. So a column's shift is the least that its low, middle and high ranks agree on.
     """
+    tally = count_bands(ranks._replace(modality=np.zeros_like(ranks.modality)), 1)[0]
     tally = tally[tally.sum(axis=1) > 0]
     if len(tally) < 2:
         return False
@@ -55,9 +75,25 @@ def has_offsets(tally: Array) -> bool:
     agreed = np.maximum(np.maximum(shifts.min(axis=1), -shifts.max(axis=1)), 0)
     spread, widest = np.sqrt(np.mean(agreed**2)), np.sqrt(np.mean(np.abs(shifts).max(axis=1) ** 2))
     error = 1.6 / np.sqrt(totals[:, 0])
-    if spread > 0.35 + error.mean() / 2 or (agreed > 0.6 + 2 * error).any():
+    # Many rows that go against a large offset fill the other tail, so the middle alone decides on those.
+    middles = (tally[:, : N_BANDS // 2].sum(axis=1) / totals[:, 0]).std()
+    if (
+        spread > 0.35 + error.mean() / 2
+        or (agreed > 0.6 + 2 * error).any()
+        or middles > 0.2 + error.mean() / 4
+    ):
         return True
     return bool(spread > max(0.12 + error.mean() / 2, widest / 2))
+
+
+def shift_of(ranks: Ranks) -> float:
+    """How far the columns' mean ranks differ beyond chance, in SDs of a row's ranks."""
+    present = (ranks.codes != ranks.missing) & ranks.varied[:, None]
+    scores = (ranks.codes + 0.5) / np.maximum(ranks.present, 1)[:, None] * present
+    scores = (scores - scores.sum(axis=1, keepdims=True) / np.maximum(ranks.present, 1)[:, None]) * present
+    sums, squares, counts = scores.sum(axis=0), np.square(scores).sum(axis=0), present.sum(axis=0)
+    excess = np.sum((sums**2 - squares * (1 + 3 * np.sqrt(2 / len(sums)))) / np.maximum(counts, 1))
+    return float(np.sqrt(max(excess, 0) / max(squares.sum(), 1e-9)))
 
 
 def _probit(shares: Array) -> Array:

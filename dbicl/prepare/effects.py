@@ -1,154 +1,186 @@
-"""Decides, from a sample of one modality's rows, what must be done about its column effects."""
+"""Decides, from a sample of one modality's rows, how its values must be corrected."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from dbicl.model.arrays import Array
-from dbicl.prepare.bands import count_bands, has_offsets
-from dbicl.prepare.offsets import ENOUGH_ROWS, column_offsets, log_size_factors
-from dbicl.prepare.options import Preparation
-from dbicl.prepare.ranks import encode
-from dbicl.prepare.scales import Scale, judge_scale, log_base, mean, only_finite, shift, to_additive
+from dbicl.model.ranks import Ranks
+from dbicl.prepare.bands import has_offsets, shift_of
+from dbicl.prepare.censoring import Censoring, Limit, commonest_in_rows, find_censoring
+from dbicl.prepare.correction import Correction
+from dbicl.prepare.offsets import ENOUGH_ROWS, Curves, fit_curves, fit_flat_rows, log_size_factors
+from dbicl.prepare.ranks import digests, encode, rows_of
+from dbicl.prepare.scales import (
+    judge_scale,
+    log_base,
+    mean,
+    only_finite,
+    rounding_step,
+    rows_to_fit,
+    some_rows,
+    spreads,
+    to_additive,
+)
 
 _MOST_TIERS = 8
+_MOSTLY_FLAT = 1 / 3
+_UNEVEN = 0.1
+_READS_BEYOND = 1.3
+_NEGLIGIBLE = 0.05
+_FEWEST_NEAR = 0.01
 
 
-@dataclass(frozen=True)
-class Correction:
-    scale: Scale
-    counts: bool
-    offsets: Array | None = None
-    """For each column, on the scale where effects add: the value, its log or its logit."""
-    levels: Array | None = None
-    """Where offsets change with a row's mean: the rising means at which ``offsets`` has a line each."""
-    single_read: Array | None = None
-    """What the least count became in each column, where counts arrive already scaled by depth."""
-    constant: Array | None = None
-    """Columns that hold one value throughout, and are treated as missing."""
-    logged: float | None = None
-    """The base, where the values arrive as log(1 + count)."""
-
-    def restore(self, values: Array) -> Array:
-        """The values that the effects act on."""
-        values = _without(values, self.constant)
-        return values if self.logged is None else np.rint(self.logged**values - 1)
-
-    def remove(self, values: Array) -> Array:
-        if self.offsets is None:
-            return values
-        if self.levels is None:
-            return shift(values, self.offsets, self.scale)
-        level = np.nan_to_num(mean(values, axis=1))
-        below = np.clip(np.searchsorted(self.levels, level) - 1, 0, len(self.levels) - 2)
-        onward = ((level - self.levels[below]) / np.diff(self.levels)[below])[:, None]
-        return shift(
-            values, self.offsets[below] * (1 - onward) + self.offsets[below + 1] * onward, self.scale
-        )
-
-
-def estimate(sample: Array, shifted: bool, preparation: Preparation) -> Correction:
-    """``shifted`` says that the ranks show whole columns out of line."""
-    constant = None if preparation.column_effects == "keep" else _constant_columns(sample)
-    if constant is not None:
-        sample = _without(sample, constant)
-        shifted = _out_of_line(sample)
-    return replace(_estimate(sample, shifted, preparation.column_effects), constant=constant)
-
-
-def _estimate(sample: Array, shifted: bool, choice: str) -> Correction:
-    scale, counts = judge_scale(sample)
+def estimate(sample: Array, ranks: Ranks, choice: str) -> Correction:
+    """``ranks`` are those of ``sample``, and ``choice`` is the value of ``column_effects``."""
+    correction = Correction(*judge_scale(sample))
+    distinct = np.sort(np.unique(ranks.digest, return_index=True)[1])
+    distinct = distinct[ranks.varied[distinct]]
+    if len(distinct) < len(sample):
+        sample, ranks = sample[distinct], rows_of(ranks, distinct)
+    if not len(sample):
+        return correction
+    constant, copies = _unusable_columns(sample)
     if choice == "keep":
-        return Correction(scale, counts)
-    if choice != "auto":
-        scale, shifted = "additive" if choice == "subtract" else "multiplicative", True
-    if counts and scale == "multiplicative":
-        offsets, differ = log_size_factors(only_finite(sample))
-        return Correction(scale, counts, offsets if differ or shifted else None)
-    if choice != "auto":
-        return Correction(scale, counts, column_offsets(to_additive(only_finite(sample), scale))[0])
-    if (base := log_base(sample)) is not None:
-        logs = Correction("multiplicative", True, logged=base)
-        offsets, differ = log_size_factors(only_finite(logs.restore(sample)))
-        return replace(logs, offsets=offsets) if differ or shifted else Correction(scale, counts)
-    if (single_read := _single_read(sample)) is not None:
-        bright = sample[~(sample == single_read).any(axis=1)]
-        shifted = len(bright) >= ENOUGH_ROWS and _out_of_line(bright)
-        return replace(_best_offsets(bright, scale, counts, shifted), single_read=single_read)
-    return _best_offsets(sample, scale, counts, shifted)
+        return replace(correction, copies=copies)
+    correction = replace(correction, constant=constant, copies=copies)
+    forced = choice != "auto"
+    if forced:
+        correction = replace(correction, scale="additive" if choice == "subtract" else "multiplicative")
+    elif (base := log_base(sample)) is not None:
+        as_counts = _for_counts(replace(correction, scale="multiplicative", counts=True, logged=base), sample)
+        if as_counts.curves is not None:
+            return as_counts
+    if correction.counts and correction.scale == "multiplicative":
+        return _for_counts(correction, sample, forced)
+    step = rounding_step(only_finite(sample), ranks)
+    if step and not forced and np.nanmax(sample) - np.nanmin(sample) <= step:
+        return correction  # Flags have no level to shift.
+    censoring = find_censoring(only_finite(correction.measured(sample)), coarse=step is not None)
+    correction = replace(correction, counts=False, step=step, censoring=censoring)
+    measured = only_finite(correction.measured(sample))
+    plateaus = step is None and np.mean(ranks.tied_pairs >= 3) > 0.02
+    if correction.changes_anything or plateaus:
+        # Censored cells say nothing of offsets, and the rest of a much censored row is a biased sample.
+        censored = correction.censored(measured) | (plateaus and commonest_in_rows(measured))
+        clear = censored.mean(axis=1) <= max(0.05, np.quantile(censored.mean(axis=1), 0.2))
+        rows = np.where(censored, np.nan, measured)[clear]
+        rows = rows[np.fmax.reduce(rows, axis=1) > np.fmin.reduce(rows, axis=1)]
+        ranks = encode(rows)
+    else:
+        rows = measured
+    if len(rows) and (forced or _out_of_line(rows, ranks)):
+        correction = _with_curves(correction, rows, forced, has_offsets(ranks))
+    limits = [_with_margin(each, correction, measured) for each in censoring.limits]
+    return replace(correction, censoring=Censoring(tuple(filter(None, limits)), censoring.imputed))
 
 
-def _best_offsets(sample: Array, scale: Scale, counts: bool, shifted: bool) -> Correction:
-    """None where the columns are in line. Otherwise the simplest that bring them into line."""
-    tiers = _tiers(sample)
-    if not (
-        shifted or (tiers and scale == "additive" and _out_of_line(tiers[0]) and _out_of_line(tiers[-1]))
-    ):
-        return Correction(scale, counts)
-    # The look of the values can mislead: a long tail may be the rows' levels and not the noise.
-    sample, scales = only_finite(sample), sorted({scale, "additive"})
-    tried = [Correction(each, counts, column_offsets(to_additive(sample, each))[0]) for each in scales]
-    if not tiers:
-        return tried[scales.index(scale)]
-    best = min(tried, key=lambda each: _left_over(each, tiers))
-    if not any(_out_of_line(best.remove(tier)) for tier in tiers):
-        return best
-    levels = np.array([np.median(mean(tier, axis=1)) for tier in tiers])
-    by_level = Correction("additive", counts, np.stack([column_offsets(tier)[0] for tier in tiers]), levels)
-    return (
-        by_level
-        if np.diff(levels).all() and 2 * _left_over(by_level, tiers) < _left_over(best, tiers)
-        else best
-    )
+def is_drawn(ranks: Ranks) -> bool:
+    """Whether a few patterns, full of ties, are all there is: too few to judge column effects from."""
+    if ranks.tied_pairs.sum() <= 0.2 * np.sum(ranks.present * (ranks.present - 1.0) / 2):
+        return False
+    n_distinct = len(np.unique(ranks.digest[ranks.varied]))
+    return n_distinct < ENOUGH_ROWS and 2 * n_distinct <= ranks.n_rows
 
 
-def _without(values: Array, columns: Array | None) -> Array:
-    return (
-        values if columns is None else np.where(np.isin(np.arange(values.shape[1]), columns), np.nan, values)
-    )
-
-
-def _constant_columns(sample: Array) -> Array | None:
-    """Failed samples, or a constant filled in. Only where other columns are far from constant."""
+def _unusable_columns(sample: Array) -> tuple[tuple[int, ...], tuple[tuple[int, int], ...]]:
+    """Those that hold one value, and those that repeat another. In a small or coarse matrix, chance may."""
+    few = some_rows(sample, 64)
+    varied = np.fmax.reduce(few, axis=0) > np.fmin.reduce(few, axis=0)
+    if varied.all() and len(np.unique(digests(few.T))) == len(varied):
+        return (), ()
     least = np.fmin.reduce(sample, axis=0)
-    constant = np.flatnonzero(least == np.fmax.reduce(sample, axis=0))
-    return constant if len(constant) and np.median((sample > least).sum(axis=0)) >= 20 else None
+    n_above = (sample > least).sum(axis=0)
+    if np.median(n_above) < 20:
+        return (), ()
+    _, firsts, kinds = np.unique(digests(sample.T), return_index=True, return_inverse=True)
+    copies = np.flatnonzero((firsts[kinds] != np.arange(len(kinds))) & (n_above >= 20))
+    constant = np.flatnonzero((n_above == 0) & ~np.isnan(least))
+    return tuple(constant.tolist()), tuple(zip(copies.tolist(), firsts[kinds[copies]].tolist(), strict=True))
 
 
-def _tiers(sample: Array) -> list[Array]:
-    """The rows in a few tiers from dim to bright, if they differ in level and are enough."""
-    n_tiers = min(_MOST_TIERS, len(sample) // (3 * ENOUGH_ROWS))
-    if n_tiers < 2:
-        return []
-    few = only_finite(sample[:: 1 + len(sample) // 256])
-    levels = mean(few, axis=1)
-    between, within = mean(np.abs(levels - mean(levels, axis=0)), axis=0), np.abs(few - levels[:, None])
-    if not between > mean(within.ravel(), axis=0):
-        return []
-    sample = only_finite(sample)
-    sample = sample[np.fmax.reduce(sample, axis=1) > np.fmin.reduce(sample, axis=1)]
-    tiers = np.array_split(sample[np.argsort(mean(sample, axis=1), kind="stable")], n_tiers)
-    return tiers if len(tiers[-1]) >= ENOUGH_ROWS else []
+def _for_counts(correction: Correction, sample: Array, forced: bool = False) -> Correction:
+    counts = only_finite(correction.measured(sample))
+    offsets, differ = log_size_factors(counts)
+    return replace(correction, curves=Curves(offsets) if differ or forced else None)
 
 
-def _out_of_line(rows: Array) -> bool:
-    return has_offsets(count_bands(encode(rows), 1)[0])
+def _with_curves(correction: Correction, rows: Array, forced: bool, large: bool) -> Correction:
+    """The simplest that bring the flat rows into line, or none if they are in line as given."""
+    rows, unrounded = rows_to_fit(rows), correction.unrounded(rows_to_fit(rows))
+    by_level, tried = not forced and _how_rows_differ(rows)[0], []
+    # The look of the values can mislead: a long tail may be the rows' levels and not the noise.
+    for scale in dict.fromkeys([correction.scale] if forced else [correction.scale, "additive"]):
+        additive = to_additive(unrounded, scale)
+        usable = np.isfinite(additive).sum(axis=1) > 1
+        if not usable.any():
+            continue
+        fit = fit_flat_rows(additive[usable], by_level)
+        flat, curves = rows[usable][fit.rows], [fit.curves]
+        if forced:
+            return replace(correction, curves=fit.curves)
+        # Where every row has biology, only an offset that shows in all of them is surely none of it.
+        if (fit.flat_share < _MOSTLY_FLAT and not large) or not _out_of_line(flat, encode(flat)):
+            return correction
+        if by_level:
+            curves.insert(0, fit_curves(additive[usable][fit.rows], by_level=False))
+        for handicap, each in enumerate(curves, 1):
+            corrected = replace(correction, scale=scale, curves=each)
+            after = corrected.without_effects(flat)
+            tried.append(
+                (handicap * sum(shift_of(tier) ** 2 for tier in _tiers(after, encode(after))), corrected)
+            )
+            if tried[-1][0] < _NEGLIGIBLE**2:
+                return corrected
+    return min(tried, key=lambda each: each[0])[1] if tried else correction
 
 
-def _left_over(correction: Correction, tiers: list[Array]) -> float:
-    """How far the columns are still out of line, within each tier of the brighter half."""
-    total = 0.0
-    for tier in tiers[len(tiers) // 2 :]:
-        ranks = encode(correction.remove(tier))
-        places = np.where(ranks.codes == ranks.missing, np.nan, ranks.codes + 0.5)
-        total += np.nansum((mean(places / np.maximum(ranks.present, 1)[:, None], axis=0) - 0.5) ** 2)
-    return float(total)
+def _out_of_line(rows: Array, ranks: Ranks) -> bool:
+    return any(map(has_offsets, _tiers(rows, ranks)))
 
 
-def _single_read(sample: Array) -> Array | None:
-    """Each column's least value other than zero, if it recurs down its column and differs between columns."""
-    others = np.where(sample == 0, np.nan, sample)
-    least = np.fmin.reduce(others, axis=0)
-    repeats = (sample == least).sum(axis=0)
-    recurs = np.median(repeats) >= max(3, 0.02 * np.median((others == others).sum(axis=0)))
-    return least if recurs and len(np.unique(least)) > len(least) / 2 else None
+def _tiers(rows: Array, ranks: Ranks) -> list[Ranks]:
+    """All rows, those of each level, and the steadiest: an effect may be large in any one of these."""
+    tiers, (in_level, in_spread) = [], _how_rows_differ(rows)
+    if in_level:
+        n_tiers = int(np.clip(len(rows) // (3 * ENOUGH_ROWS), 2, _MOST_TIERS))
+        order = np.argsort(mean(rows, axis=1), kind="stable")
+        tiers += [*np.array_split(order, n_tiers), order[: 2 * ENOUGH_ROWS], order[-2 * ENOUGH_ROWS :]]
+    if in_spread:
+        order = np.argsort(spreads(rows), kind="stable")
+        tiers += [order[: max(ENOUGH_ROWS, len(rows) // parts)] for parts in (8, 64)]
+    return [ranks, *(rows_of(ranks, tier) for tier in tiers if len(rows) >= 2 * ENOUGH_ROWS)]
+
+
+def _how_rows_differ(rows: Array) -> tuple[bool, bool]:
+    """Whether in level, and whether in spread by more than a few samples make equal rows seem to."""
+    few = some_rows(rows, 200)
+    ordered = np.sort(np.nan_to_num(spreads(few)))
+    low, middle = ordered[len(few) // 32], ordered[len(few) // 2]
+    return (
+        bool(spreads(mean(few, axis=1)[None])[0] > middle),
+        bool(low < middle * min(0.7, np.exp(-2.2 / np.sqrt(rows.shape[1])))),
+    )
+
+
+def _with_margin(limit: Limit, correction: Correction, measured: Array) -> Limit | None:
+    """None where the samples are alike at the limit, so that it needs no treatment."""
+    reached, floors, heights, units = limit.reach(measured)
+    shares = reached.sum(axis=1) / np.maximum((~np.isnan(measured)).sum(axis=1), 1)
+    near = (shares > 0.2) & (shares < 1)
+    corrected = correction.without_effects(measured[near])
+    views = (np.where(reached[near], fill, limit.sign * corrected) for fill in (np.nan, -np.inf))
+    common = near.mean() >= _FEWEST_NEAR and correction.step is None
+    if not (common and any(shift_of(encode(each)) > _UNEVEN for each in views)):
+        level = np.fmax.reduce(limit.profile) - np.fmin.reduce(limit.profile) <= 0
+        return None if level and limit.shared and correction.curves is None else limit
+    seldom = (shares > 0) & (shares <= max(0.2, np.quantile(shares[shares > 0], 0.1))) & (shares < 1)
+    seldom &= shares >= min(0.05, shares[seldom].max(initial=0))
+    # A single read counts for most in the shallowest sample, where two or three still mean nothing.
+    above = limit.sign * (measured[near] - floors[near]) / np.maximum(units[near, None], 1e-30)
+    least = np.sort(np.where(reached[near], np.nan, above), axis=0)
+    n_measured = (~np.isnan(least)).sum(axis=0)
+    least = least[n_measured // 32, np.arange(least.shape[1])][n_measured >= n_measured.mean() / 8]
+    margin, worst = float(np.median(heights[seldom])), least.max()
+    clearance = max(margin, float(worst + _READS_BEYOND * (worst - np.median(least))))
+    return replace(limit, margin=margin, clearance=clearance)

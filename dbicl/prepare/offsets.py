@@ -1,42 +1,60 @@
-"""Estimates column effects robustly, so that biclusters do not move them."""
+"""Estimates column effects from the rows that are most precise and that agree."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from dbicl.model.arrays import Array
-from dbicl.prepare.scales import FAINT_MEAN_COUNT, mean
+from dbicl.prepare.scales import FAINT_MEAN_COUNT, mean, median, rows_to_fit, some_rows
 
 ENOUGH_ROWS = 30
+FEWEST_FLAT = 0.08
+"""Where this share of rows is flat as given, the others respond, and are no sign of an offset."""
+_ROWS_PER_KNOT = 50
+_MOST_KNOTS = 16
+_TURNS = 6
+_FLAT_SDS = 2.5
+_BIWEIGHT_SDS = 4.0
 
 
-def column_offsets(additive: Array) -> tuple[Array, float]:
-    """Column offsets, and their standard error.
+class Curves(NamedTuple):
+    """Each column's effect as a function of a row's level: straight between ``knots``, and beyond them."""
 
-    A bicluster moves a column's median, and in steady rows even that would show as a false order. So after a
-    median polish, Tukey's biweight leaves out the cells that are far off, and trusts steady rows most.
-    """
-    offsets = np.zeros(additive.shape[1])
-    additive = additive[np.fmax.reduce(additive, axis=1) > np.fmin.reduce(additive, axis=1)]
-    if not len(additive):
-        return offsets, math.inf
-    for _ in range(2):
-        residuals = additive - offsets
-        residuals -= _median(residuals, axis=1)[:, None]
-        offsets += (step := _median(residuals, axis=0))
-    residuals -= step
-    noise = 1.48 * _median(np.abs(residuals), axis=1)[:, None]
-    typical = float(np.median(noise))
-    if typical > 0:
-        noise = np.maximum(noise, typical / 2)
-        known, scaled = ~np.isnan(residuals) / noise**2, np.nan_to_num(residuals)
-        for _ in range(3):
-            weights = known * np.maximum(1 - (scaled / (3.5 * noise)) ** 2, 0) ** 2
-            offsets += (
-                step := 1.4 * (weights * scaled).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300)
-            )
-            scaled -= step
-    return offsets - np.median(offsets), 1.25 * typical / math.sqrt(len(additive))
+    offsets: Array
+    """Knots × columns."""
+    knots: Array | None = None
+    """Rising levels, or None for one offset at every level."""
+
+    def at(self, levels: Array) -> Array:
+        """Rows × columns."""
+        if self.knots is None:
+            return np.broadcast_to(self.offsets, (len(levels), self.offsets.shape[1]))
+        below, onward = _between(self.knots, levels)
+        return np.asarray(self.offsets[below] * (1 - onward) + self.offsets[below + 1] * onward)
+
+
+class Fit(NamedTuple):
+    curves: Curves
+    rows: Array
+    """Whether each row took part. The others respond to something that these do not."""
+    flat_share: float
+    """Of the rows, which the curves explain to within noise. In a cohort, few rows are without biology."""
+
+
+def fit_flat_rows(additive: Array, by_level: bool) -> Fit:
+    """Fit all rows, and then again without those that respond, for up to three kinds of response."""
+    levels, flat = mean(additive, axis=1), np.ones(len(additive), bool)
+    curves = fit_curves(additive, by_level)
+    for _ in range(3):
+        agreeing = _agreeing(additive[flat], curves.at(levels[flat]), FEWEST_FLAT / flat.mean())
+        if agreeing.sum() < ENOUGH_ROWS <= flat.sum():
+            return Fit(curves, flat, 0.0)
+        if agreeing.mean() > 0.97 or flat.sum() < ENOUGH_ROWS:
+            break
+        flat[flat] = agreeing
+        curves = fit_curves(additive[flat], by_level)
+    return Fit(curves, flat, float(flat.mean()))
 
 
 def log_size_factors(counts: Array) -> tuple[Array, bool]:
@@ -44,22 +62,117 @@ def log_size_factors(counts: Array) -> tuple[Array, bool]:
     level = mean(counts, axis=1)
     bright = (level >= 2 * FAINT_MEAN_COUNT) & (np.mean(counts == 0, axis=1) < 0.1)
     if bright.sum() >= ENOUGH_ROWS:
-        offsets, error = column_offsets(np.log(np.maximum(counts[bright], 0.5)))
-        return offsets, bool(offsets.std() > max(0.01, 2 * error))
+        logs = np.log(np.maximum(rows_to_fit(counts[bright]), 0.5))
+        curves, flat, _ = fit_flat_rows(logs, by_level=False)
+        error = 1.25 * np.median(_noise(_centred(logs[flat] - curves.offsets))) / math.sqrt(flat.sum())
+        return curves.offsets, bool(curves.offsets.std() > max(0.01, 2 * error))
     counts, level = counts[level > 0], level[level > 0]
     if not len(counts):
-        return np.zeros(counts.shape[1]), False
+        return np.zeros((1, counts.shape[1])), False
     # The fainter half decides, because a block of bright rows changes totals as depth would.
     fainter = level <= np.median(level)
     residuals = counts[fainter] - level[fainter, None]
     differ = np.sum(np.nansum(residuals, axis=0) ** 2) > 3 * np.nansum(residuals**2)
     expected = np.where(np.isnan(counts), 0, level[:, None]).sum(axis=0)
     offsets = np.log((np.nansum(counts, axis=0) + 0.5) / (expected + 0.5))
-    return offsets - np.median(offsets), bool(differ)
+    return offsets[None] - np.median(offsets), bool(differ)
 
 
-def _median(values: Array, axis: int) -> Array:
-    """Of the cells that are not NaN; 0 where there are none. Sorting beats ``nanmedian`` many times over."""
-    ordered = np.sort(np.moveaxis(values, axis, 1), axis=1)
-    count, line = (~np.isnan(ordered)).sum(axis=1), np.arange(len(ordered))
-    return np.asarray(np.nan_to_num((ordered[line, (count - 1) // 2] + ordered[line, count // 2]) / 2))
+def leading_axis(rows: Array) -> Array:
+    """The unit vector along which these rows vary most, by power iteration from the most typical of a few."""
+    few = some_rows(rows, 32)
+    axis = few[np.square(rows @ few.T).sum(axis=0).argmax()]
+    for _ in range(12):
+        axis = (rows @ axis) @ rows
+        axis /= max(float(np.linalg.norm(axis)), 1e-30)
+    return np.asarray(axis)
+
+
+def fit_curves(additive: Array, by_level: bool) -> Curves:
+    """A robust regression for each column, which leaves out a bicluster's cells and trusts steady rows."""
+    levels = mean(additive, axis=1)
+    start = median(additive - levels[:, None], axis=0)
+    knots = _knots(levels) if by_level else None
+    basis = np.ones((len(levels), 1)) if knots is None else Curves(np.eye(len(knots)), knots).at(levels)
+    n_knots, present = basis.shape[1], ~np.isnan(additive)
+    products = (basis[:, :, None] * basis[:, None, :]).reshape(len(basis), -1)
+    # A knot with few cells in some column follows its neighbours there.
+    stiffness = np.diff(np.eye(n_knots)) @ np.diff(np.eye(n_knots)).T / 4 + 1e-9 * np.eye(n_knots)
+    offsets = np.tile(start, (n_knots, 1))
+    for turn in range(_TURNS):
+        residuals = additive - basis @ offsets
+        residuals = np.where(present, residuals - median(residuals, axis=1)[:, None], 0)
+        noise = _noise(residuals, present)[:, None]
+        far = np.abs(residuals) / noise
+        # Huber's weights come first, since the biweight would abandon a column that starts far off.
+        trust = (
+            1 / np.maximum(far, 1)
+            if 2 * turn < _TURNS
+            else np.maximum(1 - (far / _BIWEIGHT_SDS) ** 2, 0) ** 2
+        )
+        weights = present * trust * (noise.min() / noise) ** 2
+        normal = (weights.T @ products).reshape(-1, n_knots, n_knots) + stiffness * weights.mean()
+        misfit = (weights * residuals).T @ basis - offsets.T @ stiffness * weights.mean()
+        offsets += 1.2 * np.linalg.solve(normal, misfit[..., None])[..., 0].T
+    return Curves(offsets - np.median(offsets, axis=1, keepdims=True), knots)
+
+
+def _agreeing(additive: Array, fitted: Array, fewest: float) -> Array:
+    """Along the axis on which rows disagree most, the rows that lie where they pile up.
+
+    Flat rows agree to within their noise. Responders differ in strength, so that even most rows make no
+    such peak. The peak is sought as given, then at one offset for all levels, and around the fitted curves.
+    """
+    given, residuals = _centred(additive), _centred(additive - fitted)
+    n_rows, n_cols = given.shape
+    unit = residuals / np.maximum(np.linalg.norm(residuals, axis=1, keepdims=True), 1e-30)
+    axis = leading_axis(unit)
+    by_chance = (1 + math.sqrt(n_cols / n_rows)) ** 2 / (n_cols - 1)
+    if n_cols < 4 or np.mean((unit @ axis) ** 2) < 1.2 * by_chance:
+        return np.ones(n_rows, bool)
+    along = residuals @ axis
+    variance = ((residuals - np.outer(along, axis)) ** 2).sum(axis=1) / (n_cols - 2)
+    # A few samples say little about a row's noise, so it borrows from the typical row.
+    noise = np.sqrt(((n_cols - 2) * variance + np.median(variance)) / (n_cols - 1)) + 1e-30
+    places = given @ axis
+    deviates = places / noise
+    # A noisy row is flat wherever the peak is put, and has no say.
+    telling = np.abs(places - along) > _FLAT_SDS * noise
+    if telling.sum() < ENOUGH_ROWS or _peak(deviates[telling]) < max(fewest, 3 / math.sqrt(telling.sum())):
+        centres = np.quantile([places, along], np.linspace(0.02, 0.98, 33), axis=1).T
+        tried = ((np.array([places, along])[:, None] - centres[..., None]) / noise).reshape(-1, n_rows)
+        deviates = tried[_peak(tried).argmax()]
+        if _peak(deviates) < fewest:
+            return np.zeros(n_rows, bool)
+    return np.asarray(np.abs(deviates) < _FLAT_SDS)
+
+
+def _peak(deviates: Array) -> Array:
+    """The share of them that are standard normal, above any even background: a Mexican hat's response."""
+    squares = np.minimum(np.abs(deviates) / 1.5, 30) ** 2
+    return np.asarray(np.mean((1 - squares) * np.exp(-squares / 2), axis=-1) / 0.576)
+
+
+def _centred(values: Array) -> Array:
+    return np.asarray(np.nan_to_num(values - mean(values, axis=1)[:, None]))
+
+
+def _noise(residuals: Array, present: Array | None = None) -> Array:
+    """Each row's SD, but never so small that a handful of rows would decide."""
+    count = residuals.shape[1] if present is None else present.sum(axis=1)
+    noise = 1.25 * np.abs(residuals).sum(axis=1) / np.maximum(count - 1, 1)
+    least = np.quantile(noise, min(0.5, max(0.03, ENOUGH_ROWS / len(noise))))
+    return np.asarray(np.maximum(noise, max(least, 1e-9 * noise.max(), 1e-30)))
+
+
+def _knots(levels: Array) -> Array | None:
+    n_knots = int(np.clip(len(levels) // _ROWS_PER_KNOT, 2, _MOST_KNOTS))
+    # Closer together towards the ends, where rows thin out and curves bend.
+    knots = np.unique(np.quantile(levels, 0.5 - 0.495 * np.cos(np.linspace(0, np.pi, n_knots))))
+    return knots if len(knots) > 1 and len(levels) >= 2 * ENOUGH_ROWS else None
+
+
+def _between(knots: Array, levels: Array) -> tuple[Array, Array]:
+    levels = np.nan_to_num(levels)
+    below = np.clip(np.searchsorted(knots, levels) - 1, 0, len(knots) - 2)
+    return below, ((levels - knots[below]) / np.diff(knots)[below])[:, None]

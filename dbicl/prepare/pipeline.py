@@ -16,17 +16,22 @@ from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, MODALITY
 from dbicl.model.options import FEWEST_COLS
 from dbicl.model.ranks import Ranks
-from dbicl.prepare.bands import count_bands, has_offsets, pull
-from dbicl.prepare.effects import estimate
+from dbicl.prepare.bands import N_BANDS, band_bias, count_bands, without_responders
+from dbicl.prepare.batches import batches_of
+from dbicl.prepare.censoring import share_with_gaps
+from dbicl.prepare.correction import Correction
+from dbicl.prepare.effects import estimate, is_drawn
 from dbicl.prepare.options import Preparation, sample_classes
-from dbicl.prepare.ranks import as_floats, encode
+from dbicl.prepare.ranks import as_floats, encode, rows_of, stack
 from dbicl.prepare.recipe import Recipe, Runs
 from dbicl.prepare.record import record_of
+from dbicl.prepare.scales import judge_scale
 
 T = TypeVar("T")
 
 _SAMPLE_CELLS = 2**23
 _SAMPLE_ROWS = (32, 8192)
+_SLIGHT_BIAS = 0.05
 
 
 @dataclass(frozen=True)
@@ -42,8 +47,12 @@ class Prepared:
     """Each row's modality, numbered from 0."""
     usable: Array
     """For each modality, how many of its rows have two cells that differ."""
-    pull: Array
+    bias: Array
     """Modalities × columns × bands of rank: the column effects that remain, for the null model."""
+    sampled: Array
+    """The rising positions of the rows from which all was judged."""
+    drawn: bool
+    """Whether the matrix is a few tied patterns, as a toy is. Its copies of rows are then its content."""
     record: dict[str, Any]
     """What was done, as JSON values. ``record["summary"]`` says it in one line."""
 
@@ -51,11 +60,15 @@ class Prepared:
     def engine(self) -> Engine:
         return self.ranks.engine
 
-    @property
-    def freedom(self) -> float:
-        """The share of a row's variation that is still its own after batch means were taken away."""
-        batches = self.recipe.batches
-        return 1.0 if batches is None else (len(batches) - int(batches.max()) - 1) / (len(batches) - 1)
+    def sample_ranks(self) -> Ranks:
+        return stack(self.ranks.gather(_sampled_ranks, self.sampled))
+
+    def with_ranks(self, ranks: Partitions[Ranks]) -> "Prepared":
+        """The same rows under another mapping, which may have other columns."""
+        tally = ranks.reduce(count_bands, add, len(self.usable))
+        unbiased = self.drawn or self.record["column_effects"] == "keep"
+        bias = _bias(ranks, np.zeros_like(tally) if unbiased else tally, self.sampled)
+        return replace(self, ranks=ranks, shape=(self.shape[0], tally.shape[1]), bias=bias)
 
     def map_values(self, function: Callable[..., T], *args: Any) -> Partitions[T]:
         """Read again, and hold ``function(values, first_row, *args)`` of the prepared values, as floats.
@@ -93,9 +106,9 @@ def prepare(
 ) -> Prepared:
     """One pass over the values where they need nothing, and two where they do."""
     n_rows, n_cols = matrix.shape
-    batches = sample_classes("batch", preparation.batch, axes)
-    groups = sample_classes("groups", preparation.groups, axes)
-    _check_classes(batches, groups)
+    batches, groups = batches_of(preparation, axes), sample_classes("groups", preparation.groups, axes)
+    if groups is not None and groups.max() + 1 < FEWEST_COLS:
+        raise InputError("groups puts every sample in one condition, which leaves nothing to order.")
     modality, names = _modalities(axes)
     runs, n_sampled = Runs.of(modality), int(np.clip(_SAMPLE_CELLS // n_cols, *_SAMPLE_ROWS))
     # The scale and the column effects are judged from the same rows whatever the seed.
@@ -109,10 +122,17 @@ def prepare(
     tally, usable, empty = ranks.reduce(_survey, add, len(names))
     if empty.sum() == n_rows:
         raise InputError("The matrix holds no numbers: every cell is missing.")
-    corrections = [
-        estimate(sample[modality[sampled] == number], has_offsets(tally[number]), preparation)
-        for number in range(len(names))
-    ]
+    sample_ranks = stack(ranks.gather(_sampled_ranks, sampled))
+    drawn = is_drawn(sample_ranks)
+    corrections = []
+    for number in range(len(names)):
+        own = np.flatnonzero(modality[sampled] == number) if len(names) > 1 else slice(None)
+        corrections.append(
+            Correction(*judge_scale(sample[own]))
+            if drawn and preparation.column_effects == "auto"
+            else estimate(sample[own], rows_of(sample_ranks, own), preparation.column_effects)
+        )
+    n_gapped = round(share_with_gaps(sample, sample_ranks) * n_rows)
     recipe = Recipe(runs, tuple(corrections), preparation.min_count, batches, groups)
     set_aside = np.zeros_like(empty)
     if recipe.changes_anything:
@@ -120,23 +140,24 @@ def prepare(
         ranks = read(matrix, edges, engine, _read_corrected, recipe)
         tally, usable, emptied = ranks.reduce(_survey, add, len(names))
         set_aside = emptied - empty
-    record = record_of(recipe, preparation, names, set_aside, n_rows)
-    return Prepared(
-        matrix, axes, recipe, ranks, (n_rows, tally.shape[1]), modality, usable, pull(tally), record
-    )
+    unbiased = drawn or preparation.column_effects == "keep"
+    bias = _bias(ranks, np.zeros_like(tally) if unbiased else tally, sampled)
+    record = record_of(recipe, preparation, names, set_aside) | {"rows_with_gaps": n_gapped}
+    shape = n_rows, tally.shape[1]
+    return Prepared(matrix, axes, recipe, ranks, shape, modality, usable, bias, sampled, drawn, record)
 
 
-def _check_classes(batches: Array | None, groups: Array | None) -> None:
-    if groups is not None and groups.max() + 1 < FEWEST_COLS:
-        raise InputError("groups puts every sample in one condition, which leaves nothing to order.")
-    if batches is None:
-        return
-    if batches.max() + 1 == len(batches):
-        raise InputError("batch puts every sample in a batch of its own, so removing it would leave nothing.")
-    if groups is not None and len(set(zip(batches, groups, strict=True))) == batches.max() + 1:
-        raise InputError(
-            "Each batch holds one condition only, so removing batch would remove the conditions."
-        )
+def _bias(ranks: Partitions[Ranks], tally: Array, sampled: Array) -> Array:
+    """From all rows, unless many of them respond alike: a response must not explain itself away."""
+    bias = band_bias(tally)
+    marked = np.flatnonzero(np.abs(bias).sum(axis=(1, 2)) > _SLIGHT_BIAS * N_BANDS * tally.shape[1])
+    if len(marked):
+        sample = stack(ranks.gather(_sampled_ranks, sampled))
+        for number in marked:
+            own = rows_of(sample, (sample.modality == number) & sample.varied)
+            if own.n_rows and (flat := without_responders(own)).n_rows < own.n_rows:
+                bias[number] = band_bias(count_bands(flat, len(tally)))[number]
+    return bias
 
 
 def _modalities(axes: xr.Dataset) -> tuple[Array, list[str]]:
@@ -157,6 +178,10 @@ def _sample_of(first: _FirstRead) -> Array:
 
 def _ranks_of(first: _FirstRead) -> Ranks:
     return first.ranks
+
+
+def _sampled_ranks(ranks: Ranks, sampled: Array) -> Ranks:
+    return rows_of(ranks, ranks.local(sampled))
 
 
 def _read_corrected(values: Array, first_row: int, recipe: Recipe) -> Ranks:

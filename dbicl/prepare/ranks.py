@@ -39,6 +39,23 @@ def encode(values: Array, first_row: int = 0, modality: Array | None = None) -> 
     return ranks
 
 
+def rows_of(ranks: Ranks, rows: Array | slice) -> Ranks:
+    """Some rows, by mask or by place, which no longer know their positions."""
+    return Ranks(*(each[rows] if isinstance(each, np.ndarray) else 0 for each in ranks))  # type: ignore[arg-type]
+
+
+def stack(parts: list[Ranks]) -> Ranks:
+    fields = zip(*parts, strict=True)
+    return Ranks(*(np.concatenate(each) if np.ndim(each[0]) else 0 for each in fields))  # type: ignore[arg-type]
+
+
+def digests(values: Array) -> Array:
+    """uint64, equal for rows whose values are equal."""
+    hashes = np.empty(len(values), np.uint64)
+    digest_rows(np.array(values, np.float64, order="C").view(np.uint64), hashes)
+    return hashes
+
+
 def _sorted_positions(block: Array) -> Array:
     # NaN sends numpy to a sort several times slower, so infinity stands in for it where it is free to.
     holes = np.isnan(block)

@@ -7,12 +7,12 @@ import numpy as np
 
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import offsets
-from dbicl.prepare.coarse import on_floor, too_coarse
-from dbicl.prepare.effects import Correction
+from dbicl.prepare.batches import Batches
+from dbicl.prepare.correction import Correction
 from dbicl.prepare.ranks import as_floats
-from dbicl.prepare.scales import Scale, only_finite, shift, to_additive
+from dbicl.prepare.scales import FAINT_MEAN_COUNT, class_means, mean
 
-_CELLS_AT_ONCE = 2**19
+_CELLS_AT_ONCE = 2**17
 
 
 class Runs(NamedTuple):
@@ -51,22 +51,22 @@ class Recipe:
     corrections: tuple[Correction, ...]
     """One for each modality."""
     min_count: float | None
-    batches: Array | None
+    batches: Batches | None
     groups: Array | None
-
-    def disturbs(self, correction: Correction) -> bool:
-        """Whether cells that were tied in a row would be put in an order that is not the data's own."""
-        return (
-            correction.offsets is not None or correction.single_read is not None or self.batches is not None
-        )
-
-    def changes(self, correction: Correction) -> bool:
-        drops = correction.constant is not None or bool(self.min_count and correction.counts)
-        return drops or self.disturbs(correction) or self.groups is not None
 
     @property
     def changes_anything(self) -> bool:
-        return any(map(self.changes, self.corrections))
+        return (
+            self.batches is not None
+            or self.groups is not None
+            or any(each.changes_anything or self.least_mean(each) for each in self.corrections)
+        )
+
+    def least_mean(self, correction: Correction) -> float:
+        """Rows of counts with a lower mean are set aside: sequencing depth would decide their order."""
+        if self.min_count is not None:
+            return self.min_count * correction.counts
+        return FAINT_MEAN_COUNT * (correction.counts and _shifts(correction, self.batches))
 
     def apply(self, values: Array, first_row: int) -> Array:
         """The prepared values, as floats. A row that is set aside is all NaN."""
@@ -79,51 +79,27 @@ class Recipe:
         for number, correction in enumerate(self.corrections):
             rows = np.flatnonzero(modality == number)
             for some in np.array_split(rows, max(1, min(len(rows), len(rows) * n_cols // _CELLS_AT_ONCE))):
-                prepared[some] = self._correct(values[some], correction)
+                prepared[some] = self._prepare(values[some], correction)
         return prepared
 
-    def _correct(self, values: Array, correction: Correction) -> Array:
-        values = correction.restore(values)
-        corrected = correction.remove(values)
-        if self.batches is not None:
-            corrected = remove_batches(corrected, self.batches, correction)
-        if self.disturbs(correction):
-            floor = np.fmin.reduce(corrected, axis=1, keepdims=True)
-            corrected = np.where(_stays_on_floor(values, correction), floor, corrected)
+    def _prepare(self, values: Array, correction: Correction) -> Array:
+        measured = correction.measured(values)
+        prepared, pooled = correct(measured, correction, self.batches), 1.0
         if self.groups is not None:
-            corrected = _class_means(corrected, self.groups)
-        if self.disturbs(correction) or (self.min_count and correction.counts):
-            pooled = 1.0 if self.groups is None else float(np.median(np.bincount(self.groups)))
-            corrected[too_coarse(values, correction, self.min_count, pooled)] = np.nan
-        return corrected
+            prepared, pooled = class_means(prepared, self.groups), float(np.median(np.bincount(self.groups)))
+        if least := self.least_mean(correction):
+            prepared = np.where(mean(measured, axis=1)[:, None] * pooled < least, np.nan, prepared)
+        return prepared
 
 
-def _stays_on_floor(values: Array, correction: Correction) -> Array:
-    """Equal counts at different depths are different, but a detection limit is the same everywhere."""
-    return np.asarray(values == 0) if correction.counts else on_floor(values)
+def correct(measured: Array, correction: Correction, batches: Batches | None) -> Array:
+    """Without column effects and batch effects, and with censored cells tied."""
+    corrected = correction.without_effects(measured)
+    if batches is not None:
+        unrounded = corrected if correction.curves is not None else correction.unrounded(corrected)
+        corrected = batches.remove(unrounded, correction)
+    return correction.retie(corrected, measured, _shifts(correction, batches))
 
 
-def _class_means(values: Array, classes: Array) -> Array:
-    """Rows × classes, of the cells that are present. A class of equal cells keeps exactly their value."""
-    order = np.argsort(classes, kind="stable")
-    starts = np.flatnonzero(np.diff(classes[order], prepend=-1))
-    cells = values[:, order]
-    present = ~np.isnan(cells)
-    least, most = np.fmin.reduceat(cells, starts, axis=1), np.fmax.reduceat(cells, starts, axis=1)
-    with np.errstate(invalid="ignore"):
-        totals = np.add.reduceat(np.where(present, cells, 0), starts, axis=1, dtype=np.float64)
-        return np.where(
-            least == most, least, totals / np.add.reduceat(present, starts, axis=1, dtype=np.int64)
-        )
-
-
-def remove_batches(values: Array, batches: Array, correction: Correction) -> Array:
-    """Give each row the same mean in every batch, on the scale where effects add."""
-    scale: Scale = correction.scale
-    finite = only_finite(values)
-    if correction.counts:
-        means = to_additive(_class_means(finite, batches), scale)
-    else:
-        means = _class_means(to_additive(finite, scale), batches)
-    overall = _class_means(means, np.zeros(means.shape[1], np.int64))
-    return shift(values, np.nan_to_num(means - overall)[:, batches], scale)
+def _shifts(correction: Correction, batches: Batches | None) -> bool:
+    return correction.curves is not None or batches is not None

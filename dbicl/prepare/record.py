@@ -6,84 +6,109 @@ from typing import Any
 import numpy as np
 
 from dbicl.model.arrays import Array
-from dbicl.prepare.effects import Correction
+from dbicl.prepare.censoring import Censoring, Limit
+from dbicl.prepare.correction import Correction
+from dbicl.prepare.offsets import Curves
 from dbicl.prepare.options import Preparation
 from dbicl.prepare.recipe import Recipe
 
 UNTOUCHED = "values used as given"
 
 
-def record_of(
-    recipe: Recipe, preparation: Preparation, names: list[str], set_aside: Array, n_features: int
-) -> dict[str, Any]:
+def record_of(recipe: Recipe, preparation: Preparation, names: list[str], set_aside: Array) -> dict[str, Any]:
     """``names`` and ``set_aside`` have an entry for each modality."""
     modalities, steps = [], []
     for name, correction, n_rows in zip(names, recipe.corrections, set_aside.tolist(), strict=True):
         modalities.append({"name": name, "rows_set_aside": n_rows, **_facts(correction)})
         if done := _phrases(correction, n_rows):
             steps.append(f"{name}: {', '.join(done)}" if len(names) > 1 else ", ".join(done))
-    if recipe.groups is None and set_aside.sum() > 0.8 * n_features:
-        steps[-1] += " (for single cells, pool them with groups)"
-    if recipe.batches is not None:
-        steps.append(f"means of {recipe.batches.max() + 1} batches removed")
+    classes, design = recipe.batches or (None, None)
+    if classes is not None:
+        spared = "" if design is None else ", sparing what is protected"
+        steps.append(f"means of {classes.max() + 1} batches removed{spared}")
     if recipe.groups is not None:
         steps.append(f"{len(recipe.groups):,} samples averaged into {recipe.groups.max() + 1} conditions")
     return {
         "summary": "; ".join(steps) or UNTOUCHED,
         "column_effects": preparation.column_effects,
         "min_count": preparation.min_count,
-        "batch": _classes(preparation.batch, recipe.batches),
+        "batch": _classes(preparation.batch, classes),
+        "protect": None if design is None else design.tolist(),
         "groups": _classes(preparation.groups, recipe.groups),
         "modalities": modalities,
     }
 
 
 def _facts(correction: Correction) -> dict[str, Any]:
-    facts: dict[str, Any] = {"scale": correction.scale, "counts": correction.counts}
-    if correction.offsets is not None:
-        if correction.scale == "multiplicative":
-            facts["size_factors"] = np.exp(correction.offsets).tolist()
+    limits, imputed = correction.censoring
+    facts: dict[str, Any] = {
+        "log_base": correction.logged,
+        "step": correction.step,
+        "constant_samples": list(correction.constant),
+        "repeated_samples": [list(pair) for pair in correction.copies],
+        "limits": [vars(each) | {"profile": _listed(each.profile)} for each in limits],
+        "imputed": None if imputed is None else _listed(imputed),
+    }
+    if correction.curves is not None:
+        offsets, knots = correction.curves
+        if knots is not None:
+            facts |= {"offsets": offsets.tolist(), "levels": knots.tolist()}
+        elif correction.scale == "multiplicative":
+            facts["size_factors"] = np.exp(offsets[0]).tolist()
         else:
-            facts["offsets"] = correction.offsets.tolist()
-    if correction.logged is not None:
-        facts["log_base"] = correction.logged
-    if correction.levels is not None:
-        facts["levels"] = correction.levels.tolist()
-    if correction.constant is not None:
-        facts["constant_samples"] = correction.constant.tolist()
-    return facts
+            facts["offsets"] = offsets[0].tolist()
+    given = {key: value for key, value in facts.items() if value}
+    return {"scale": correction.scale, "counts": correction.counts, **given}
 
 
 def correction_of(facts: Mapping[str, Any]) -> Correction:
     """As recorded for one modality."""
-    arrays = {key: np.asarray(value) for key, value in facts.items() if isinstance(value, list)}
-    offsets = np.log(arrays["size_factors"]) if "size_factors" in arrays else arrays.get("offsets")
+    arrays = {key: np.array(facts[key], float) for key in ("offsets", "levels", "imputed") if key in facts}
+    offsets = np.log(facts["size_factors"]) if "size_factors" in facts else arrays.get("offsets")
+    limits = [
+        Limit(**each | {"profile": np.array(each["profile"], float)}) for each in facts.get("limits", ())
+    ]
     return Correction(
         facts["scale"],
         facts["counts"],
-        offsets,
-        arrays.get("levels"),
-        constant=arrays.get("constant_samples"),
-        logged=facts.get("log_base"),
+        None if offsets is None else Curves(np.atleast_2d(offsets), arrays.get("levels")),
+        Censoring(tuple(limits), arrays.get("imputed")),
+        facts.get("step"),
+        facts.get("log_base"),
+        tuple(facts.get("constant_samples", ())),
+        tuple(map(tuple, facts.get("repeated_samples", ()))),
     )
+
+
+def _listed(values: Array) -> list[float | None]:
+    """JSON has no NaN."""
+    return [None if np.isnan(each) else each for each in values.tolist()]
 
 
 def _phrases(correction: Correction, n_set_aside: int) -> list[str]:
     phrases = [] if correction.logged is None else ["logs of counts undone"]
-    if correction.offsets is not None:
-        low, high = correction.offsets.min(), correction.offsets.max()
+    if correction.curves is not None:
+        offsets, knots = correction.curves
+        low, high = offsets.min(), offsets.max()
+        where = "" if knots is None else " by row level"
         if correction.scale == "multiplicative":
             what = "counts" if correction.counts else "columns"
-            phrases.append(f"{what} divided by size factors ({np.exp(low):.2f} to {np.exp(high):.2f})")
+            phrases.append(f"{what} divided by size factors{where} ({np.exp(low):.2f} to {np.exp(high):.2f})")
         else:
-            where = " on the logit scale" if correction.scale == "proportions" else ""
-            where += "" if correction.levels is None else " by row level"
-            phrases.append(f"column offsets subtracted{where} ({low:.2g} to {high:.2g})")
-    if correction.constant is not None:
+            scale = " on the logit scale" if correction.scale == "proportions" else ""
+            phrases.append(f"column offsets subtracted{scale}{where} ({low:.2g} to {high:.2g})")
+    for limit in correction.censoring.limits:
+        phrases.append(
+            f"values {'near' if limit.margin else 'at'} the {'floor' if limit.sign > 0 else 'cap'} tied"
+        )
+    if correction.censoring.imputed is not None:
+        phrases.append("imputed constants taken as missing")
+    if correction.constant:
         phrases.append(f"{len(correction.constant):,} constant samples left out")
+    if correction.copies:
+        phrases.append(f"{len(correction.copies):,} repeated samples left out")
     if n_set_aside:
-        faint = correction.counts or correction.single_read is not None
-        phrases.append(f"{n_set_aside:,} {'faint' if faint else 'mostly tied'} rows set aside")
+        phrases.append(f"{n_set_aside:,} faint rows set aside")
     return phrases
 
 

@@ -5,17 +5,22 @@ from typing import Literal
 import numpy as np
 
 from dbicl.model.arrays import Array
+from dbicl.model.ranks import Ranks
 
 Scale = Literal["additive", "multiplicative", "proportions"]
 
 FAINT_MEAN_COUNT = 5.0
+_LARGEST_LOG = 40
+_CELLS_TO_FIT = 2**18
 _CELLS_TO_JUDGE = 20_000
+_SCATTER = (np.arange(_CELLS_TO_JUDGE) + np.arange(_CELLS_TO_JUDGE) * 0.618034 % 1) / _CELLS_TO_JUDGE
+"""Rising shares that are spread evenly, and fall into step with no width of matrix."""
 
 
 def judge_scale(sample: Array) -> tuple[Scale, bool]:
     """The scale on which a column effect acts, and whether the values are counts."""
     cells = np.sort(_some_cells(sample))
-    if not cells.size:
+    if not cells.size or not ((cells > cells[0]) & (cells < cells[-1])).any():
         return "additive", False
     low, middle, high = cells[(np.array([0.01, 0.5, 0.99]) * cells.size).astype(int)]
     if cells[0] < 0:
@@ -25,13 +30,18 @@ def judge_scale(sample: Array) -> tuple[Scale, bool]:
     whole = np.mean(cells[cells > 0] % 1 == 0) > 0.7 if cells[-1] > 0 else False
     if cells[-1] <= 1 and not whole:
         return "proportions", False
-    if high - middle > 2 * (middle - low):
-        return "multiplicative", bool(whole)
-    return "multiplicative" if np.mean(cells == 0) > 0.05 else "additive", False
+    long_tail = high - middle > 2 * (middle - low)
+    if long_tail and whole:
+        return "multiplicative", True
+    if np.mean(cells <= cells[0] + 1e-6) > 0.01:
+        return "multiplicative" if high > _LARGEST_LOG and (long_tail or cells[0] == 0) else "additive", False
+    return "multiplicative" if long_tail else "additive", False
 
 
 def log_base(sample: Array) -> float | None:
     """The base, if the values are log(1 + count). Small counts tell, even after rounding in a file."""
+    if (sample[:64] < 0).any():
+        return None
     cells = _some_cells(sample)
     small = cells[(cells > 0) & (cells < 1.7)]
     if len(small) < 20 or cells.min() < 0 or (cells % 1 == 0).all():
@@ -45,8 +55,17 @@ def log_base(sample: Array) -> float | None:
 def _some_cells(sample: Array) -> Array:
     cells = sample.ravel()
     if cells.size > _CELLS_TO_JUDGE:
-        cells = cells[np.random.default_rng(0).integers(cells.size, size=_CELLS_TO_JUDGE)]
+        cells = cells[(_SCATTER * cells.size).astype(np.intp)]
     return np.asarray(cells[np.isfinite(cells)])
+
+
+def some_rows(rows: Array, most: int) -> Array:
+    return rows[:: max(1, -(-len(rows) // most))]
+
+
+def rows_to_fit(rows: Array) -> Array:
+    """Enough of them to put the error of a fit far below a row's noise."""
+    return some_rows(rows, max(2000, _CELLS_TO_FIT // rows.shape[1]))
 
 
 def to_additive(values: Array, scale: Scale) -> Array:
@@ -70,7 +89,8 @@ def shift(values: Array, offsets: Array, scale: Scale) -> Array:
 
 
 def only_finite(values: Array) -> Array:
-    return np.where(np.isfinite(values), values, np.nan)
+    infinite = np.isinf(values)
+    return np.where(infinite, np.nan, values) if infinite.any() else values
 
 
 def mean(values: Array, axis: int) -> Array:
@@ -80,3 +100,44 @@ def mean(values: Array, axis: int) -> Array:
         return np.asarray(
             np.where(finite, values, 0).sum(axis=axis, dtype=np.float64) / finite.sum(axis=axis)
         )
+
+
+def median(values: Array, axis: int) -> Array:
+    """Of the cells that are not NaN; 0 where there are none. Sorting beats ``nanmedian`` many times over."""
+    ordered = np.sort(np.moveaxis(values, axis, 1), axis=1)
+    count, line = (~np.isnan(ordered)).sum(axis=1), np.arange(len(ordered))
+    return np.asarray(np.nan_to_num((ordered[line, (count - 1) // 2] + ordered[line, count // 2]) / 2))
+
+
+def class_means(values: Array, classes: Array) -> Array:
+    """Rows × classes, of the cells that are present. A class of equal cells keeps exactly their value."""
+    order = np.argsort(classes, kind="stable")
+    starts = np.flatnonzero(np.diff(classes[order], prepend=-1))
+    cells = values[:, order]
+    present = ~np.isnan(cells)
+    least, most = np.fmin.reduceat(cells, starts, axis=1), np.fmax.reduceat(cells, starts, axis=1)
+    with np.errstate(invalid="ignore"):
+        totals = np.add.reduceat(np.where(present, cells, 0), starts, axis=1, dtype=np.float64)
+        return np.where(
+            least == most, least, totals / np.add.reduceat(present, starts, axis=1, dtype=np.int64)
+        )
+
+
+def rounding_step(sample: Array, ranks: Ranks) -> float | None:
+    """The step between neighbouring values, if it is so coarse that it ties cells of the typical row."""
+    pairs = np.maximum(ranks.present * (ranks.present - 1.0) / 2, 1)
+    if np.mean(ranks.tied_pairs / pairs) < 0.01:
+        return None
+    gaps = np.diff(np.unique(_some_cells(sample)))
+    if not len(gaps):
+        return None
+    step = float(np.quantile(gaps, 0.25))
+    regular = np.mean(np.abs(gaps / step - 1) < 1e-3) > 0.5
+    return (
+        step if regular and step > 0.1 * np.median(np.nan_to_num(spreads(some_rows(sample, 256)))) else None
+    )
+
+
+def spreads(rows: Array) -> Array:
+    """Each row's mean distance from its mean."""
+    return mean(np.abs(rows - mean(rows, axis=1)[:, None]), axis=1)

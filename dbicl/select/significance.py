@@ -12,7 +12,7 @@ from itertools import chain
 
 import numpy as np
 
-from dbicl.kernels.evidence import column_pull, tie_surprise, weigh_rows
+from dbicl.kernels.evidence import column_bias, tie_surprise, weigh_rows
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.ragged import join_pieces
@@ -21,7 +21,6 @@ from dbicl.prepare.pipeline import Prepared
 
 LOG_PENALTIES = np.array([7.0, 2.5, 1.2, 0.6, 0.3, 0.15, 0.07, 0.03, 0.01, 0.003, 0.001, 0.0002])
 """The alternatives tried. In each, every discordant pair makes a row less likely by this, in logs."""
-MOST_COPIES = 8
 _CANDIDATES_AT_ONCE = 256
 
 
@@ -55,16 +54,17 @@ def weigh(candidates: Sequence[Candidate], prepared: Prepared) -> list[tuple[Arr
             (
                 held,
                 [_rows_between(candidates[index], *cuts[index][part : part + 2]) for index in batch],
-                prepared.pull,
+                prepared.bias,
             )
             for part, held in enumerate(ranks.held)
         ]
         for batch in batches
     ]
     weighed = chain.from_iterable(prepared.engine.reduce(_weigh_partition, groups, join_pieces))
-    n_rows = int(prepared.usable.sum())
+    n_rows, batches_removed = int(prepared.usable.sum()), prepared.recipe.batches
+    freedom = 1.0 if batches_removed is None else batches_removed.freedom
     return [
-        (_once_each(ratios * prepared.freedom, digests, n_rows), disorder)
+        (ratios * freedom if prepared.drawn else _once_each(ratios * freedom, digests, n_rows), disorder)
         for ratios, disorder, digests in weighed
     ]
 
@@ -107,15 +107,16 @@ def log_means(longest: int) -> Array:
 
 
 def _once_each(ratios: Array, digests: Array, n_rows: int) -> Array:
-    """A few copies of one row, as of a probe listed under several genes, are one observation.
+    """Copies of one row, as of a probe listed under several genes, are one observation.
 
-    The others keep only what the search cost charges for them.
+    They share its evidence, and are given back what the search cost charges for listing them.
     """
     _, copy_of, copies = np.unique(digests, return_inverse=True, return_counts=True)
-    if len(copies) == len(digests):
+    n_listed, n_rows = len(digests), max(n_rows, len(digests))
+    if len(copies) == n_listed:
         return ratios
-    own = np.where(copies <= MOST_COPIES, 1 / copies, 1)[copy_of, None]
-    charge = log_choose(max(n_rows, len(digests)), len(digests)) / len(digests)
+    own = 1 / copies[copy_of, None]
+    charge = (log_choose(n_rows, n_listed) - log_choose(n_rows, len(copies))) / (n_listed - len(copies))
     return np.asarray(own * ratios + (1 - own) * np.minimum(ratios, charge))
 
 
@@ -135,21 +136,23 @@ def _rows_between(candidate: Candidate, start: int, stop: int) -> Candidate:
     )
 
 
-def _weigh_partition(ranks: Ranks, candidates: list[Candidate], pull: Array) -> list[tuple[Array, ...]]:
+def _weigh_partition(ranks: Ranks, candidates: list[Candidate], bias: Array) -> list[tuple[Array, ...]]:
     longest = max(len(candidate.cols) for candidate in candidates)
     table = log_means(1 << longest.bit_length())
-    return [_weigh_one(ranks, candidate, pull, table) for candidate in candidates]
+    return [_weigh_one(ranks, candidate, bias, table) for candidate in candidates]
 
 
-def _weigh_one(ranks: Ranks, candidate: Candidate, pull: Array, table: Array) -> tuple[Array, ...]:
+def _weigh_one(ranks: Ranks, candidate: Candidate, bias: Array, table: Array) -> tuple[Array, ...]:
     rows, cols = candidate.rows.astype(np.int64) - ranks.first_row, candidate.cols.astype(np.int64)
     steps = steps_of(candidate)
     if len(steps) == 2:
-        ratios = np.repeat(tie_surprise(ranks.codes, rows, cols)[:, None], len(LOG_PENALTIES), axis=1)
+        ratios = np.repeat(
+            tie_surprise(ranks.codes, ranks.plateau, rows, cols)[:, None], len(LOG_PENALTIES), axis=1
+        )
         disorder = np.zeros(len(rows))
     else:
         counted = weigh_rows(ranks.codes, rows, candidate.signs.astype(np.int8), cols, steps, table)
         ratios = -counted[:, 1:2] * LOG_PENALTIES - counted[:, 2:]
         disorder = counted[:, 1] / np.maximum(counted[:, 0] + counted[:, 1], 1)
-    explained = np.maximum(column_pull(ranks.codes, ranks.present, ranks.modality, rows, cols, pull), 0)
+    explained = np.maximum(column_bias(ranks.codes, ranks.present, ranks.modality, rows, cols, bias), 0)
     return ratios - explained[:, None], disorder, ranks.digest[rows]

@@ -5,6 +5,7 @@ import pytest
 
 import dbicl
 from benchmarks.datasets import NOISE, noise, poisson_counts
+from benchmarks.processed import PROCESSED, processed
 
 SHAPE = 1200, 24
 
@@ -14,17 +15,10 @@ def per_million(counts):
 
 
 HELD = {
-    "logs of counts": lambda random: np.log1p(poisson_counts(random, SHAPE)),
     "CPM swamped by one gene": lambda random: per_million(
         np.vstack([poisson_counts(random, SHAPE), random.integers(10**4, 10**5, (1, 24))])
     ),
-    "CPM": lambda random: per_million(poisson_counts(random, SHAPE)),
-    "log CPM with a prior count": lambda random: np.log2(per_million(poisson_counts(random, SHAPE) + 0.5)),
-    "gains of arrays": lambda random: random.normal(
-        random.normal(8, 2, (1200, 1)) * random.normal(1, 0.08, 24), 0.3
-    ),
     "small offsets": lambda random: random.normal(random.normal(0, 0.1, 24), 1, SHAPE),
-    "unequal spread": lambda random: random.normal(0, np.exp(random.normal(0, 0.5, 24)), SHAPE),
     "offsets and zero rows": lambda random: np.pad(
         random.normal(random.normal(size=24), 1, SHAPE), ((0, 200), (0, 0))
     ),
@@ -45,6 +39,11 @@ def test_find_reports_nothing(kind):
 @pytest.mark.parametrize("kind", HELD)
 def test_processing_does_not_turn_noise_into_biclusters(kind):
     assert len(dbicl.find(HELD[kind](np.random.default_rng(5)))) == 0
+
+
+@pytest.mark.parametrize("kind", PROCESSED)
+def test_measuring_and_processing_leave_no_bicluster(kind):
+    assert len(dbicl.find(processed(kind, (1500, 30), seed=0))) == 0
 
 
 @pytest.mark.parametrize("size", [2, 3, 12])

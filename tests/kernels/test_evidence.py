@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pytest
 
-from dbicl.kernels.evidence import column_pull, tie_surprise, weigh_rows
+from dbicl.kernels.evidence import column_bias, tie_surprise, weigh_rows
 from dbicl.prepare.ranks import encode
 from dbicl.select.significance import LOG_PENALTIES, log_means
 from tests.naive.orders import band_of, chance_of_tie, messy, pairs_along
@@ -46,15 +46,15 @@ def test_a_missing_cell_is_no_evidence():
 
 
 @pytest.mark.parametrize("width", WIDTHS)
-def test_column_pull_sums_each_cells_band(width):
+def test_column_bias_sums_each_cells_band(width):
     values, random = messy(6, width), np.random.default_rng(1)
     ranks = encode(values, 0, np.arange(6, dtype=np.int32) % 2)
-    pull, cols = random.normal(size=(2, width, 8)).astype(np.float32), np.array([width - 1, 0, 7, 30])
+    bias, cols = random.normal(size=(2, width, 8)).astype(np.float32), np.array([width - 1, 0, 7, 30])
     expected = [
-        sum(pull[index % 2, column, band_of(row, column, 8)] for column in cols if np.isfinite(row[column]))
+        sum(bias[index % 2, column, band_of(row, column, 8)] for column in cols if np.isfinite(row[column]))
         for index, row in enumerate(values)
     ]
-    found = column_pull(ranks.codes, ranks.present, ranks.modality, np.arange(6), cols, pull)
+    found = column_bias(ranks.codes, ranks.present, ranks.modality, np.arange(6), cols, bias)
     assert found == pytest.approx(expected, abs=1e-5)
 
 
@@ -67,5 +67,7 @@ def test_tie_surprise_comes_from_the_rows_own_ties(width):
         for row in values
         for cells in [row[cols][np.isfinite(row[cols])]]
     ]
-    assert tie_surprise(encode(values).codes, np.arange(9), cols) == pytest.approx(expected, abs=1e-8)
+    assert tie_surprise(encode(values).codes, encode(values).plateau, np.arange(9), cols) == pytest.approx(
+        expected, abs=1e-8
+    )
     assert expected[0] > 10 > expected[1] > expected[-2] == 0

@@ -5,7 +5,7 @@ import pytest
 
 from dbicl.select.significance import assess, search_cost
 from tests.naive.orders import pairs_along
-from tests.prepared import candidate, prepared_from
+from tests.prepared import candidate, prepared_from, values_of
 
 
 def gaussian(shape, seed=0):
@@ -46,13 +46,13 @@ def test_the_best_order_of_the_best_rows_of_noise_is_not_significant():
 
 
 def test_offsets_left_in_the_data_are_no_evidence():
-    values = gaussian((4000, 20)) + np.linspace(-0.4, 0.4, 20)
+    values = gaussian((4000, 20)) + np.linspace(-0.17, 0.17, 20)
     leaning = np.sort(np.argsort(values @ np.linspace(1, -1, 20))[:2000])
-    prepared = prepared_from(values, column_effects="keep")
+    prepared = prepared_from(values)
+    assert np.array_equal(values_of(prepared), values)
     asked = [candidate(leaning, range(20)), candidate(range(4000), range(20))]
     assert [each.log10_p for each in assess(asked, prepared)] == [0, 0]
-    prepared.pull[:] = 0
-    assert assess(asked, prepared)[1].log10_p < -100
+    assert assess(asked, prepared_from(values, column_effects="keep"))[1].log10_p < -50
 
 
 def test_ties_are_evidence_only_in_rows_that_have_few():
@@ -62,14 +62,18 @@ def test_ties_are_evidence_only_in_rows_that_have_few():
     constant, zeros = assess(flat, prepared_from(values))
     assert constant.log10_p < -30
     assert zeros.log10_p == 0
+    values[40:60, :6], values[40:60, 6:9] = 0, 1
+    unmeasured = candidate(range(40, 60), range(6), levels=np.zeros(6, int))
+    assert assess([unmeasured], prepared_from(values))[0].log10_p == 0
 
 
 def test_copies_of_a_row_count_once():
     values = gaussian((300, 30))
-    values[1:4] = values[0]
-    values[4:8] = values[0] + np.arange(1, 5)[:, None]
+    values[1:100] = values[0]
+    values[100:104] = values[0] + np.arange(1, 5)[:, None]
     copies, others = assess(
-        [candidate(rows, np.argsort(values[0])) for rows in (range(4), range(4, 8))], prepared_from(values)
+        [candidate(rows, np.argsort(values[0])) for rows in (range(100), range(100, 104))],
+        prepared_from(values, column_effects="keep"),
     )
     assert copies.log10_p == 0
     assert others.log10_p < -50

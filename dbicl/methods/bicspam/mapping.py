@@ -1,13 +1,11 @@
 """The mapping step on the workers: the levels that are mined, and the ranks that they stand for."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
-from dbicl.engine.partitions import Partitions, add
+from dbicl.engine.partitions import Partitions
 from dbicl.model.arrays import Array
 from dbicl.model.levels import Levels
 from dbicl.model.ranks import Ranks
-from dbicl.prepare.bands import count_bands, pull
 from dbicl.prepare.mapping import Mapper, MappingOptions, Survey, fit_mapper, to_levels
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.ranks import encode
@@ -21,9 +19,7 @@ def map_to_levels(
     mapper = prepared.engine.stage("mapping", fit_mapper, options, look)
     alphabets = options.alphabets(prepared.shape[1])
     if options.reorders:
-        ranks = prepared.map_values(_mapped_ranks, mapper, prepared.recipe.runs)
-        tally = ranks.reduce(count_bands, add, len(prepared.usable))
-        prepared = replace(prepared, ranks=ranks, shape=(prepared.shape[0], tally.shape[1]), pull=pull(tally))
+        prepared = prepared.with_ranks(prepared.map_values(_mapped_ranks, mapper, prepared.recipe.runs))
     if options.keeps_ranks:
         return prepared, [prepared.ranks.map(ranks_as_levels, options.symmetries == "rows")]
     return prepared, [prepared.map_values(to_levels, mapper, n_items) for n_items in alphabets]

@@ -1,0 +1,227 @@
+"""Values that were not measured but reached or written in: floors, caps and imputed constants."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dbicl.model.arrays import Array
+from dbicl.model.ranks import Ranks
+from dbicl.prepare.scales import mean, median, only_finite, rows_to_fit, some_rows, spreads
+
+FEWEST_CELLS = 4
+_LIMIT_SHARE, _IMPUTED_SHARE = 0.005, 0.02
+"""Of a column's cells, which a value must fill to be taken for a limit, or for an imputed constant."""
+_TAIL = 0.1
+"""A recurring value with less than this share of its column beyond it is a floor or a cap."""
+_MOST_COMPARED = 2000
+
+
+class Reach(NamedTuple):
+    """How some rows lie against a limit."""
+
+    cells: Array
+    """Those that are at the limit."""
+    floors: Array
+    """The limit, in every cell."""
+    heights: Array
+    """How far each row's other cells are from it, on average."""
+    units: Array
+    """What one unit of height is in each row's values."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A floor, or a cap. A cap is treated as the floor of the negated values."""
+
+    sign: int
+    """1 for a floor, -1 for a cap."""
+    profile: Array
+    """Its value in each column, or NaN."""
+    shared: bool = True
+    """False where rows were centred or scaled one by one, so that each has its own image of ``profile``."""
+    tolerance: float = 0.0
+    margin: float = 0.0
+    """A row is dim if it is on average no further than this from the limit."""
+    clearance: float = 0.0
+    """In a dim row, values that are nearer than this tell only how sensitive their samples were."""
+
+    def reach(self, values: Array) -> Reach:
+        values, units, fewest = (
+            only_finite(values),
+            np.ones(len(values)),
+            np.full(len(values), 2.0 - self.shared),
+        )
+        floors = np.broadcast_to(self.profile, values.shape)
+        if not self.shared:
+            if self.profile.any():
+                slopes = _lowest_slopes(values, self.profile)
+                floors, units = np.outer(slopes, self.profile), np.abs(slopes)
+                # Any two cells lie on a line, and many lie near a level one.
+                steep = units * self.profile.std() > 5 * self.tolerance
+                fewest = np.where(steep, max(3, 0.03 * values.shape[1]), np.inf)
+            floors = floors + np.fmin.reduce(values - floors, axis=1, keepdims=True)
+        above = self.sign * (values - floors)
+        cells = np.abs(above) <= self.tolerance
+        cells &= (cells.sum(axis=1) >= fewest)[:, None]
+        heights = mean(np.where(cells, np.nan, above), axis=1) / np.maximum(units, 1e-30)
+        return Reach(cells, floors, heights, units)
+
+
+class Censoring(NamedTuple):
+    limits: tuple[Limit, ...] = ()
+    imputed: Array | None = None
+    """For each column, a constant amid its measured values, or NaN."""
+
+
+def find_censoring(sample: Array, coarse: bool) -> Censoring:
+    """``sample`` holds distinct rows that vary, with NaN for infinities. ``coarse`` values all recur."""
+    probe = np.sort(some_rows(sample, 256).T, axis=1)
+    limits, imputed = _recurring(sample) if (probe[:, 1:] == probe[:, :-1]).any() else Censoring()
+    if coarse:
+        return Censoring(tuple(each for each in limits if np.ptp(each.profile) == 0))
+    if not any(each.sign > 0 for each in limits):
+        limits += _own_floors(sample)
+    return Censoring(limits, imputed)
+
+
+def _recurring(sample: Array) -> Censoring:
+    """Values that recur within columns: at one end of most columns, or anywhere in some."""
+    ordered = np.sort(rows_to_fit(sample).T, axis=1)
+    n_present = np.maximum((~np.isnan(ordered)).sum(axis=1), 1)
+    mode, count, spike = _modes(ordered)
+    below = (ordered < mode[:, None]).sum(axis=1) / np.maximum(n_present - count, 1)
+    spike &= count >= np.maximum(FEWEST_CELLS, _IMPUTED_SHARE * n_present)
+    limits = []
+    for sign, end, beyond in (1, np.fmin, below), (-1, np.fmax, 1 - below):
+        profile = np.where(spike & (beyond < _TAIL), mode, end.reduce(sample, axis=0))
+        cells = (sample == profile).sum(axis=0)
+        if np.mean(cells >= max(FEWEST_CELLS, _LIMIT_SHARE * len(sample))) > 0.5:
+            limits.append(Limit(sign, np.where(cells > 1, profile, np.nan)))
+            spike &= mode != profile
+    return Censoring(tuple(limits), _imputed(sample, np.where(spike, mode, np.nan), below))
+
+
+def commonest_in_rows(values: Array) -> Array:
+    """Cells that hold their row's commonest value, if three do, or else its least value, if two do."""
+    ordered = np.sort(values, axis=1)
+    cells = np.zeros(values.shape, bool)
+    rows = np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))
+    mode, count, _ = _modes(ordered[rows])
+    cells[rows] = values[rows] == np.where(count > 2, mode, ordered[rows, 0])[:, None]
+    return cells
+
+
+def share_with_gaps(sample: Array, ranks: Ranks) -> float:
+    """Of the rows, those that are exactly zero in several cells and high in all others, as if unmeasured."""
+    rows = sample[(ranks.tied_pairs >= 3) & ranks.varied]
+    rows = rows[((rows == 0).sum(axis=1) >= 3) & ~(rows < 0).any(axis=1)]
+    if not len(rows):
+        return 0.0
+    few = some_rows(sample, 256)
+    cells = few[few > 0]
+    # Where values run down to zero, a zero is a measurement like any other.
+    if not len(cells) or np.quantile(cells, 0.002) < 0.02 * np.median(cells) or cells.min() <= 1:
+        return 0.0
+    return len(rows) / len(sample)
+
+
+def _modes(ordered: Array) -> tuple[Array, Array, Array]:
+    """Of each sorted line: its commonest value, how often that occurs, and whether no other comes close."""
+    places, lines = np.arange(ordered.shape[1], dtype=np.int32), np.arange(len(ordered))
+    new = np.ones(ordered.shape, bool)
+    new[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    runs = places - np.maximum.accumulate(places * new, axis=1) + 1
+    last = runs.argmax(axis=1)
+    mode, count = ordered[lines, last], runs[lines, last]
+    runner_up = (runs * (ordered != mode[:, None])).max(axis=1, initial=0)
+    return mode, count, count >= 3 * runner_up
+
+
+def _imputed(sample: Array, modes: Array, below: Array) -> Array | None:
+    """A column-constant bicluster repeats values too, but in one set of rows, and at scattered heights."""
+    if np.isnan(modes).all():
+        return None
+    filled, lowest = sample == modes, sample == np.fmin.reduce(sample, axis=1, keepdims=True)
+    if 4 * (filled & lowest).sum() > filled.sum() and below[~np.isnan(modes)].mean() > _TAIL:
+        return None  # The rows' own floors, as in ratios to a sample that was on the floor too.
+    columns = np.flatnonzero(~np.isnan(modes))
+    everywhere = len(columns) > 0.8 * len(modes) and below[columns].std() < _TAIL
+    if not everywhere and len(columns) <= _MOST_COMPARED:
+        cells = filled[:, columns].astype(np.float32)
+        shared = cells.T @ cells
+        sizes = shared.diagonal().copy()
+        np.fill_diagonal(shared, 0)
+        modes[columns[(shared > 0.55 * sizes).any(axis=0)]] = np.nan
+    return None if np.isnan(modes).all() else modes
+
+
+def _own_floors(sample: Array) -> tuple[Limit, ...]:
+    """Rows that were centred or scaled one by one no longer share a floor, but still share its shape."""
+    few = some_rows(sample, 400)
+    least, fewest = np.fmin.reduce(few, axis=1), max(4, 0.15 * few.shape[1])
+    slight, tried = 1e-6 * float(np.median(np.fmax.reduce(few, axis=1) - least)), []
+    if ((few <= least[:, None] + slight).sum(axis=1) >= fewest).any():
+        tried.append(Limit(1, np.zeros(sample.shape[1]), shared=False, tolerance=slight))
+    if (shape := _recurring_shape(sample, slight)) is not None:
+        tried.append(Limit(1, shape[0], shared=False, tolerance=shape[1]))
+    for limit in tried:
+        cells = limit.reach(few).cells
+        counts = cells.sum(axis=1)
+        cells = cells[(counts >= fewest) & (counts < few.shape[1])]
+        if len(cells) >= max(3, 0.01 * len(few)):
+            # A bicluster's rows are on their floors in the same columns, and faint rows are not.
+            shares = cells.mean(axis=0)
+            if np.mean(shares * (1 - shares)) > 0.4 * shares.mean() * (1 - shares.mean()):
+                return (limit,)
+    return ()
+
+
+def _recurring_shape(sample: Array, slight: float) -> tuple[Array, float] | None:
+    """A profile that rows follow exactly in some cells, each at its own level and scale, and how exactly.
+
+    In three such cells, the ratio of the two differences is the same for all of those rows.
+    """
+    size, n_triples = max(FEWEST_CELLS, len(sample) // 100), min(8, sample.shape[1] - 2)
+    if len(sample) < 10 * size or n_triples < 2:
+        return None
+    first, second, third = (sample[:, start : start + n_triples].T for start in range(3))
+    apart = np.abs([second - first, third - first, third - second]).min(axis=0) > slight
+    angles = np.arctan((third - first) / np.where(apart, second - first, np.nan))
+    ordered = np.sort(angles, axis=1)
+    narrowest = np.nan_to_num(ordered[:, size:] - ordered[:, :-size], nan=np.inf).min()
+    if not narrowest < 0.4 * size / len(sample):
+        return None
+    gaps = np.diff(np.unique(some_rows(sample, 400)[:, :64]))
+    rounding = max(slight, float(np.nanquantile(gaps, 0.01)))
+    width = max(2 * narrowest, 4 * rounding / np.median(np.abs(second - first)[apart]))
+    counts = [
+        (line.searchsorted(line + width, "right") - np.arange(len(line))) * (line == line) for line in ordered
+    ]
+    triple, start = np.unravel_index(np.argmax(counts), ordered.shape)
+    angle = ordered[triple, start]
+    rows = sample[(angles[triple] >= angle) & (angles[triple] <= angle + width)][:64]
+    low, high = triple + np.argsort([0, 1, np.tan(angle)])[[0, -1]]
+    spans = rows[:, [high]] - rows[:, [low]]
+    span = float(np.median(spans))
+    shapes = (rows - rows[:, [low]]) / spans * span
+    blur = 3 * rounding * (1 + np.median(spreads(shapes)) / abs(span))
+    # Most of these rows are on the floor in most columns. Those that are most often so show it in the rest.
+    close = [(np.abs(shapes - row) <= blur).sum(axis=0) for row in shapes]
+    commonest = np.take_along_axis(shapes, np.argmax(close, axis=0)[None], axis=0)
+    best = shapes[np.argsort(-(np.abs(shapes - commonest) <= blur).sum(axis=1))[: max(3, len(rows) // 4)]]
+    profile = median(np.where(best <= np.fmin.reduce(best, axis=0) + blur, best, np.nan), axis=0)
+    return profile, float(blur)
+
+
+def _lowest_slopes(values: Array, profile: Array) -> Array:
+    """Of the line that each row's cells, plotted against ``profile``, rest on at its middle."""
+    left, right = np.array_split(np.argsort(profile), 2)
+    cells, rows = np.where(np.isnan(values), np.inf, values), np.arange(len(values))[:, None]
+    pivot = left[cells[:, left].argmin(axis=1)][:, None]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for side in right, left, right, left, right, left:
+            rises = (cells[:, side] - cells[rows, pivot]) / np.abs(profile[side] - profile[pivot])
+            pivot, last = side[rises.argmin(axis=1)][:, None], pivot
+        slopes = (cells[rows, pivot] - cells[rows, last]) / (profile[pivot] - profile[last])
+    return np.where(np.isfinite(slopes), slopes, 0)[:, 0]

@@ -1,0 +1,111 @@
+"""What is done to the values of one modality, before batches and groups."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dbicl.model.arrays import Array
+from dbicl.prepare.censoring import Censoring, Limit, commonest_in_rows
+from dbicl.prepare.offsets import Curves
+from dbicl.prepare.ranks import digests
+from dbicl.prepare.scales import Scale, mean, shift, to_additive
+
+
+@dataclass(frozen=True)
+class Correction:
+    scale: Scale
+    counts: bool
+    curves: Curves | None = None
+    """The column effects, on the scale where they add: the value, its log or its logit."""
+    censoring: Censoring = field(default_factory=Censoring)
+    step: float | None = None
+    """What the values were rounded to, where that is coarse."""
+    logged: float | None = None
+    """The base, where the values arrive as log(1 + count)."""
+    constant: tuple[int, ...] = ()
+    """Columns that hold one value throughout."""
+    copies: tuple[tuple[int, int], ...] = ()
+    """Each column that repeats an earlier one, and that one."""
+
+    @property
+    def changes_anything(self) -> bool:
+        censors = self.censoring.imputed is not None or bool(self.censoring.limits)
+        return self.curves is not None or censors or bool(self.constant or self.copies)
+
+    def measured(self, values: Array) -> Array:
+        """The values that the effects act on, with NaN for what is no measurement of its own."""
+        if left_out := [*self.constant, *dict(self.copies)]:
+            values = values.copy()
+            values[:, left_out] = np.nan
+        if self.censoring.imputed is not None:
+            values = np.where(values == self.censoring.imputed, np.nan, values)
+        return values if self.logged is None else np.rint(self.logged**values - 1)
+
+    def censored(self, measured: Array) -> Array:
+        cells = np.zeros(measured.shape, bool)
+        for limit in self.censoring.limits:
+            cells |= limit.reach(measured).cells
+        return cells
+
+    def without_effects(self, measured: Array) -> Array:
+        if self.curves is None:
+            return measured
+        return shift(self.unrounded(measured), self._effects(measured), self.scale)
+
+    def unrounded(self, measured: Array) -> Array:
+        """Each value moves at random within its rounding step, or else the offsets would order the ties."""
+        if self.step is None:
+            return measured
+        words = digests(measured)[:, None] + np.arange(measured.shape[1], dtype=np.uint64)
+        for factor in 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
+            words = (words ^ words >> np.uint64(29)) * np.uint64(factor)
+        return np.asarray(measured + self.step * (words / 2.0**64 - 0.5))
+
+    def retie(self, corrected: Array, measured: Array, shifted: bool) -> Array:
+        """Cells that were in no order stay in none. ``shifted`` says that columns have moved."""
+        if self.counts:
+            return np.where(measured == 0, 0, corrected) if shifted else corrected
+        if shifted:
+            still = np.fmin.reduce(measured, axis=1) == np.fmax.reduce(measured, axis=1)
+            tied = still[:, None] & ~np.isnan(measured) if self.step else commonest_in_rows(measured)
+            rows = np.flatnonzero(tied.any(axis=1))
+            corrected[rows] = _tied(corrected[rows], measured[rows], tied[rows])
+        for limit in self.censoring.limits:
+            corrected = self._onto(limit, corrected, measured)
+        return corrected
+
+    def _effects(self, measured: Array) -> Array:
+        assert self.curves is not None
+        if self.curves.knots is None:
+            return self.curves.offsets
+        additive = np.where(self.censored(measured), np.nan, to_additive(measured, self.scale))
+        levels = mean(additive, axis=1)
+        # Curves were fitted to rows that are clear of the limits, and do not hold beyond those.
+        return self.curves.at(
+            np.clip(levels, *self.curves.knots[[0, -1]]) if self.censoring.limits else levels
+        )
+
+    def _onto(self, limit: Limit, corrected: Array, measured: Array) -> Array:
+        """Give a row one floor in all columns. That of a dim row is raised to where every sample can see."""
+        reach = limit.reach(measured)
+        dim = reach.heights < limit.margin
+        rows = np.flatnonzero(reach.cells.any(axis=1) | (dim & limit.shared))
+        floors, cells = reach.floors[rows], limit.sign * corrected[rows]
+        clear = limit.sign * mean(floors, axis=1) + limit.clearance * reach.units[rows]
+        if self.curves is not None:
+            floors = shift(floors, self._effects(measured[rows]), self.scale)
+        worst, top = np.fmax.reduce(limit.sign * floors, axis=1), np.fmax.reduce(cells, axis=1)
+        floor = np.where(dim[rows], np.fmin(np.fmax(worst, clear), top), limit.sign * mean(floors, axis=1))
+        floor = floor[:, None] + limit.tolerance
+        corrected = corrected.copy() if corrected is measured else corrected
+        corrected[rows] = limit.sign * np.where(reach.cells[rows], floor, np.maximum(cells, floor))
+        return corrected
+
+
+def _tied(corrected: Array, measured: Array, tied: Array) -> Array:
+    """The tied cells take one value again, which is still the row's least or greatest if it was."""
+    common = mean(np.where(tied, corrected, np.nan), axis=1)
+    given = np.fmax.reduce(np.where(tied, measured, np.nan), axis=1)
+    for end in np.fmin, np.fmax:
+        common = np.where(given == end.reduce(measured, axis=1), end.reduce(corrected, axis=1), common)
+    return np.where(tied, common[:, None], corrected)

@@ -1,0 +1,60 @@
+import json
+
+import numpy as np
+import pytest
+
+import dbicl
+from benchmarks.processed import centred, counts, edger, processed, row_z_scores, voom
+from dbicl.prepare.record import UNTOUCHED
+from dbicl.prepare.replay import prepared_rows
+from tests.prepared import prepared_from, values_of
+
+SHAPE = 1500, 30
+
+
+@pytest.mark.parametrize("steps", [[edger], [voom], [edger, centred], [voom, centred], [voom, row_z_scores]])
+def test_zero_counts_tie_again_and_a_gene_that_is_off_stays_off(steps):
+    random = np.random.default_rng(1)
+    given = counts(random, np.zeros(SHAPE))
+    given[:5, :15], given[:5, 15:] = 0, random.poisson(400, (5, 15))
+    values = given
+    for step in steps:
+        values = step(values)
+    prepared = values_of(prepared_from(values))
+    assert (prepared[:5, :15].max(axis=1) < prepared[:5, 15:].min(axis=1)).all()
+    assert [len(set(row)) for row in prepared[:5]] == [16] * 5
+    zeros = np.where(given == 0, prepared, np.nan)[(given == 0).sum(axis=1) > 8]
+    assert np.mean(np.nanmax(zeros, axis=1) == np.nanmin(zeros, axis=1)) > 0.97
+
+
+def test_imputed_means_become_missing_again():
+    holed = processed("proteins with missing cells", SHAPE, 0)
+    filled = np.where(np.isnan(holed), np.nanmean(holed, axis=0), holed)
+    varied = (~np.isnan(holed)).sum(axis=1) > 1
+    assert np.array_equal(np.isnan(values_of(prepared_from(filled)))[varied], np.isnan(holed)[varied])
+
+
+@pytest.mark.parametrize("blocks", [[(100, 8)], [(100, 27)], [(60, 10)] * 3])
+@pytest.mark.parametrize("pattern", ["column-constant", "row-constant", "shift-scale"])
+def test_a_bicluster_that_repeats_values_is_not_censored(pattern, blocks):
+    matrix, _ = dbicl.simulate(SHAPE, blocks=blocks, pattern=pattern)
+    assert prepared_from(matrix).record["summary"] == UNTOUCHED
+
+
+@pytest.mark.parametrize(
+    "kind", ["ΔCt", "voom, rows z-scored", "log ratios with zeros filled in", "whole numbers with offsets"]
+)
+def test_the_record_survives_json_and_prepares_rows_again(kind):
+    values = processed(kind, SHAPE, 0)
+    prepared, rows = prepared_from(values, 400), np.arange(0, SHAPE[0], 7)
+    record = json.loads(json.dumps(prepared.record, allow_nan=False))
+    again = prepared_rows(record, prepared.axes, rows, values[rows])
+    assert not np.array_equal(again, values[rows])
+    np.testing.assert_allclose(again, values_of(prepared)[rows])
+
+
+def test_a_repeated_sample_is_searched_once_and_still_shown():
+    values = processed("two samples listed twice", SHAPE, 0)
+    prepared = prepared_from(values)
+    assert np.flatnonzero(np.isnan(values_of(prepared)).any(axis=0)).tolist() == [28, 29]
+    assert np.array_equal(prepared_rows(prepared.record, prepared.axes, np.arange(9), values[:9]), values[:9])
