@@ -24,15 +24,15 @@ if TYPE_CHECKING:
     from dbicl.io.gene_sets import read_gene_sets as read_gene_sets
     from dbicl.io.matrix import open_matrix as open_matrix
     from dbicl.io.result_store import open_result as open_result
-    from dbicl.model.biclusters import Bicluster as Bicluster
-    from dbicl.model.biclusters import Biclusters as Biclusters
     from dbicl.model.errors import InputError as InputError
+    from dbicl.result.biclusters import Bicluster as Bicluster
+    from dbicl.result.biclusters import Biclusters as Biclusters
 
 # Names load on first use, so that the command line starts without numba, dask or xarray.
 _MODULES = {"plot": "dbicl.plot", "scores": "dbicl.analysis.scores"}
 _HOMES = {
-    "Bicluster": "model.biclusters",
-    "Biclusters": "model.biclusters",
+    "Bicluster": "result.biclusters",
+    "Biclusters": "result.biclusters",
     "InputError": "model.errors",
     "OrderPreservingBiclustering": "api.estimator",
     "Threads": "engine.threads",

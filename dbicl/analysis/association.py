@@ -15,8 +15,8 @@ from dbicl.analysis.follow_up import FollowUp
 from dbicl.analysis.hypergeometric import log_tail
 from dbicl.analysis.traits import Trait, design_of
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Bicluster, Biclusters
 from dbicl.model.ragged import offsets
+from dbicl.result.biclusters import Bicluster, Biclusters
 
 _COLUMNS = {
     "bicluster": int,

@@ -11,11 +11,11 @@ from dbicl.analysis.corrections import CORRECTIONS, corrected
 from dbicl.analysis.gene_mapping import Background
 from dbicl.analysis.hypergeometric import log_tail
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.errors import InputError
 from dbicl.model.gene_sets import GeneSets
 from dbicl.model.options import check_choice, check_count, check_share
 from dbicl.model.ragged import Ragged
+from dbicl.result.biclusters import Biclusters
 
 DIRECTIONS = {"both": (1, -1), "rising": (1,), "falling": (-1,)}
 _BATCH_TESTS = 1 << 17

@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Bicluster
 from dbicl.model.errors import InputError
 from dbicl.model.options import check_choice
 from dbicl.model.overlap import jaccard_index, membership
 from dbicl.model.ragged import Ragged
+from dbicl.result.biclusters import Bicluster
 
 __all__ = ["ce", "consensus", "jaccard", "match_score", "recovery", "relevance", "rnia", "summary"]
 

@@ -14,12 +14,12 @@ from dbicl import __version__
 from dbicl.analysis.layout import lay_out
 from dbicl.analysis.planting import BACKGROUNDS, PATTERNS, Planting
 from dbicl.analysis.programmes import lay_out_programmes, usual_sizes
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.candidate import Candidate
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE, SOURCE, axes_of
 from dbicl.model.options import check_choice, check_count, check_share
 from dbicl.model.ragged import flatten
+from dbicl.result.biclusters import Biclusters
 
 Size: TypeAlias = int | tuple[int, int]
 

@@ -16,7 +16,6 @@ from dbicl.io.matrix import open_matrix
 from dbicl.io.reading import notice
 from dbicl.io.searched import searched_matrix
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Bicluster, Biclusters
 from dbicl.model.counterparts import counterparts
 from dbicl.model.display import counted
 from dbicl.model.errors import InputError
@@ -26,6 +25,7 @@ from dbicl.model.options import SearchOptions
 from dbicl.model.ragged import Ragged, flatten, offsets
 from dbicl.prepare.options import Preparation, sample_classes
 from dbicl.prepare.pipeline import prepare
+from dbicl.result.biclusters import Bicluster, Biclusters
 
 _ROWS_TO_JUDGE = 4096
 _FEWEST_COLS_TO_WEIGH = 3

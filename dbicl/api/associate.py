@@ -19,12 +19,12 @@ from dbicl.io.reading import notice, some_of
 from dbicl.io.sample_sheet import join_samples
 from dbicl.model import matching
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.candidate import CONSTANT, ORDER
 from dbicl.model.errors import InputError
 from dbicl.model.matching import sample_annotations
 from dbicl.model.matrix import SAMPLE, axes_of
 from dbicl.prepare.options import sample_classes
+from dbicl.result.biclusters import Biclusters
 
 
 def with_samples(result: Biclusters, samples: Any) -> Biclusters:

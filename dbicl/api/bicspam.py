@@ -16,12 +16,12 @@ from dbicl.engine.runner import Engine
 from dbicl.io.matrix import open_matrix
 from dbicl.methods.bicspam import search
 from dbicl.methods.bicspam.options import given_options, settle
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE, axes_of
 from dbicl.model.options import SearchOptions, check_choice
 from dbicl.prepare.mapping import MappingOptions
 from dbicl.prepare.options import Preparation
+from dbicl.result.biclusters import Biclusters
 
 _ACROSS = {"rows": "columns", "columns": "rows", "drop-rows": "drop-columns", "drop-columns": "drop-rows"}
 

@@ -8,10 +8,10 @@ from typing import Any
 from dbicl.api.search import run_search
 from dbicl.io.matrix import open_matrix
 from dbicl.methods.find import search
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.features import locate_features
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.options import Preparation
+from dbicl.result.biclusters import Biclusters
 
 
 def find(

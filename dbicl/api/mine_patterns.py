@@ -15,10 +15,10 @@ from dbicl.methods.mining.exact import mine
 from dbicl.methods.mining.members import supporting_rows
 from dbicl.methods.mining.options import MiningOptions
 from dbicl.methods.mining.result import Supported, as_biclusters, facing_up
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.matrix import SHEET, SOURCE, axes_of
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.mapping import MappingOptions, fit_mapper, survey, to_levels
+from dbicl.result.biclusters import Biclusters
 
 
 def mine_patterns(

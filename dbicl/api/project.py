@@ -15,7 +15,6 @@ from dbicl.engine.runner import Engine
 from dbicl.io.matrix import open_matrix
 from dbicl.methods.projection import confirm
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.candidate import CONSTANT, ORDER, Candidate
 from dbicl.model.matching import match_labels
 from dbicl.model.matrix import SAMPLE, axes_of
@@ -23,6 +22,7 @@ from dbicl.model.options import check_choice
 from dbicl.model.ragged import flatten
 from dbicl.prepare.options import Preparation
 from dbicl.prepare.pipeline import prepare
+from dbicl.result.biclusters import Biclusters
 
 _MOST_STAND_INS = 1000
 _FIGURES = "correlation", "expected", "z", "disorder", "log10_p", "p", "p_adjusted", "bonferroni"

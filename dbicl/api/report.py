@@ -17,12 +17,12 @@ from dbicl.io.location import Location
 from dbicl.io.output_file import check_file, new_file
 from dbicl.io.reading import notice
 from dbicl.io.searched import searched_matrix
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.display import counted
 from dbicl.model.errors import InputError
 from dbicl.model.matching import annotations
 from dbicl.model.matrix import SAMPLE, SOURCE
 from dbicl.model.options import check_count
+from dbicl.result.biclusters import Biclusters
 
 _CHANGED = (
     "The matrix's values have changed since the search, so the heatmaps of genes are left out. "

@@ -13,7 +13,6 @@ from dbicl.api.activity import measured
 from dbicl.engine.admission import admit
 from dbicl.engine.runner import Engine
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.candidate import Candidate
 from dbicl.model.matrix import FEATURE, SHEET, SOURCE, axes_of
 from dbicl.model.options import SearchOptions
@@ -22,6 +21,7 @@ from dbicl.prepare.notes import confounding, explanations
 from dbicl.prepare.options import Preparation, design_of, sample_classes
 from dbicl.prepare.pipeline import Prepared, prepare
 from dbicl.prepare.record import UNTOUCHED
+from dbicl.result.biclusters import Biclusters
 
 Search = Callable[[Prepared], tuple[list[Candidate], dict[str, Any]]]
 """Gives the biclusters, best first, and facts about the search as JSON values."""

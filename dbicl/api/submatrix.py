@@ -8,11 +8,11 @@ import xarray as xr
 
 from dbicl.io.matrix import open_matrix
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Bicluster
 from dbicl.model.matching import cut
 from dbicl.model.matrix import FEATURE, SAMPLE
 from dbicl.prepare.record import UNTOUCHED
 from dbicl.prepare.replay import prepared_rows
+from dbicl.result.biclusters import Bicluster
 
 
 def submatrix(bicluster: Bicluster, data: Any, prepared: bool) -> xr.DataArray:

@@ -11,12 +11,12 @@ from dbicl.api.unibic_inputs import as_classes, carried_over, digest, read_names
 from dbicl.io.matrix import open_matrix
 from dbicl.methods.unibic import expand_known, search
 from dbicl.methods.unibic.options import UnibicOptions
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.errors import InputError
 from dbicl.model.features import locate_features
 from dbicl.model.matrix import FEATURE
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.options import Preparation
+from dbicl.result.biclusters import Biclusters
 
 
 def unibic(

@@ -10,12 +10,12 @@ import xarray as xr
 
 from dbicl.io.location import Location
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.candidate import Candidate
 from dbicl.model.errors import InputError
 from dbicl.model.matching import match_labels
 from dbicl.model.matrix import FEATURE, SAMPLE
 from dbicl.model.options import FEWEST_COLS
+from dbicl.result.biclusters import Biclusters
 
 
 def as_classes(matrix: xr.DataArray, extreme_first: bool) -> xr.DataArray:

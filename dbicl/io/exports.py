@@ -25,10 +25,10 @@ from dbicl.io.reading import notice
 from dbicl.io.result_store import as_json
 from dbicl.io.tables_out import TABLE_FORMATS, dump_table, dump_tables, format_of, inert, rewritten
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE, SYMBOL
 from dbicl.model.options import check_choice
+from dbicl.result.biclusters import Biclusters
 
 FORMATS = (*TABLE_FORMATS, "gmt", "json", "blocks", "biclust", "h5ad")
 _TABLES: dict[str, Callable[[Biclusters], pd.DataFrame]] = {

@@ -8,10 +8,10 @@ import pandas as pd
 from dbicl.io.labels import as_text
 from dbicl.io.reading import some_of
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.errors import InputError
 from dbicl.model.matching import annotations
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE, SYMBOL
+from dbicl.result.biclusters import Biclusters
 
 
 def names_of(result: Biclusters) -> list[str]:

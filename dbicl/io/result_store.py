@@ -30,9 +30,9 @@ from dbicl.io.store_arrays import (
     write_axis,
     write_vector,
 )
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE
+from dbicl.result.biclusters import Biclusters
 
 # Each array's name in the store, then its field of Biclusters, its dimension and its type.
 _ARRAYS = {

@@ -8,9 +8,9 @@ from dbicl.io.inputs import assays_in, is_place
 from dbicl.io.location import Location
 from dbicl.io.matrix import READING, open_matrix
 from dbicl.io.sources import assays_of, is_path
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import SOURCE
+from dbicl.result.biclusters import Biclusters
 
 
 def searched_matrix(result: Biclusters, given: Any, cure: str) -> xr.DataArray:

@@ -10,11 +10,11 @@ import xarray as xr
 from dbicl.io.labels import as_text
 from dbicl.io.memberships import feature_annotation
 from dbicl.io.reading import printable
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.display import counted
 from dbicl.model.errors import InputError
 from dbicl.model.matching import display_names, sample_annotations
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE, SOURCE, SYMBOL
+from dbicl.result.biclusters import Biclusters
 
 
 def _text(lines: Iterable[str]) -> str:

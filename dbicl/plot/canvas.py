@@ -9,10 +9,10 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Bicluster
 from dbicl.model.display import shorten
 from dbicl.model.matching import display_names
 from dbicl.plot.cohort import short_names
+from dbicl.result.biclusters import Bicluster
 
 SMALL = 8.0
 

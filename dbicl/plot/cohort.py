@@ -8,10 +8,10 @@ import xarray as xr
 
 from dbicl.io.matrix import open_matrix
 from dbicl.io.sample_sheet import join_samples
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.display import shorten
 from dbicl.model.matching import annotations
 from dbicl.model.matrix import SAMPLE, axes_of
+from dbicl.result.biclusters import Biclusters
 
 
 def annotated(axes: xr.Dataset, matrix: xr.DataArray | None, sheet: Any) -> xr.Dataset:

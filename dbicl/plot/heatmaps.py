@@ -13,9 +13,7 @@ from matplotlib.colors import Colormap, Normalize
 from dbicl.io.matrix import open_matrix
 from dbicl.model import matching
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Bicluster, Biclusters
 from dbicl.model.candidate import ON_OFF
-from dbicl.model.display import size_text
 from dbicl.model.errors import InputError
 from dbicl.model.features import locate_features
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE
@@ -26,6 +24,8 @@ from dbicl.plot.cohort import annotated
 from dbicl.plot.colours import Annotation, Groups, OnOff
 from dbicl.plot.panel import View, among_all_samples, evenly, is_programme, read_panels, some_members
 from dbicl.plot.strips import Strips, chosen_annotations
+from dbicl.result.biclusters import Bicluster, Biclusters
+from dbicl.result.display import size_text
 
 _MOST_ROWS, _MOST_COLS = 300, 1000
 _MOST_NAMED_ROWS, _MOST_NAMED_COLS = 40, 90

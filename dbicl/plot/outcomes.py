@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 
 from dbicl.analysis.follow_up import read_follow_up
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Bicluster, Biclusters
 from dbicl.model.display import counted, p_text
 from dbicl.model.errors import InputError
 from dbicl.model.matching import sample_annotations
 from dbicl.plot import canvas
 from dbicl.plot.cohort import scored
 from dbicl.plot.colours import FALLING, RISING, Groups, as_annotation
+from dbicl.result.biclusters import Bicluster, Biclusters
 
 _MOST_IN_OWN_ORDER = 6
 

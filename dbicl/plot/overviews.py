@@ -10,7 +10,6 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.display import counted
 from dbicl.model.matching import sample_names
 from dbicl.model.matrix import SAMPLE
@@ -22,6 +21,7 @@ from dbicl.plot.cohort import scored
 from dbicl.plot.colours import Annotation, Measure
 from dbicl.plot.panel import alike_together, evenly
 from dbicl.plot.strips import Strips, chosen_annotations
+from dbicl.result.biclusters import Biclusters
 
 _MOST_BICLUSTERS, _MOST_SAMPLES = 200, 1000
 

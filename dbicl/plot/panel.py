@@ -13,11 +13,11 @@ from dbicl.analysis.member_rows import Reader, Rows
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import Threads
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Bicluster
 from dbicl.model.candidate import CONSTANT, ORDER
 from dbicl.model.matching import cut
 from dbicl.model.matrix import FEATURE, SAMPLE
 from dbicl.model.options import check_choice
+from dbicl.result.biclusters import Bicluster
 
 SCALES = {"z": "row z-score", "rank": "rank in row", None: "value"}
 _FEWEST_OF_A_SIGN = 15

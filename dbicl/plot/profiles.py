@@ -9,13 +9,13 @@ from matplotlib.collections import LineCollection
 
 from dbicl.io.matrix import open_matrix
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Bicluster, Biclusters
-from dbicl.model.display import size_text
 from dbicl.model.matching import sample_names
 from dbicl.model.matrix import FEATURE
 from dbicl.plot import canvas
 from dbicl.plot.colours import FALLING, RISING
 from dbicl.plot.panel import View, evenly, read_panels, some_members
+from dbicl.result.biclusters import Bicluster, Biclusters
+from dbicl.result.display import size_text
 
 _MOST_ROWS, _MOST_COLS, _MOST_LINES, _BACKGROUND_ROWS = 300, 400, 100, 60
 

@@ -5,12 +5,12 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.errors import InputError
 from dbicl.model.options import check_count, check_share
 from dbicl.plot import canvas
 from dbicl.plot.colours import natural
 from dbicl.plot.panel import alike_together
+from dbicl.result.biclusters import Biclusters
 
 
 def associations(

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.candidate import Candidate
+from dbicl.result.biclusters import Biclusters
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ import xarray as xr
 from dbicl.kernels.mining_steps import Rules
 from dbicl.methods.mining.patterns import Patterns, steps_of
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.candidate import Candidate
 from dbicl.model.ragged import Ragged, offsets
+from dbicl.result.biclusters import Biclusters
 
 
 class Supported(NamedTuple):

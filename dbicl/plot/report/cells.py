@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Biclusters
 from dbicl.plot.panel import Panel, among_all_samples, read_panels
+from dbicl.result.biclusters import Biclusters
 
 _MOST_CELLS = 11_000_000
 """Of all heatmaps together. A cell takes about 0.9 bytes of the page."""

@@ -9,7 +9,6 @@ import xarray as xr
 
 from dbicl.model import display, matching
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Bicluster, Biclusters
 from dbicl.model.counterparts import NO_NAME
 from dbicl.model.gene_sets import GeneSets
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE, SYMBOL
@@ -17,6 +16,7 @@ from dbicl.model.on_off import is_on
 from dbicl.plot.cohort import short_names
 from dbicl.plot.colours import Groups
 from dbicl.plot.panel import alike_together, evenly, is_programme
+from dbicl.result.biclusters import Bicluster, Biclusters
 
 ALPHA = 0.05
 Links: TypeAlias = dict[str, list[Any]]

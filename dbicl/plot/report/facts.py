@@ -12,9 +12,9 @@ from dbicl.analysis.gene_mapping import describe_mapping
 from dbicl.analysis.member_rows import modalities_of, probe_rows
 from dbicl.io.matrix import READING
 from dbicl.io.result_store import as_json
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.display import counted
 from dbicl.model.matrix import SOURCE, axes_of
+from dbicl.result.biclusters import Biclusters
 
 _METHODS = {
     "find": "It looks for genes that move together across the samples, or that keep one order along some of "

@@ -9,12 +9,12 @@ from scipy import sparse
 
 from dbicl.analysis.follow_up import FollowUp, read_follow_up
 from dbicl.model.arrays import Array
-from dbicl.model.biclusters import Biclusters
 from dbicl.model.matching import annotations
 from dbicl.model.matrix import SAMPLE
 from dbicl.plot.colours import Groups, as_annotation
 from dbicl.plot.curves import Arm, arms
 from dbicl.plot.report.contents import ALPHA, Links, rounded
+from dbicl.result.biclusters import Biclusters
 
 
 def annotations_and_links(

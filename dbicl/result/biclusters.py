@@ -11,13 +11,13 @@ import xarray as xr
 
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import CONSTANT, ORDER, Candidate
-from dbicl.model.display import as_html, as_lines, describe_one
 from dbicl.model.errors import InputError
 from dbicl.model.features import locate_features
 from dbicl.model.matching import annotations, locate_sample
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE
 from dbicl.model.on_off import is_on
 from dbicl.model.ragged import flatten, offsets, selection
+from dbicl.result.display import as_html, as_lines, describe_one
 
 
 def _mask(indptr: Array, indices: Array, size: int) -> Array:
