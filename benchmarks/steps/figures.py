@@ -1,4 +1,4 @@
-"""Plots and the report, each drawn through to a PNG."""
+"""Plots, each drawn through to a PNG."""
 
 from collections.abc import Callable, Iterator
 from io import BytesIO
@@ -9,7 +9,6 @@ import numpy as np
 import dbicl
 from benchmarks.steps.cases import Case, Step
 
-_FIGURES = 3
 _TICKS = 30
 
 
@@ -53,7 +52,7 @@ def plotting(case: Case) -> Iterator[Step]:
     def dots(ax: Any) -> None:
         ax.figure.colorbar(ax.scatter(best["bicluster"], best["term"], best["overlap"], best["log10_p"]))
 
-    heatmap = _image(block, first.features, first.samples)
+    heatmap = _image(matrix.values[first.rows], first.features, matrix["sample"].values)
     overview = _image(result.columns_, result.ids, matrix["sample"].values)
     overlaps = _image(np.eye(len(result)), result.ids, result.ids)
     yield Step("`plot.heatmap`", _drawn(lambda ax: plot.heatmap(first, matrix, ax=ax)), "`imshow`", heatmap)
@@ -61,9 +60,3 @@ def plotting(case: Case) -> Iterator[Step]:
     yield Step("`plot.overview`", _drawn(lambda ax: plot.overview(result, ax=ax)), "`imshow`", overview)
     yield Step("`plot.overlaps`", _drawn(lambda ax: plot.overlaps(result, ax=ax)), "`imshow`", overlaps)
     yield Step("`plot.enrichment`", _drawn(lambda ax: plot.enrichment(terms, ax=ax)), "`scatter`", dots)
-    yield Step(
-        f"`report`, {_FIGURES} biclusters drawn",
-        lambda: dbicl.report(result, case.new_path(".html"), matrix=matrix, max_figures=_FIGURES),
-        "those figures",
-        lambda: [draw() for draw in [overview, overlaps, *[heatmap, lines] * _FIGURES]],
-    )

@@ -98,7 +98,7 @@ def arguments(case: Case) -> dict[str, list[object]]:
         "score": [case.saved, case.saved],
         "enrich": [case.saved, case.gmt],
         "associate": [case.saved, "--samples", sheet],
-        "report": [case.saved, "--matrix", case.store, "--max-figures", 3, "-o", case.new_path(".html")],
+        "report": [case.saved, "--matrix", case.store, "-o", case.new_path(".html")],
         "demo": [],
     }
 

@@ -4,6 +4,7 @@ import os
 from contextlib import closing
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from dbicl.api.activity import has_changed, with_activity
@@ -79,7 +80,8 @@ def report(
         raise InputError(f"{next(iter(enrichment))} is for enrichment, which needs gene_sets (--gene-sets).")
     check_report_path(output, overwrite)
     whole = with_samples(as_result(result), samples)
-    listed, values, warnings = _with_values(whole[:MOST_LISTED], matrix, wanted=max_figures > 0)
+    once_each = np.sort(np.unique(whole.ids[:MOST_LISTED], return_index=True)[1])
+    listed, values, warnings = _with_values(whole[once_each], matrix, wanted=max_figures > 0)
     if len(whole) > MOST_LISTED:
         warnings.append(f"Only the first {MOST_LISTED:,} modules are listed, tested and searched.")
     run = {"Result": [_file(result)], **facts.about_search(whole, values), "Sample sheet": [_file(samples)]}

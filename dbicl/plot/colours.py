@@ -14,9 +14,10 @@ from dbicl.model.arrays import Array
 from dbicl.model.matching import is_known
 
 # Okabe and Ito's colours, then Paul Tol's muted ones. Both stay apart under colour blindness.
+# They are in an order in which neighbours differ most, as an annotation takes a run of them.
 PALETTE = (
-    *("#E69F00", "#56B4E9", "#009E73", "#F0E442", "#0072B2", "#D55E00", "#CC79A7"),
-    *("#332288", "#DDCC77", "#117733", "#88CCEE", "#882255", "#44AA99", "#AA4499"),
+    *("#E69F00", "#0072B2", "#CC79A7", "#009E73", "#F0E442", "#D55E00", "#56B4E9"),
+    *("#882255", "#DDCC77", "#332288", "#44AA99", "#AA4499", "#88CCEE", "#117733"),
 )
 RISING, FALLING = "#D55E00", "#0072B2"
 _RAMP_ENDS = "#3F007D", "#00441B", "#7F2704", "#08306B"

@@ -161,7 +161,11 @@ def _draw(
     named, heights = np.arange(n_rows), middles
     if n_rows > lines:
         named = np.flatnonzero(np.isin(places, list(dict.fromkeys(wanted))[: int(top / line)]))
-        heights, edge, left = _spread(middles[named], line, top), left, left - 0.05 * n_cols
+        heights, edge, left = (
+            _spread(middles[named], line, top),
+            left,
+            left - 0.05 * n_cols * bool(len(named)),
+        )
         ax.plot([left, edge], [heights, middles[named]], color="0.4", linewidth=0.4)
         part = f" ({n_rows:,} of {len(bicluster.rows):,} shown)" if n_rows < len(bicluster.rows) else ""
         ax.set_ylabel(f"features{part}", fontsize=canvas.SMALL + 1)

@@ -21,7 +21,7 @@ from dbicl.result.biclusters import Bicluster
 
 SCALES = {"z": "row z-score", "rank": "rank in row", None: "value"}
 _FEWEST_OF_A_SIGN = 15
-_FEWEST_OUTSIDE = 50
+_FEWEST_OUTSIDE = 150
 _MOST_TO_POLISH = 200
 
 
@@ -100,7 +100,7 @@ def among_all_samples(
         rising[~np.isin(rising, bicluster.cols)],
     )
     # The others are there for contrast, and must not squeeze a short order out of sight.
-    n_outside = min(len(outside), max(_FEWEST_OUTSIDE, 2 * len(inside)), max(most // 3, most - len(inside)))
+    n_outside = min(len(outside), max(_FEWEST_OUTSIDE, 4 * len(inside)), max(most // 3, most - len(inside)))
     cols = outside[evenly(len(outside), n_outside)], inside[evenly(len(inside), most - n_outside)]
     return View(bicluster, rows, np.concatenate(cols), n_outside)
 

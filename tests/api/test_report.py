@@ -106,7 +106,7 @@ def test_a_large_result_keeps_within_its_budget_and_keeps_rare_states(tmp_path, 
     matrix, truth = dbicl.simulate((250, 4000), programmes=[(10, 4), 200], strength=3)
     dbicl.report(truth, tmp_path / "report.html", matrix=matrix)
     page = contents_of(tmp_path / "report.html")
-    assert (len(page["samples"]["labels"]), page["samples"]["total"]) == (1000, 4000)
+    assert len(page["samples"]["labels"]) - len(page["samples"]["picked"]) == 1000
     rare, large = (each["heatmap"] for each in page["modules"])
     assert (rare["nRows"], len(rare["cols"]), large["nRows"], len(large["cols"])) == (10, 600, 116, 120)
     assert set(truth[0].samples[-4:]) <= set(page["samples"]["labels"])

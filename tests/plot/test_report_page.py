@@ -22,12 +22,13 @@ def study():
     outside = np.setdiff1d(range(600), truth.row_indices)
     symbols[truth[ORDERED].rows[:2]] = MARKUP, "=1+1"
     symbols[truth[RIBOSOME].rows[[0, 1, -1]]] = "TP53BP1", "TP53BP1", "LAST"
-    symbols[[truth[LIVER].rows[0], outside[0]]] = "ABL1///TP53", "LONER"
+    symbols[[truth[LIVER].rows[0], *outside[[0, -1]]]] = "ABL1///TP53", "LONER", "FAINT"
     liver = np.isin(range(40), truth[LIVER].cols[-8:])
     coords = {
         "symbol": ("feature", symbols),
         "modality": ("feature", ["protein", "rna"] * 300),
         "sample": [f"{MARKUP}{col}" for col in range(40)],
+        "title": ("sample", [f"biopsy {col}" for col in range(40)]),
         "tissue": ("sample", np.where(liver, "liver", ["skin", MARKUP] * 20)),
         MARKUP: ("sample", np.arange(40) / 3),
         "os_months": (
@@ -41,7 +42,9 @@ def study():
         "log10_p": np.array([-20.0, -900.0, -100.0]),
         "sample_activity": truth.activity(matrix).values.T,
     }
-    result = replace(truth, axes=truth.axes.assign_coords(coords), attrs=attrs, **measured)
+    result = replace(
+        truth, axes=truth.axes.assign_coords(coords), attrs=attrs, eligible=symbols != "FAINT", **measured
+    )
     sets = {
         "GOBP_RIBOSOME_BIOGENESIS": symbols[truth[RIBOSOME].rows[:60]],
         "liver development": symbols[outside[:20]],
@@ -82,7 +85,10 @@ def tab(browser, path):
     tab, problems = browser.new_context(permissions=["clipboard-read"]).new_page(), []
     tab.on("console", lambda message: problems.append(message.text))
     tab.on("pageerror", lambda error: problems.append(error))
-    tab.on("request", lambda sent: sent.url.startswith((path.as_uri(), "data:")) or problems.append(sent.url))
+    tab.on(
+        "request",
+        lambda sent: sent.url.startswith((path.as_uri(), "data:", "blob:")) or problems.append(sent.url),
+    )
     tab.goto(path.as_uri())
     settle(tab)
     yield tab
@@ -107,6 +113,7 @@ def test_search(tab):
         ("tp53", [LIVER], ""),
         ("TP5", [LIVER, RIBOSOME], "No gene named “TP5” was measured"),
         ("LONER", [], "Measured, but in no module: LONER"),
+        ("faint", [], "too faint or too flat to be searched: faint"),
         ("XIST", [], "Not measured"),
         ("ABL1, last LONER;XIST", [LIVER, RIBOSOME], "in no module: LONER. Not measured: XIST."),
         ("ribosome biogenesis", [RIBOSOME], "enriched for GOBP_RIBOSOME_BIOGENESIS"),
@@ -153,7 +160,10 @@ def test_a_searched_gene_or_sample_is_marked_and_cells_have_names(tab, study):
     tab.get_by_text("Draw 300 genes").click()
     tab.locator("#heatmap .ytick").nth(299).wait_for()
 
+    tab.fill("#search", f"Biopsy {result[LIVER].cols[-1]}")
+    by_title = listed(tab)
     tab.fill("#search", result[LIVER].samples[-1])
+    assert listed(tab) == by_title
     assert LIVER in listed(tab)
     tab.get_by_role("link", name=str(LIVER), exact=True).click()
     tab.wait_for_selector("#heatmap .shapelayer path", state="attached")
@@ -179,6 +189,11 @@ def test_copy_and_download(tab, study):
     table = pd.read_table(download.value.path(), index_col="id").loc[large.features]
     assert table["sign"].tolist() == large.signs.tolist()
     assert table["assay"].tolist() == result.axes["modality"].values[large.rows].tolist()
+    tab.hover("#heatmap .nsewdrag >> nth=0")
+    with tab.expect_download() as download:
+        tab.locator("#heatmap .modebar-btn").first.click()
+    assert download.value.suggested_filename == f"module-{RIBOSOME}.svg"
+    assert symbols[large.rows[large.by_weight[0]]] in download.value.path().read_text()
     assert {"ABL1", "TP53"} <= set(copied(LIVER, "Copy genes"))
     assert set(copied(LIVER, "Copy samples that are on")) == set(result[LIVER].samples[-8:])
     assert {MARKUP, "'=1+1"} <= set(copied(ORDERED, "Copy genes"))

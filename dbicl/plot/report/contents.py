@@ -23,7 +23,8 @@ Links: TypeAlias = dict[str, list[Any]]
 """How the modules go with one annotation: each list has an entry for each module."""
 
 _MODULES_TO_ARRANGE_BY = 50
-_MOST_ACTIVITIES = 1_200_000
+_MOST_PICKED = 20
+_MOST_ACTIVITIES = 1_000_000
 _FEWEST_SAMPLES, _MOST_SAMPLES = 1000, 10_000
 
 
@@ -41,13 +42,13 @@ class Contents:
     def __init__(self, result: Biclusters) -> None:
         unknown = np.broadcast_to(np.nan, (len(result), result.matrix_shape[1]))
         self.activity = unknown if result.sample_activity is None else result.sample_activity
-        self.kept = _kept_samples(result, self.activity)
+        self.kept, picked = _kept_samples(result, self.activity)
         self.modules = [_module(*each, self.kept) for each in zip(result, self.activity, strict=True)]
         self.cells: dict[int, Array] = {}
         self.data: dict[str, Any] = {
             "alpha": ALPHA,
-            "genes": _genes(result.axes),
-            "samples": _samples(result.axes, self.kept, self.activity),
+            "genes": _genes(result.axes, result.eligible),
+            "samples": _samples(result.axes, self.kept, self.activity) | {"picked": picked.tolist()},
             "annotations": [],
             "sets": None,
             "modules": self.modules,
@@ -80,22 +81,24 @@ class Contents:
             module["heatmap"], self.cells[module["id"]] = layout, cells
 
 
-def _kept_samples(result: Biclusters, activity: Array) -> Array:
-    """The samples that the page has room for: all, or each module's highest and then a random draw."""
+def _kept_samples(result: Biclusters, activity: Array) -> tuple[Array, Array]:
+    """The samples that the page has room for, and the places among them of those not drawn at random."""
     n_samples = result.matrix_shape[1]
     room = int(np.clip(_MOST_ACTIVITIES // max(1, len(result)), _FEWEST_SAMPLES, _MOST_SAMPLES))
     if n_samples <= room:
-        return np.arange(n_samples)
+        return np.arange(n_samples), np.arange(0)
     # A random draw alone could hold no sample of a rare state, or of a short order.
-    each = max(1, room // (4 * max(1, len(result))))
+    each = int(np.clip(room // (4 * max(1, len(result))), 1, _MOST_PICKED))
     own = [
         np.argsort(-levels)[:each] if is_programme(one) else one.cols[evenly(len(one.cols), each)]
         for one, levels in zip(result, activity, strict=True)
     ]
-    return np.sort(pd.unique(np.concatenate([*own, np.random.default_rng(0).permutation(n_samples)]))[:room])
+    drawn = np.random.default_rng(0).permutation(n_samples)[:room]
+    kept = np.unique(np.concatenate([drawn, *own]))
+    return kept, np.flatnonzero(~np.isin(kept, drawn))
 
 
-def _genes(axes: xr.Dataset) -> dict[str, Any]:
+def _genes(axes: xr.Dataset, eligible: Array | None) -> dict[str, Any]:
     """All that were measured, so that a search can tell those from the genes that are in no module."""
     known = matching.annotations(axes, FEATURE)
     assays = Groups.of(MODALITY, known[MODALITY]) if MODALITY in known else None
@@ -108,7 +111,7 @@ def _genes(axes: xr.Dataset) -> dict[str, Any]:
         "symbols": symbols,
         "assays": assays.levels if assays else [],
         "assayOf": assays and assays.codes.tolist(),
-        "setAside": [],
+        "setAside": [] if eligible is None else np.flatnonzero(~eligible).tolist(),
     }
 
 
@@ -117,10 +120,18 @@ def _samples(axes: xr.Dataset, kept: Array, activity: Array) -> dict[str, Any]:
         [str(label) for label in axes[SAMPLE].values[kept].tolist()],
         evenly(len(kept), _FEWEST_SAMPLES),
     )
+    # Such as GEO's titles, or patients' ids: no test uses them, but people search for them.
+    groups = matching.sample_annotations(axes, None)
+    aliases = [
+        np.where(matching.is_known(values), values, "")
+        for name, values in matching.annotations(axes, SAMPLE).items()
+        if name not in groups and values.dtype.kind in "OU"
+    ]
     return {
         "labels": labels,
         "shortLabels": short_names(labels, 24),
         "alike": drawn[alike_together(activity[:_MODULES_TO_ARRANGE_BY, kept[drawn]].T)].tolist(),
+        "aliases": [[str(each) for each in values[kept].tolist()] for values in aliases],
         "total": axes.sizes[SAMPLE],
         "namedBy": matching.telling_annotation(axes),
     }

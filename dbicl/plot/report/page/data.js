@@ -11,6 +11,7 @@ async function unpack(id) {
 async function load() {
   ({ genes, samples, annotations, sets, modules, alpha } = await (await unpack("contents")).json());
   for (const module of modules) module.on = new Set(module.on);
+  samples.picked = new Set(samples.picked);
   samples.namedBy = annotations.findIndex(({ name }) => name === samples.namedBy);
 }
 

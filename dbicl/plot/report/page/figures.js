@@ -166,15 +166,17 @@ function groupsFigure(module, { levels, codes, colours, counts }, link, width) {
   let shown = range(levels.length).filter((level) => link.means[level] != null);
   if (shown.length > 6) shown = descending(shown, (level) => link.means[level]);
   if (shown.length > MOST_BOXES) shown.splice(MOST_BOXES / 2, shown.length - MOST_BOXES);
-  const traces = shown.map((level, y) => {
+  const traces = shown.flatMap((level, y) => {
     const own = range(codes.length).filter((sample) => codes[sample] === level && module.activity[sample] != null);
-    return {
-      type: "box", orientation: "h", y0: y, x: own.map((sample) => module.activity[sample]), customdata: own, width: 0.7,
-      boxpoints: "all", pointpos: 0, jitter: own.length > 4 ? 0.7 : 0, hoveron: "points", fillcolor: "rgba(0,0,0,0)",
-      marker: { color: colours[level], size: own.length > 60 ? 4 : 7, opacity: 0.8 }, line: { color: "#444444", width: 1 },
-    };
+    const box = (chosen) => ({ type: "box", orientation: "h", y0: y, x: chosen.map((sample) => module.activity[sample]), width: 0.7, fillcolor: "rgba(0,0,0,0)" });
+    const marker = { color: colours[level], size: codes.length > 200 ? 4 : 7, opacity: 0.8 };
+    return [
+      { ...box(own), customdata: own, boxpoints: "all", pointpos: 0, jitter: own.length > 4 ? 0.7 : 0, hoveron: "points", marker, line: { width: 0 } },
+      // Samples that the page holds for being extreme would stretch the box.
+      { ...box(own.filter((sample) => !samples.picked.has(sample))), hoverinfo: "skip", marker: { opacity: 0 }, line: { color: "#333333", width: 1 } },
+    ];
   });
-  const ticktext = shown.map((level) => `${plain(cut(levels[level], width < 500 ? 18 : 36))} (${counts[level]})`);
+  const ticktext = shown.map((level) => `${plain(cut(levels[level], width < 500 ? 18 : 36))} (${count(counts[level])})`);
   const yaxis = { tickvals: range(shown.length), ticktext, range: [shown.length - 0.5, -0.5], automargin: true, zeroline: false, ticklabelstandoff: 4 };
   return [traces, { height: 70 + shown.length * (shown.length > 12 ? 16 : 40), xaxis: ACTIVITY_AXIS, yaxis }];
 }

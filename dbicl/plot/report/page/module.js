@@ -37,6 +37,7 @@ function heatmapSection(module, reading, figures) {
   const box = make("div", { class: "figure", id: "heatmap" }), caption = make("p", { class: "note" });
   const firmest = hubPlaces(module, reading);
   const absent = module.rows.filter((gene, place) => reading?.genes?.has(gene) && place >= nRows).map(geneName);
+  absent.push(...[...(reading?.samples ?? [])].filter((sample) => !cols.includes(sample)).map((sample) => samples.labels[sample]));
   let places = held.length > 1.5 * HUB_ROWS ? firmest : held;
   const show = () => {
     const isShort = places.length < held.length;
@@ -48,9 +49,9 @@ function heatmapSection(module, reading, figures) {
     fill(
       caption,
       places.length < module.rows.length ? `${count(places.length)} of the ${total}` : `All ${total}`,
-      cols.length < samples.total ? `, in ${count(cols.length)} of the ${count(samples.total)} samples` : ", in all samples",
-      ", the firmest first. Point at a cell for its gene and sample, and drag to zoom. ",
-      absent.length && `The page has no room for the values of ${some(absent, 5)}. `,
+      cols.length < samples.total ? `, the firmest first, in ${count(cols.length)} of the ${count(samples.total)} samples` : ", the firmest first, in all samples",
+      ". Point at a cell for its gene and sample, and drag to zoom. ",
+      absent.length && `The heatmap has no room for ${some(absent, 5)}. `,
       held.length > 1.5 * HUB_ROWS && make("button", { onclick: toggle }, isShort ? `Draw ${counted(held.length, "gene")}` : "Draw only the hubs"),
     );
     return drawHeatmap(box, module, places, strips, reading);

@@ -26,7 +26,7 @@ function buildIndexes() {
   const names = (gene) => [genes.ids[gene], unversioned(genes.ids[gene]), geneName(gene), ...geneNames(gene)];
   return {
     genes: indexOf(genes.ids.length, names),
-    samples: indexOf(samples.labels.length, (sample) => [samples.labels[sample]]),
+    samples: indexOf(samples.labels.length, (sample) => [samples.labels, ...samples.aliases].map((names) => names[sample])),
     sets: (sets?.names ?? []).map((name, set) => wordsOf(`${name} ${sets.titles[set]}`)),
     members: new Set(modules.flatMap((module) => module.rows)),
     setAside: new Set(genes.setAside),
@@ -48,8 +48,6 @@ function geneReading(name, named) {
     if (rows.every((gene) => indexes.setAside.has(gene))) return "Measured, but too faint or too flat to be searched";
     return "Measured, but in no module";
   };
-  const fates = Map.groupBy(named, ([, rows]) => fateOf(rows));
-  fates.delete("");
   const matches = matching((module) => {
     const places = range(module.rows.length).filter((place) => found.has(module.rows[place]));
     if (!places.length) return null;
@@ -62,7 +60,9 @@ function geneReading(name, named) {
         `gene ${count(first + 1)} of ${count(module.rows.length)}`;
     return [firmness * Math.log(1 + genes.ids.length / module.rows.length), reason];
   });
-  const notes = [...fates].map(([fate, each]) => `${fate}: ${some(each.map(([word]) => word), 50)}.`);
+  const fates = named.map(([, rows]) => fateOf(rows));
+  const sharing = (fate) => named.filter((_, place) => fates[place] === fate).map(([word]) => word);
+  const notes = unique(fates).filter(Boolean).map((fate) => `${fate}: ${some(sharing(fate), 50)}.`);
   return { name, notes, matches, genes: found };
 }
 
@@ -152,7 +152,7 @@ function nothingFound(query) {
     samples.labels.length < samples.total
       ? `It is none of the ${count(samples.labels.length)} samples that this page holds.`
       : "No sample has that name.",
-    annotations.length ? "No annotation holds it." : "This report was made without sample annotations.",
+    annotations.length ? "It is no group of samples." : "This report was made without sample annotations.",
     sets ? "No gene set matches." : "This report was made without gene sets.",
   ];
   return { name: "Nothing", notes, matches: new Map() };
