@@ -13,6 +13,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 import distributed
+from dask.highlevelgraph import HighLevelGraph
 
 from dbicl import __version__
 from dbicl.engine.capacity import Capacity
@@ -112,10 +113,12 @@ class ClusterRunner:
         keys = list(dict.fromkeys(place.key for place in places))
         if not keys:
             return []
+        # Dask would hash every task of a plain dict, twice.
+        layered = HighLevelGraph({"round": graph.tasks}, {"round": set()})
         with warnings.catch_warnings():
             # Dask advises scattering instead, which would lose the data with a worker.
             warnings.filterwarnings("ignore", "Sending large graph")
-            futures = dict(zip(keys, self._client.get(graph.tasks, keys, sync=False), strict=True))
+            futures = dict(zip(keys, self._client.get(layered, keys, sync=False), strict=True))
         self._live.update(futures.values())
         return [replace(place, future=futures[place.key]) for place in places]
 
