@@ -9,11 +9,12 @@ import click
 from dbicl.cli.cluster_options import cluster_options
 from dbicl.cli.convert import named_assays
 from dbicl.cli.input_options import input_options
+from dbicl.cli.run_help import GroupedCommand
 from dbicl.cli.search_options import METHODS, OWN_OPTIONS, SHARED_OPTIONS, given_options
 
 
 def _with_search_options(command: Callable[..., None]) -> click.Command:
-    built = click.command("run")(command)
+    built = click.command("run", cls=GroupedCommand)(command)
     own = {option.name: option for method in METHODS for option in OWN_OPTIONS[method]}
     built.params[4:4] = [*SHARED_OPTIONS, *own.values()]
     return built

@@ -10,14 +10,18 @@ from dbicl.cli.flag_values import count_or_share
 SHARED_OPTIONS = [
     click.Option(["--min-rows"], type=count_or_share, metavar="N", help="A count, or a share such as 0.05."),
     click.Option(["--min-cols"], type=int, metavar="N", help="The fewest columns of a bicluster."),
-    click.Option(["--max-biclusters"], type=int, metavar="N", help="The most to report.  [default: 100]"),
+    click.Option(["--max-biclusters"], type=int, metavar="N", help="The most to report."),
+    click.Option(["--alpha"], type=float, help="Accepted chance of reporting anything in noise."),
     click.Option(
-        ["--alpha"], type=float, help="Accepted chance of reporting anything in noise.  [default: 0.01]"
+        ["--containing"],
+        multiple=True,
+        metavar="FEATURE",
+        help="Only biclusters with this feature. Repeatable.",
     ),
     click.Option(
         ["--column-effects"],
         type=click.Choice(["auto", "keep", "subtract", "divide"]),
-        help="What to do about depth or column offsets.  [default: auto]",
+        help="What to do about depth or column offsets. Unless told, it decides.",
     ),
     click.Option(
         ["--min-count"], type=float, metavar="N", help="Set aside rows of counts with a lower mean."
@@ -27,19 +31,17 @@ SHARED_OPTIONS = [
         ["--protect"], multiple=True, metavar="ANNOTATION", help="What --batch must not remove. Repeatable."
     ),
     click.Option(["--groups"], metavar="ANNOTATION", help="Average the samples that share this annotation."),
-    click.Option(["--seed"], type=int, help="[default: 0]"),
+    click.Option(["--seed"], type=int, help="The same seed gives the same result."),
     click.Option(["--partition-rows"], type=int, metavar="N", help="Rows in each partition."),
 ]
 OWN_OPTIONS: dict[str, list[click.Option]] = {
-    "find": [
-        click.Option(
-            ["--containing"], multiple=True, metavar="FEATURE", help="Search around this feature. Repeatable."
-        )
-    ],
+    "find": [],
     "bicspam": bicspam_options.OPTIONS,
     "unibic": unibic_options.OPTIONS,
 }
 METHODS = list(OWN_OPTIONS)
+PAPERS_DEFAULTS = {"bicspam": bicspam_options.defaults, "unibic": unibic_options.defaults}
+"""Each imports its method, which takes a second."""
 
 
 def given_options(method: str, flags: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,9 @@ from click.testing import CliRunner
 import dbicl
 from benchmarks.suites.stability import identical
 from dbicl.cli import main
+from dbicl.methods.bicspam.options import ClosingOptions
+from dbicl.methods.unibic.options import UnibicOptions
+from dbicl.model.options import SearchOptions
 
 
 @pytest.fixture
@@ -63,6 +66,15 @@ def test_bad_input_gets_one_line_and_leaves_nothing(matrix, tmp_path, line, mess
     (said,) = ran.stderr.splitlines()
     assert message in said
     assert [path.name for path in tmp_path.iterdir()] == ["matrix.tsv"]
+
+
+def test_help_has_the_common_flags_first_and_a_method_s_defaults_when_it_is_named():
+    common, rest = run("run --help").stdout.split("Reading the input:")
+    assert "--containing" in common
+    assert f"[default: {SearchOptions.alpha}]" in " ".join(common.split())
+    assert rest.index("--slurm") < rest.index("--method bicspam") < rest.index("--n-items")
+    for method, default in ("bicspam", ClosingOptions.overlap), ("unibic", UnibicOptions.consistency):
+        assert f"[default: {default}]" in " ".join(run(f"run --help --method {method}").stdout.split())
 
 
 @pytest.mark.parametrize("line", ["--help", "run --help"])
