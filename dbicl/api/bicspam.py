@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,8 +15,10 @@ from dbicl.api.search import run_search
 from dbicl.engine.runner import Engine
 from dbicl.io.matrix import open_matrix
 from dbicl.methods.bicspam import search
+from dbicl.methods.bicspam.containing import Named
 from dbicl.methods.bicspam.options import given_options, settle
 from dbicl.model.errors import InputError
+from dbicl.model.features import locate_features
 from dbicl.model.matrix import FEATURE, SAMPLE, axes_of
 from dbicl.model.options import SearchOptions, check_choice
 from dbicl.prepare.mapping import MappingOptions
@@ -33,6 +35,7 @@ def bicspam(
     min_cols: int | None = None,
     max_biclusters: int = 100,
     alpha: float = 0.01,
+    containing: Hashable | Iterable[Hashable] | None = None,
     preset: str = "default",
     coherence: str = "rows",
     symmetries: str | None = None,
@@ -83,6 +86,8 @@ def bicspam(
     ----------
     data, min_rows, min_cols, max_biclusters, alpha
         As in :func:`dbicl.find`. With ``min_rows``, support falls that far if it can.
+    containing
+        Feature labels or gene symbols. Each bicluster holds one or more of them.
     preset
         "default" mines the values' own order, then extends and filters by statistical tests. "paper" is the
         paper's default parameterisation, and "dynamic" its choice by the data.
@@ -143,8 +148,12 @@ def bicspam(
     if groups is not None and symmetries == "columns":
         raise InputError('groups cannot go with symmetries="columns". Average the replicates beforehand.')
     matrix = open_matrix(data)
+    named = None
+    if containing is not None:
+        named = Named(locate_features("containing", containing, matrix), coherence == "rows", len(matrix))
+        recorded["containing"] = matrix[FEATURE].values[named.positions].tolist()
     if coherence == "rows":
-        method = partial(search, options=options, preset=preset, given=given)
+        method = partial(search, options=options, preset=preset, given=given, named=named)
         result = run_search("bicspam", method, matrix, options, preparation, recorded, **execution)
         return _with_notice(result, options, progress)
     if batch is not None or groups is not None or min_count is not None:
@@ -154,7 +163,7 @@ def bicspam(
     across = replace(options, min_rows=min_cols, min_cols=fewest_rows)
     defaults = {name: value for name, value in vars(MappingOptions()).items() if value in _ACROSS}
     given = _swapped(defaults | given)
-    method = partial(search, options=across, preset=preset, given=given)
+    method = partial(search, options=across, preset=preset, given=given, named=named)
     result = run_search("bicspam", method, _transposed(matrix), across, preparation, recorded, **execution)
     result = _transposed_back(_with_notice(result, across, progress), axes_of(matrix), options)
     with Engine(client, progress) as engine:

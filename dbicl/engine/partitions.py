@@ -17,8 +17,6 @@ R = TypeVar("R")
 
 PARTITION_CELLS = 2**23
 MOST_PARTITION_ROWS = 2**15
-MOST_SHARES = 16
-"""The most threads that one partition is worth. Each repeats the set-up, and on a cluster fetches a copy."""
 
 
 def borders(n_rows: int, n_cols: int, partition_rows: int | None) -> Array:
@@ -66,8 +64,7 @@ class Partitions(Generic[T]):
 
     def batches(self, n_items: int, most: int | None = None) -> list[Array]:
         """Split items into enough runs to keep every thread busy, each of ``most`` items at the most."""
-        n_shares = min(MOST_SHARES, -(-self.engine.n_threads // len(self)))
-        n_batches = max(n_shares, -(-n_items // (most or n_items or 1)))
+        n_batches = self.engine.shares(len(self), -(-n_items // (most or n_items or 1)))
         return np.array_split(np.arange(n_items), min(n_batches, n_items)) if n_items else []
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import sys
 import warnings
 import weakref
 from collections.abc import Callable, Sequence
@@ -29,6 +30,8 @@ FEWEST_BUNDLES = 32
 """Workers may join after the matrix is read."""
 BUNDLE_SHARE = 1 / 8
 """Of a thread's memory, for a bundle's cells at 4 bytes each. A bundle is in memory whole, or on disk."""
+TASK_SECONDS = 0.1
+"""A task costs the client and the scheduler about a hundredth of this."""
 
 _POLL_SECONDS = 0.5
 _UNFINISHED = {"waiting", "queued", "no-worker", "processing"}
@@ -65,6 +68,10 @@ class ClusterRunner:
 
     def capacity(self) -> Capacity:
         return self.workers.capacity()
+
+    def threads_worth(self, seconds: float) -> int:
+        """A few workers hardly load the scheduler, so they get shorter tasks than many do."""
+        return max(1, int(min(max(seconds / TASK_SECONDS, min(10 * seconds / TASK_SECONDS, 4)), sys.maxsize)))
 
     def close(self) -> None:
         """Frees the workers, though a traceback may keep the futures alive, as it does in Jupyter."""

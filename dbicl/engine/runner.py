@@ -1,5 +1,6 @@
 """Runs plain functions as tasks, on threads or on a Dask cluster, with the same answer either way."""
 
+import math
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 __all__ = ["FAN_IN", "Call", "Engine", "Held"]
 
 T = TypeVar("T")
+
+MOST_SHARES = 16
+"""The most threads that one job is worth. Each repeats the set-up, and on a cluster fetches a copy."""
+BUSY_SHARE = 0.85
 
 
 class Engine:
@@ -75,6 +80,17 @@ class Engine:
     def n_threads(self) -> int:
         """How many tasks can run at once. It may set how work is batched, never what the answer is."""
         return self.runner.n_threads
+
+    def shares(self, n_jobs: int, least: int = 1, seconds: float = math.inf) -> int:
+        """Into how many tasks to cut each of some equal jobs: the fewest that keep the threads busy.
+
+        ``seconds`` is a guess at the work of them all, so that little work is not spread thin.
+        """
+        n_threads = min(self.n_threads, MOST_SHARES * n_jobs, self.runner.threads_worth(seconds))
+        n_waves = math.ceil(max(1, least) * n_jobs / n_threads)
+        while n_waves * n_threads // n_jobs * n_jobs < BUSY_SHARE * n_waves * n_threads:
+            n_waves += 1
+        return n_waves * n_threads // n_jobs
 
     def stage(self, name: str, step: Callable[..., T], *args: Any) -> T:
         """Run one named step of a method on the client, unless the checkpoint has its result.

@@ -1,6 +1,7 @@
 """Runs tasks on this process's threads. A round costs microseconds, so small searches stay quick."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -70,6 +71,10 @@ class ThreadRunner:
         from distributed.system import MEMORY_LIMIT
 
         return Capacity(1, self.n_threads, MEMORY_LIMIT)
+
+    def threads_worth(self, seconds: float) -> int:
+        """A task costs next to nothing here."""
+        return sys.maxsize
 
     def fits(self, n_bytes: int) -> bool:
         return (not self._limit and n_bytes <= _SURE_MEMORY) or n_bytes <= self.capacity().memory_limit

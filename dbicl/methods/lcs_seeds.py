@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from dbicl.engine.partitions import MOST_SHARES, Partitions
-from dbicl.engine.runner import Held
+from dbicl.engine.partitions import Partitions
+from dbicl.engine.runner import MOST_SHARES, Held
 from dbicl.kernels.lanes import LANES
 from dbicl.kernels.lcs import LENGTH_SHIFT, Side, best_matches, common_orders
 from dbicl.model.arrays import Array

@@ -5,11 +5,12 @@ import dask.array as da
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from scipy.stats import hypergeom
 
 import dbicl
 from benchmarks.datasets import NOISE, noise
 from dbicl.cli import bicspam_options, run, search_options
-from dbicl.methods.bicspam import falling, sample
+from dbicl.methods.bicspam import all_rows, falling, sample
 from tests.results import contents
 
 BARE = {"merge": "none", "extend": "none", "filter": "none"}
@@ -162,6 +163,52 @@ def test_a_sample_finds_the_rows_of_all_partitions_on_any_chunks_and_threads(mon
     np.testing.assert_equal(contents(one), contents(many))
 
 
+def test_what_a_sample_is_too_small_to_show_is_mined_from_all_rows(monkeypatch, tmp_path):
+    monkeypatch.setattr(sample, "SAMPLE_ROWS", (300, 300))
+    matrix, truth = planted(shape=(9000, 8), blocks=[(25, 8)])
+    found = dbicl.bicspam(matrix, partition_rows=2000, client=dbicl.Threads(1), checkpoint=tmp_path)
+    assert dbicl.scores.ce(found, truth) > 0.9
+    assert found.attrs["search"]["rows_mined"] == 9000
+    for options in ({"checkpoint": tmp_path}, {"client": dbicl.Threads(3)}):
+        np.testing.assert_equal(
+            contents(dbicl.bicspam(matrix, partition_rows=2000, **options)), contents(found)
+        )
+    monkeypatch.setattr(all_rows, "STEPS_A_CELL", 0)
+    assert len(dbicl.bicspam(matrix, progress=False)) == 0
+
+
+def test_min_rows_is_mined_exactly_where_the_quotas_stop_short_of_it(monkeypatch):
+    monkeypatch.setattr(falling, "STEPS_A_SUPPORT", 10**5)
+    monkeypatch.setattr(falling, "STEPS_FOR_FOURS", 0)
+    matrix, truth = planted(shape=(3000, 14), blocks=[(30, 8)])
+    found = dbicl.bicspam(matrix, min_rows=30)
+    assert dbicl.scores.ce(found, truth) > 0.9
+    assert found.attrs["search"]["exact_support"] == 30
+
+
+def test_a_sample_keeps_its_promise():
+    for sampled in (3, 40, 400):
+        n_rows = all_rows.promised_support(sampled, 4096, 10**6)
+        assert 1e-4 < hypergeom.cdf(sampled - 1, 10**6, n_rows, 4096) <= 0.01
+
+
+@pytest.mark.parametrize("options", [{"max_biclusters": 1}, {"support": 0.15}, BARE, {"exclusive": "rows"}])
+def test_containing_gives_the_named_feature_s_bicluster_alone(options):
+    matrix, truth = planted()
+    row = np.setdiff1d(truth[1].rows, truth[0].rows)[0]
+    found = dbicl.bicspam(matrix, containing=matrix.feature.values[row], **{"min_rows": 60, **options})
+    assert all(row in each.rows for each in found)
+    assert dbicl.scores.ce(found[:1], truth[1:]) > 0.9
+
+
+def test_containing_names_a_row_of_the_matrix_as_given_under_coherence_on_columns():
+    matrix, truth = planted()
+    row = np.setdiff1d(truth[1].cols, truth[0].cols)[0]
+    frame = matrix.to_pandas().T
+    (found,) = search(frame, coherence="columns", containing=frame.index[row], stop_biclusters=1)
+    assert found.rows.tolist() == truth[1].cols.tolist()
+
+
 def test_a_checkpoint_resumes_to_the_same_result(tmp_path):
     matrix, _ = planted()
     first = search(matrix, checkpoint=tmp_path / "stages")
@@ -193,6 +240,7 @@ def test_worker_processes_give_the_same_result():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"containing": "XIST"}, "no feature's label"),
         ({"preset": "best"}, "preset must be one of"),
         ({"extend": ["greedy", "none"]}, "cannot go with other"),
         ({"n_items": 1}, "n_items must be"),

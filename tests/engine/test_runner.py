@@ -97,3 +97,24 @@ def test_size_counts_arrays_inside_containers():
     block = np.zeros(1000)
     assert size_of({"a": [(block, block)] * 500}) == 8_000_000
     assert size_of(Partitions(engine=block, borders=block, held=[block])) == 24_000
+
+
+@pytest.mark.parametrize(
+    ("n_threads", "n_jobs", "least", "n_shares"),
+    [
+        (1, 3, 1, 1),
+        (2, 1, 1, 2),
+        (2, 3, 1, 2),
+        (2, 1, 3, 4),
+        (32, 30, 1, 1),
+        (32, 20, 1, 3),
+        (1000, 1, 1, 16),
+    ],
+)
+def test_jobs_are_cut_only_as_far_as_keeps_the_threads_busy(n_threads, n_jobs, least, n_shares):
+    assert Engine(Threads(n_threads)).shares(n_jobs, least) == n_shares
+
+
+def test_little_work_is_not_spread_over_a_cluster(client, monkeypatch):
+    monkeypatch.setattr(Engine, "n_threads", 16)
+    assert [Engine(client).shares(1, seconds=seconds) for seconds in (0.001, 0.1, 100)] == [1, 4, 16]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dbicl.methods.bicspam.closing import Closer
+from dbicl.methods.bicspam.containing import Named, holding
 from dbicl.methods.bicspam.dynamic import reading_of_ties
 from dbicl.methods.bicspam.falling import FallingSupport
 from dbicl.methods.bicspam.fixed import at_fixed_support
@@ -25,18 +26,18 @@ MINED_COLS = 5
 
 
 def search(
-    prepared: Prepared, options: SearchOptions, preset: str, given: Mapping[str, Any]
+    prepared: Prepared, options: SearchOptions, preset: str, given: Mapping[str, Any], named: Named | None
 ) -> tuple[list[Candidate], dict[str, Any]]:
     engine, n_cols = prepared.engine, prepared.shape[1]
     look = cache(partial(survey, prepared.map_values, prepared.shape))
     settings = engine.stage("settings", _settings, prepared, options, preset, given, look)
     prepared, alphabets = map_to_levels(prepared, settings.mapping, look)
-    closer = _closer(prepared, settings, options, n_cols)
+    closer = replace(_closer(prepared, settings, options, n_cols), named=named)
     if settings.support.support is None:
         chosen, facts = FallingSupport(closer, alphabets, settings.support, options).run()
     else:
         chosen, facts = at_fixed_support(closer, alphabets, settings, options)
-    shaped = engine.stage("structure", _give_structure, chosen, closer, options, n_cols)
+    shaped = holding(engine.stage("structure", _give_structure, chosen, closer, options, n_cols), named)
     used = {name: value for group in settings for name, value in asdict(group).items()}
     return [_with_column_signs(each, closer.rules.mirror) for each in shaped], {**facts, "settings": used}
 

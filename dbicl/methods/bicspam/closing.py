@@ -9,6 +9,7 @@ import numpy as np
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.mining_steps import Rules
 from dbicl.methods.bicspam.chance import promise, promises
+from dbicl.methods.bicspam.containing import Named
 from dbicl.methods.bicspam.homogeneity import extend_greedily, filter_greedily
 from dbicl.methods.bicspam.merge import OVERLAP_TO_TRY, merge, overlapping
 from dbicl.methods.bicspam.options import ClosingOptions
@@ -45,6 +46,7 @@ class Closer:
     options: ClosingOptions
     rules: Rules
     both_ways: bool
+    named: Named | None = None
 
     @property
     def retests(self) -> bool:

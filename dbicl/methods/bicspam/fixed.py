@@ -6,6 +6,7 @@ import numpy as np
 
 from dbicl.engine.partitions import Partitions
 from dbicl.methods.bicspam.closing import Closer
+from dbicl.methods.bicspam.containing import holding
 from dbicl.methods.bicspam.options import Settings
 from dbicl.methods.mining.budget import BudgetError
 from dbicl.methods.mining.exact import mine
@@ -57,7 +58,7 @@ def _close_all(
             break
         batch = closer.best(patterns, prepared.shape[0])
         found = significant(closer.close(patterns.take(batch), levels, support), prepared, options)
-        pool += found
+        pool += holding(found, closer.named)
         left = np.ones(len(patterns.tokens), bool)
         for each in found:
             left &= ~_lies_within(patterns, each, prepared.shape[1])

@@ -14,7 +14,7 @@ from dbicl.model.ragged import join_pieces
 from dbicl.model.ranks import Ranks
 
 Step = Callable[..., tuple[Array, ...]]
-_ITEMS_A_TASK = 8
+_ITEMS_A_TASK = 64
 
 
 def sum_over_members(ranks: Partitions[Ranks], step: Step, candidates: Sequence[Candidate]) -> list[Any]:

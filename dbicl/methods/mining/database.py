@@ -17,6 +17,7 @@ MOST_BITSET_BYTES = 300 * 10**6
 
 STEPS_A_TASK = 4 * 10**8
 """No task runs for much longer than this, a fraction of a second, so Ctrl-C is soon answered."""
+STEPS_A_SECOND = 3 * 10**9
 
 
 def stack_levels(*parts: Levels) -> Levels:
@@ -128,12 +129,18 @@ def _late_counts(index: Index, frequent: Array, part: int, n_parts: int) -> Arra
     return late
 
 
+def whole_bound(index: Index) -> Array:
+    return _late_counts(index, _frequent_pairs(index), 0, 1)
+
+
 def _stacked(*parts: Array) -> Array:
     return np.concatenate(parts)
 
 
 def hold_bounds(engine: Engine, indexes: Sequence[Held[Index]], n_parts: int) -> list[Held[Array]]:
     """The ``late`` table of each index. It holds for any higher ``min_rows``, and with cells removed."""
+    if n_parts == 1:
+        return engine.hold(whole_bound, [(index,) for index in indexes])
     frequent = engine.hold(_frequent_pairs, [(index,) for index in indexes])
     calls = [
         (*group, part, n_parts) for group in zip(indexes, frequent, strict=True) for part in range(n_parts)
@@ -142,7 +149,13 @@ def hold_bounds(engine: Engine, indexes: Sequence[Held[Index]], n_parts: int) ->
     return engine.hold(_stacked, [parts[first : first + n_parts] for first in range(0, len(parts), n_parts)])
 
 
-def bound_parts(engine: Engine, n_rows: int, n_cols: int) -> int:
-    """Into how many tasks to cut the bound of one index."""
+def bound_parts(engine: Engine, n_indexes: int, n_rows: int, n_cols: int) -> int:
+    """Into how many tasks to cut the bound of each index."""
     steps = min(n_cols**2 * (n_rows // 64 + 12), MOST_BITSET_BYTES // 8) * n_cols
-    return min(n_cols, max(engine.n_threads if steps > STEPS_A_TASK // 100 else 1, steps // STEPS_A_TASK))
+    is_brief = steps < STEPS_A_TASK // 100
+    return 1 if is_brief else min(n_cols, shares(engine, n_indexes, n_indexes * steps))
+
+
+def shares(engine: Engine, n_jobs: int, steps: float) -> int:
+    """Into how many tasks to cut each of some equal jobs, which take this many steps together."""
+    return engine.shares(n_jobs, int(steps / n_jobs / STEPS_A_TASK), steps / STEPS_A_SECOND)

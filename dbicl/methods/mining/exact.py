@@ -103,7 +103,9 @@ class Miner:
         bounds: Sequence[Any] = [None] * len(groups)
         # The bound spares the counts of four columns and more, and is itself a count of three.
         if rules.min_cols >= 4:
-            bounds = hold_bounds(engine, indexes, bound_parts(engine, n_rows // n_groups, self.n_cols))
+            bounds = hold_bounds(
+                engine, indexes, bound_parts(engine, len(groups), n_rows // n_groups, self.n_cols)
+            )
         pairs = list(zip(indexes, bounds, strict=True))
         return mine_groups(engine, pairs, self.n_cols, max(2, LANES // n_groups), meters)
 

@@ -1,6 +1,7 @@
 """Which rows are mined together: well-mixed groups for guarantee 1, and a sample for guarantee 2."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -65,6 +66,17 @@ def sample_size(share: float, epsilon: float, risk: float) -> int:
     lowered = share - epsilon
     divergence = lowered * math.log(lowered / share) + (1 - lowered) * math.log((1 - lowered) / (1 - share))
     return max(1, math.ceil(math.log(1 / risk) / max(divergence, 2 * epsilon**2, 1e-18)))
+
+
+def promised_share(support: int, size: int, risk: float) -> float:
+    """The least share at which a pattern has ``support`` rows in a sample of ``size``, but for ``risk``."""
+
+    def is_promised(n_more: int) -> bool:
+        return sample_size((support + n_more) / size, n_more / size, risk) <= size
+
+    return (
+        support + bisect_left(range(size - support), True, lo=min(1, size - support), key=is_promised)
+    ) / size
 
 
 def draw_rows(n_rows: int, size: int, seed: int) -> Array:

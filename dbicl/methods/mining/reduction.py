@@ -11,7 +11,7 @@ from dbicl.kernels.mining_counts import Tallies, judge_prefixes, tally_prefixes
 from dbicl.kernels.mining_search import STEPS_A_ROW
 from dbicl.kernels.mining_steps import ALL, MAXIMAL, Cells, Rules
 from dbicl.methods.mining.budget import Meter
-from dbicl.methods.mining.database import STEPS_A_TASK, new_path, to_cells
+from dbicl.methods.mining.database import STEPS_A_SECOND, STEPS_A_TASK, new_path, to_cells
 from dbicl.methods.mining.local import single_columns
 from dbicl.methods.mining.patterns import Patterns, joined, steps_of
 from dbicl.model.arrays import Array
@@ -77,7 +77,8 @@ def mine_by_sums(
         if n_taken < len(prefixes):
             waiting.append(Patterns(prefixes[n_taken:], supports[n_taken:]))
         meter.add_steps(int(steps[:n_taken].sum()))
-        n_batches = min(n_taken, max(int(loads[n_taken - 1]) + 1, engine.n_threads // len(parts)))
+        seconds = steps[:n_taken].sum() / STEPS_A_SECOND
+        n_batches = min(n_taken, engine.shares(len(parts), int(loads[n_taken - 1]) + 1, seconds))
         batches = [
             Patterns(prefixes, supports).take(batch)
             for batch in np.array_split(np.arange(n_taken), n_batches)
