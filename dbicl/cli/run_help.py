@@ -1,6 +1,7 @@
 """The help of ``dbicl run``: the common flags first, and each paper's under its method."""
 
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 import click
@@ -23,11 +24,8 @@ class GroupedCommand(click.Command):
                 formatter.write_dl([_record(flag, ctx, defaults) for flag in flags], col_max=26)
 
         groups = {"Reading the input": _flags_of(input_options), "Where it runs": _flags_of(cluster_options)}
-        apart = {
-            flag.name
-            for flags in [*groups.values(), *map(OWN_OPTIONS.__getitem__, PAPERS_DEFAULTS)]
-            for flag in flags
-        }
+        papers = [OWN_OPTIONS[method] for method in PAPERS_DEFAULTS]
+        apart = {flag.name for flag in chain[click.Parameter](*groups.values(), *papers)}
         common = [
             flag for flag in self.get_params(ctx) if isinstance(flag, click.Option) and flag.name not in apart
         ]
