@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -70,7 +70,7 @@ def _stacked(
     }
     # MuData keeps copies of each modality's annotations, as "rna:group".
     own = [name for name in obs if str(name).partition(":")[0] not in modalities or ":" not in name]
-    return stacked(parts, _axis(obs[own]))
+    return cast(Matrix, stacked(parts, _axis(obs[own])))
 
 
 def _axis(frame: pd.DataFrame) -> pd.DataFrame:

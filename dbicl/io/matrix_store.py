@@ -1,16 +1,16 @@
 """The matrix store: row chunks of values, with labels and annotations, written as the rows arrive."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-import pandas as pd
 import zarr
 
-from dbicl.io.labels import settled, with_standard_names
+from dbicl.io.labels import with_standard_names
 from dbicl.io.location import Location
 from dbicl.io.reading import check_size
-from dbicl.io.rows import Matrix, Stream, band_height, bands, regrouped, tracked
+from dbicl.io.rows import Matrix, Stream, band_height, regrouped, tracked
+from dbicl.io.stacking import Stack
 from dbicl.io.store import new_store
 from dbicl.io.store_arrays import AnnotationNames, create, write_axis
 from dbicl.model.arrays import Array
@@ -21,26 +21,18 @@ CHUNK_CELLS = 2**20
 
 
 def write_matrix(
-    data: Matrix | Stream,
+    data: Matrix | Stream | Stack,
     location: Location,
     overwrite: bool,
     record: Mapping[str, Any],
     progress: bool | None,
 ) -> tuple[int, int]:
     """Memory holds the labels and a few blocks of values."""
-    frames = [data.features] if isinstance(data, Matrix) else []
-
-    def blocks() -> Iterator[Array]:
-        if isinstance(data, Matrix):
-            yield from (band for band, _ in tracked(bands(data), str(location), progress))
-        else:
-            for block in data.blocks:
-                frames.append(block.features)
-                yield block.values
-
+    # A stream shows its own progress.
+    bands = tracked(data.bands(), str(location), progress if isinstance(data, Matrix) else False)
     with new_store(location, "matrix", overwrite) as group:
-        _write_values(group, blocks(), len(data.samples), data.place)
-        features, names = with_standard_names(settled(pd.concat(frames))), AnnotationNames({VALUES})
+        _write_values(group, (band for band, _ in bands), len(data.samples), data.place)
+        features, names = with_standard_names(data.features), AnnotationNames({VALUES})
         write_axis(group, FEATURE, features, names)
         write_axis(group, SAMPLE, data.samples, names)
         group.attrs.update({**record, "coordinates": " ".join(names.given)})

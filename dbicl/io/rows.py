@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -30,6 +30,26 @@ class Matrix:
     def turned(self) -> "Matrix":
         return replace(self, values=self.values.T, features=self.samples, samples=self.features)
 
+    def bands(self) -> Iterator[tuple[Array, float]]:
+        """The rows in order, a few at a time however they are stored, each with the share that is done."""
+        values, (n_rows, n_cols) = self.values, self.values.shape
+        if isinstance(values, np.ndarray):
+            for start in range(0, n_rows, height := band_height(n_cols)):
+                yield values[start : start + height], (start + height) / n_rows
+            return
+        options = {"scheduler": "sync"} if self.paths else {}  # A cluster may not see these files.
+        for rows in _spans(values.chunks[0], band_height(n_cols)):
+            band = values[rows]
+            if band.size <= 4 * BLOCK_CELLS or band.numblocks[1] == 1:
+                yield band.compute(**options), rows.stop / n_rows
+                continue
+            # Stored sample by sample, as CSR cells are: each strip is read once, and turned on disk.
+            with short_lived():
+                spans = _spans(band.chunks[1], band_height(len(band)))
+                by_row, _ = _turned((band[:, span].compute(**options).T for span in spans), n_cols)
+                for part in _spans(by_row.chunks[0], 1):
+                    yield by_row[part].compute(scheduler="sync"), (rows.start + part.stop) / n_rows
+
 
 class Block(NamedTuple):
     values: Array
@@ -47,6 +67,19 @@ class Stream:
     blocks: Iterator[Block]
     is_turned: bool = False
     """Whether the format keeps samples as rows. Then ``samples`` are the features."""
+    _frames: list[pd.DataFrame] = field(default_factory=list)
+
+    def bands(self) -> Iterator[tuple[Array, float]]:
+        for block in self.blocks:
+            self._frames.append(block.features)
+            yield block.values, block.done
+        if not sum(map(len, self._frames)):
+            raise InputError(f"{self.place} is empty: it has no rows.")
+
+    @property
+    def features(self) -> pd.DataFrame:
+        """Known once the bands have been read."""
+        return settled(pd.concat(self._frames) if len(self._frames) > 1 else self._frames[0])
 
 
 def band_height(n_cols: int, cells: int | None = None) -> int:
@@ -77,45 +110,36 @@ def tracked(steps: Iterable[Any], place: str, progress: bool | None) -> Iterator
 
 def gathered(stream: Stream, most_bytes: int, *, turn: bool = False) -> Matrix:
     """In memory up to ``most_bytes``, and else in a scratch file."""
-    frames: list[pd.DataFrame] = []
     held: list[Array] = []
-    values, paths, n_rows = None, (), 0
-
-    def arrays() -> Iterator[tuple[Array, float]]:
-        nonlocal n_rows
-        for block in stream.blocks:
-            frames.append(block.features)
-            n_rows += len(block.values)
-            check_size(stream.place, 0 if turn else n_rows, n_rows if turn else 0)
-            yield block.values, block.done
-
-    for array, done in (rest := arrays()):
+    rest, n_cols, n_rows = stream.bands(), len(stream.samples), 0
+    for array, done in rest:
         held.append(array)
-        if len(held) > 1 and n_rows * len(stream.samples) * array.itemsize > most_bytes:
+        n_rows += len(array)
+        if len(held) > 1 and n_rows * n_cols * array.itemsize > most_bytes:
             blocks = chain((held.pop(0) for _ in range(len(held))), (each for each, _ in rest))
-            values, paths = _turned(blocks, int(n_rows / (done or 0.01))) if turn else _staged(blocks)  # type: ignore[assignment]
-    if not n_rows:
-        raise InputError(f"{stream.place} is empty: it has no rows.")
-    if values is None:
-        values = np.concatenate(held) if len(held) > 1 else held[0]
+            values, paths = _turned(blocks, int(n_rows / (done or 0.01))) if turn else _staged(blocks)
+            break
+    else:
+        values, paths = np.concatenate(held) if len(held) > 1 else held[0], ()
         values = values.T if turn else values
-    axes = settled(pd.concat(frames) if len(frames) > 1 else frames[0]), stream.samples
+    axes = stream.features, stream.samples
     return Matrix(stream.place, values, axes[turn], axes[not turn], paths)
 
 
-def _staged(blocks: Iterable[Array]) -> tuple[Any, tuple[str]]:
+def _staged(blocks: Iterable[Array]) -> tuple[Any, tuple[str, ...]]:
     scratch, heights = Scratch(), []
     for band, block in enumerate(regrouped(blocks, None)):
         scratch.add(band, block, compress=_is_sparse(block))
         heights.append(len(block))
+        check_size("The table", sum(heights), 0)
     return scratch.array(_only, heights, block.shape[1], block.dtype), (scratch.path,)
 
 
-def _turned(blocks: Iterable[Array], n_expected: int) -> tuple[Any, tuple[str]]:
+def _turned(blocks: Iterable[Array], n_expected: int) -> tuple[Any, tuple[str, ...]]:
     """The transpose in bands of whole rows, where the blocks have about ``n_expected`` rows in all."""
     scratch, height, width = Scratch(), band_height(n_expected, 2 * BLOCK_CELLS), 0
     for block in regrouped(blocks, None):
-        width += len(block)
+        check_size("The table", 0, width := width + len(block))
         is_sparse = _is_sparse(block)
         for band, start in enumerate(range(0, block.shape[1], height)):
             scratch.add(band, np.ascontiguousarray(block[:, start : start + height].T), compress=is_sparse)
@@ -134,27 +158,6 @@ def _only(pieces: Iterator[Array], shape: tuple[int, int]) -> Array:
 
 def _side_by_side(pieces: Iterator[Array], shape: tuple[int, int]) -> Array:
     return np.hstack(list(pieces))
-
-
-def bands(matrix: Matrix) -> Iterator[tuple[Array, float]]:
-    """The rows in order, a few at a time however they are stored, each with the share that is done."""
-    values, (n_rows, n_cols) = matrix.values, matrix.values.shape
-    if isinstance(values, np.ndarray):
-        for start in range(0, n_rows, height := band_height(n_cols)):
-            yield values[start : start + height], (start + height) / n_rows
-        return
-    options = {"scheduler": "sync"} if matrix.paths else {}  # A cluster may not see these files.
-    for rows in _spans(values.chunks[0], band_height(n_cols)):
-        band = values[rows]
-        if band.size <= 4 * BLOCK_CELLS or band.numblocks[1] == 1:
-            yield band.compute(**options), rows.stop / n_rows
-            continue
-        # Stored sample by sample, as CSR cells are: each strip is read once, and turned on disk.
-        with short_lived():
-            spans = _spans(band.chunks[1], band_height(len(band)))
-            by_row, _ = _turned((band[:, span].compute(**options).T for span in spans), n_cols)
-            for part in _spans(by_row.chunks[0], 1):
-                yield by_row[part].compute(scheduler="sync"), (rows.start + part.stop) / n_rows
 
 
 def _spans(chunks: Sequence[int], most: int) -> Iterator[slice]:

@@ -28,7 +28,7 @@ from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE
 
 Labelled = TypeVar("Labelled", xr.DataArray, xr.Dataset)
-_PLACEHOLDER = re.compile(r"\[(not \w+|unknown|discrepancy|pending)\]|#[a-z/0]+[!?]|'--", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"\[(not\s\w+|unknown|discrepancy|pending)\]|#[a-z/0]+[!?]|'--", re.IGNORECASE)
 """TCGA's marks and a spreadsheet's errors, which are missing in any column."""
 _NO_NUMBER = re.compile(r"[-–?.]+|n\.?[adk]\.?|unk(nown)?|missing|not[ _]\w+", re.IGNORECASE)
 

@@ -1,4 +1,4 @@
-"""How a sample sheet spells the matrix's sample labels."""
+"""How a sample sheet, or another assay, spells the matrix's sample labels."""
 
 import re
 from collections import defaultdict

@@ -16,7 +16,7 @@ from dbicl.io.location import Location, redact
 from dbicl.io.memory import is_instance, read_array, read_dataarray
 from dbicl.io.reading import Reading, SamplesAreRows, check_size, notice
 from dbicl.io.rows import Matrix, Stream, gathered, tracked
-from dbicl.io.stacking import stacked
+from dbicl.io.stacking import Stack, stacked
 from dbicl.io.table.long import pivoted
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import SOURCE
@@ -74,19 +74,19 @@ def source_of(data: Any) -> str:
 
 def open_input(
     data: Any, reading: Reading, most_bytes: int, *, streaming: bool = False
-) -> tuple[Matrix | Stream, Reading]:
+) -> tuple[Matrix | Stream | Stack, Reading]:
     """The input, and the options that it was read with. Only with ``streaming`` can it be a stream."""
     sheet = None
     if reading.samples is not None:
         from dbicl.io.sample_sheet import Sheet
 
         sheet = Sheet.read(reading.samples, reading)
-    opened: Matrix | Stream
+    opened: Matrix | Stream | Stack
     if (assays := assays_of(data)) is not None:
         # Among several assays, an option applies to those whose format takes it.
         reading = replace(reading, is_shared=True)
         parts = {
-            str(name): _gathered(_read(each, reading), reading, most_bytes // len(assays))
+            str(name): _finished(_read(each, reading), reading, most_bytes // len(assays), streaming)
             for name, each in assays.items()
         }
         opened = stacked(parts)
@@ -97,9 +97,7 @@ def open_input(
             notice("The sample sheet names the rows of the table, so they are read as the samples.")
             reading = replace(reading, transpose=True)
             opened = _read(data, reading)
-        is_ready = isinstance(opened, Stream) and len(opened.samples) > 1 and not opened.is_turned
-        if not (streaming and is_ready) or reading.transpose:
-            opened = _gathered(opened, reading, most_bytes)
+        opened = _finished(opened, reading, most_bytes, streaming)
     return replace(opened, samples=sheet.joined(opened.samples)) if sheet else opened, reading
 
 
@@ -145,11 +143,13 @@ def _masked(values: Any, marks: list[float]) -> Any:
     return np.where(np.isin(values, np.array(marks, dtype)), dtype.type(np.nan), values)
 
 
-def _gathered(opened: Matrix | Stream, reading: Reading, most_bytes: int) -> Matrix:
+def _finished(opened: Matrix | Stream, reading: Reading, most_bytes: int, streaming: bool) -> Matrix | Stream:
     turn = reading.transpose
     if isinstance(opened, Stream) and len(opened.samples) == 1 and not opened.is_turned:
         opened = pivoted(gathered(opened, most_bytes))
     elif isinstance(opened, Stream):
+        if streaming and turn == opened.is_turned:
+            return opened
         opened, turn = gathered(opened, most_bytes, turn=turn != opened.is_turned), False
     matrix = opened.turned() if turn else opened
     check_size(matrix.place, *matrix.values.shape)

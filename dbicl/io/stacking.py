@@ -1,6 +1,7 @@
 """Several assays as one matrix: samples are aligned by label, and features keep their modality."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -8,14 +9,39 @@ import numpy as np
 import pandas as pd
 
 from dbicl.io.labels import as_text, axis, with_standard_names
-from dbicl.io.reading import check_size, notice, some_of
-from dbicl.io.rows import Matrix, band_height
+from dbicl.io.reading import check_size, notice, quoted, some_of
+from dbicl.io.rows import Matrix, Stream, band_height
+from dbicl.io.sheet_ids import sheet_ids
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import MODALITY
 
 
-def stacked(assays: Mapping[str, Matrix], shared: pd.DataFrame | None = None) -> Matrix:
+@dataclass(frozen=True)
+class Stack:
+    """Assays of which some are streams, so that they are written without a copy in between."""
+
+    place: str
+    assays: Mapping[str, Matrix | Stream]
+    samples: pd.DataFrame
+    positions: list[Array]
+
+    def bands(self) -> Iterator[tuple[Array, float]]:
+        height = band_height(width := len(self.samples))
+        for part, own in zip(self.assays.values(), self.positions, strict=True):
+            for band, done in part.bands():
+                for start in range(0, len(band), height):
+                    yield _aligned(band[start : start + height], own, width, np.dtype(float)), done
+
+    @property
+    def features(self) -> pd.DataFrame:
+        frames = [_with_modality(name, part.features) for name, part in self.assays.items()]
+        flags = {name for frame in frames for name in frame.select_dtypes(bool)}
+        flags -= set.intersection(*map(set, frames))  # Those that an assay lacks need NaN.
+        return pd.concat([frame.astype(dict.fromkeys(flags & {*frame}, float)) for frame in frames])
+
+
+def stacked(assays: Mapping[str, Matrix | Stream], shared: pd.DataFrame | None = None) -> Matrix | Stack:
     """Samples come in order of first appearance. ``shared`` annotates the samples of all assays."""
     if not assays:
         raise InputError("There is no matrix to read. Give at least one.")
@@ -28,20 +54,18 @@ def stacked(assays: Mapping[str, Matrix], shared: pd.DataFrame | None = None) ->
         known = shared[shared.index.isin(labels)]
         annotated.insert(0, ("", known, labels.get_indexer(known.index)))
     samples = axis(labels, _merged_annotations(annotated, len(labels)).items())
-    dtype = np.result_type(np.float32, *(part.values.dtype for part in parts))
+    stack, matrices = (
+        Stack(place, assays, samples, positions),
+        [part for part in parts if isinstance(part, Matrix)],
+    )
+    if len(matrices) < len(parts):
+        return stack
+    dtype = np.result_type(np.float32, *(part.values.dtype for part in matrices))
     values = [
-        _aligned(part.values, own, len(labels), dtype) for part, own in zip(parts, positions, strict=True)
+        _aligned(part.values, own, len(labels), dtype) for part, own in zip(matrices, positions, strict=True)
     ]
-    frames = [_with_modality(name, part.features) for name, part in assays.items()]
-    flags = {
-        name
-        for frame in frames
-        for name in frame.select_dtypes(bool)
-        if not all(name in each for each in frames)
-    }
-    features = pd.concat([frame.astype(dict.fromkeys(flags & {*frame}, float)) for frame in frames])
-    paths = tuple(dict.fromkeys(path for part in parts for path in part.paths))
-    return Matrix(place, np.concatenate(values), features, samples, paths)
+    paths = tuple(dict.fromkeys(path for part in matrices for path in part.paths))
+    return Matrix(place, np.concatenate(values), stack.features, samples, paths)
 
 
 def _with_modality(name: str, features: pd.DataFrame) -> pd.DataFrame:
@@ -53,7 +77,7 @@ def _with_modality(name: str, features: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _align(assays: Mapping[str, Matrix]) -> tuple[pd.Index, list[Array]]:
+def _align(assays: Mapping[str, Matrix | Stream]) -> tuple[pd.Index, list[Array]]:
     """All sample labels, and where each assay's samples lie among them."""
     indexes = [part.samples.index for part in assays.values()]
     if all(index.equals(indexes[0]) for index in indexes):
@@ -69,6 +93,12 @@ def _align(assays: Mapping[str, Matrix]) -> tuple[pd.Index, list[Array]]:
             raise InputError(
                 f'"{name}" repeats the sample labels {repeated}, so it cannot be aligned. Rename them.'
             )
+    for place, (name, text) in enumerate(zip(assays, texts, strict=True)):
+        if place and not text.isin(texts[0]).any():
+            ids, cause = sheet_ids(text.tolist(), [texts[0]])
+            if cause and len(set(ids)) == len(ids):
+                texts[place], first = pd.Index(ids), int(np.argmax(text != ids))
+                notice(f'"{name}": {quoted(text[first])} is aligned with {quoted(ids[first])}; {cause}.')
     labels = texts[0].append(texts[1:]).unique()
     positions = [labels.get_indexer(text) for text in texts]
     n_assays = np.bincount(np.concatenate(positions))

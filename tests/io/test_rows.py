@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import dbicl
 from dbicl.io import rows
 from dbicl.io.labels import axis
-from dbicl.io.rows import Block, Matrix, Stream, bands, gathered, regrouped
+from dbicl.io.rows import Block, Matrix, Stream, gathered, regrouped
 from dbicl.io.scratch import short_lived
 
 SIZES = st.integers(1, 20)
@@ -42,7 +42,9 @@ def test_gathering_and_regrouping_lose_nothing(n_rows, n_cols, height, cells, tu
 def test_any_chunks_give_the_same_rows_in_small_bands(monkeypatch, chunks):
     monkeypatch.setattr(rows, "BLOCK_CELLS", 50)
     values = np.arange(1200).reshape(40, 30)
-    parts = [part for part, _ in bands(Matrix("", dask.array.from_array(values, chunks), axis(40), axis(30)))]
+    parts = [
+        part for part, _ in Matrix("", dask.array.from_array(values, chunks), axis(40), axis(30)).bands()
+    ]
     np.testing.assert_array_equal(np.concatenate(parts), values)
     assert max(part.size for part in parts) <= 200
 
@@ -52,7 +54,7 @@ def test_turning_holds_a_small_part_of_the_matrix(monkeypatch):
     values = np.broadcast_to(np.arange(2000.0), (2000, 2000))
     tracemalloc.start()
     with short_lived():
-        total = sum(band.sum() for band, _ in bands(gathered(streamed(values, 16), 0, turn=True)))
+        total = sum(band.sum() for band, _ in gathered(streamed(values, 16), 0, turn=True).bands())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert total == values.sum()

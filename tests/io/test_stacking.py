@@ -70,3 +70,23 @@ def test_biclusters_span_the_modalities_of_a_real_study(shared_data):
         [shared_data / "real" / f"breast_{name}.tsv.gz" for name in ("mrna", "mirna", "protein")]
     )
     assert (result.modalities() >= 5).all(axis=1).any()
+
+
+def test_a_pattern_applies_to_the_assay_that_it_fits_and_its_labels_are_aligned(caplog):
+    rna = RNA.set_axis(["wt_1", "wt_2", "wt_3"], axis=1)
+    protein = pd.DataFrame(
+        {"id": ["P1"], "LFQ wt_3": [0.3], "LFQ wt_1": [0.1], "Count wt_3": [7], "Count wt_1": [9]}
+    )
+    matrix = dbicl.open_matrix({"rna": rna, "protein": protein}, columns="LFQ *")
+    np.testing.assert_array_equal(matrix, [[1, 2, 3], [4, 5, 6], [0.1, np.nan, 0.3]])
+    assert '"LFQ wt_3" is aligned with "wt_3"' in caplog.text
+
+
+def test_sparse_cells_in_another_order_are_aligned_without_joining_their_chunks(tmp_path):
+    values = np.arange(24.0).reshape(4, 6)
+    first = xr.DataArray(values, {"sample": list("abcdef")}, ("feature", "sample")).chunk(sample=2)
+    assays = {"one": first, "two": first.isel(sample=[5, 0, 2, 3])}
+    assert dbicl.open_matrix(assays).data.numblocks[1] > 1
+    dbicl.convert(assays, tmp_path / "m.zarr")
+    expected = np.vstack([values, np.where(np.isin(range(6), [1, 4]), np.nan, values)])
+    np.testing.assert_array_equal(dbicl.open_matrix(tmp_path / "m.zarr"), expected)

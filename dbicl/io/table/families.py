@@ -30,7 +30,7 @@ def find_families(names: Sequence[str], columns: Array, likeness: Likeness) -> l
     grids = sorted(
         _grids(names, columns), key=lambda grid: (-len(grid[0].columns), -len(grid), len(grid[0].pattern))
     )
-    return next((grid for grid in grids[:_MOST_COMPARED] if _differ(grid, likeness)), [])
+    return next((grid for grid in grids[:_MOST_COMPARED] if _differ(grid, likeness, len(columns))), [])
 
 
 def is_statistic(family: Family, likeness: Likeness) -> bool:
@@ -73,9 +73,11 @@ def _families(samples: list[str], affixes: frozenset[str], taken: dict[str, dict
     ]
 
 
-def _differ(grid: list[Family], likeness: Likeness) -> bool:
+def _differ(grid: list[Family], likeness: Likeness, n_columns: int) -> bool:
     if any(family.words & QUANTITIES or is_statistic(family, likeness) for family in grid):
         return True
+    if 2 * len(grid) * len(grid[0].columns) < n_columns:  # Among many names, a few cross by chance.
+        return False
     filled = [family for family in grid if likeness.count[family.columns].all()]
     for first, second in combinations(filled[:8], 2):
         one, other = first.columns[:20], second.columns[:20]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
+from dbicl.io.labels import as_text
 from dbicl.io.reading import notice, some_of
 from dbicl.io.rows import Block, Stream
 from dbicl.model.arrays import Array
@@ -14,9 +15,11 @@ from dbicl.model.errors import InputError
 _TALLY = (
     r"^(?:(?:__)?(?:no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)$"  # HTSeq
     r"|N_(?:unmapped|multimapping|noFeature|ambiguous)$"  # STAR
-    r"|UN(?:MAPPED|INTEGRATED|GROUPED|KNOWN|CLASSIFIED)(?:$|\|)"  # HUMAnN and MetaPhlAn
+    r"|UN(?:MAPPED|INTEGRATED|GROUPED)(?:$|\|)"  # HUMAnN
     r"|REV__|CON__|contam_sp)"  # Decoys and contaminants of MaxQuant and FragPipe
 )
+_FLAGS = ["Reverse", "Contaminant", "Potential contaminant", "Potential.contaminant"]
+"""MaxQuant marks those rows with a plus, whichever column labels them."""
 _FOOTER = re.compile(r"((grand )?totals?|sum):?|(\w+ )?LOD|missing data freq\.?", re.IGNORECASE)
 _FOOTNOTE = re.compile(r"\S+( \S+){4}|\S+ .*\.$|[*†‡]|(notes?|source):", re.IGNORECASE)
 _INTENSITY = re.compile(r"intensity|lfq|ibaq", re.IGNORECASE)
@@ -38,6 +41,10 @@ def _features(place: str, blocks: Iterable[Block]) -> Iterator[Block]:
     for block in blocks:
         if pd.api.types.is_string_dtype(labels := block.features.index):
             block = without(block, np.asarray(labels.str.contains(_TALLY, na=False), bool))
+        if held is None and list(block.features.index[:1]) in (["UNKNOWN"], ["UNCLASSIFIED"]):  # MetaPhlAn
+            block = without(block, np.arange(len(block.values)) == 0)
+        for flag in block.features.columns.intersection(_FLAGS):
+            block = without(block, as_text(block.features[flag]) == "+")
         if held and len(block.values):
             yield held
         held = block if len(block.values) else held

@@ -57,6 +57,14 @@ class Likeness:
         distance = np.abs(self.scale[columns] - np.median(self.scale[samples]))
         return np.asarray((distance > DECADES) & (self.count[columns] >= FEWEST_NUMBERS))
 
+    def other_sign(self, columns: Array, samples: Array) -> Array:
+        """Often negative where the samples never are, or never negative and larger where they often are."""
+        own, theirs = self.negative[columns], np.median(self.negative[samples])
+        is_many = (self.count[columns] >= 20) & (
+            self.values[:, columns] > np.nanmax(self.values[:, samples])
+        ).any(axis=0)
+        return np.asarray(((own > 0.2) & (theirs == 0)) | (is_many & (own == 0) & (theirs > 0.3)))
+
     def is_serial(self, columns: Array, samples: Array) -> Array:
         """Numbering, or one number throughout, which the samples are not."""
         steps = np.diff(self.values, axis=0)
@@ -65,18 +73,20 @@ class Likeness:
 
     def is_unrelated(self, columns: Array, samples: Array) -> Array:
         """Samples mostly agree on which features are high. Where they do, a column that does not is none."""
-        if len(self.values) < 20 or len(samples) < 3:
-            return np.zeros(len(columns), bool)
-        ranks = _centred_ranks(self.values[:, np.concatenate([columns, samples[:50]])])
-        own, theirs = ranks[:, : len(columns)], ranks[:, len(columns) :]
-        agreement = own.T @ theirs
-        among = (theirs.T @ theirs)[np.triu_indices(theirs.shape[1], 1)]
         is_filled = self.count[columns] > len(self.values) / 2
-        return np.asarray(is_filled & (np.median(among) > 0.7) & (np.median(agreement, axis=1) < 0.3))
+        return np.asarray(is_filled & (self._agreement(columns, samples) < 0.3) & (len(samples) > 2))
+
+    def _agreement(self, columns: Array, samples: Array) -> Array:
+        """The median rank correlation with the samples. NaN unless they agree among themselves."""
+        if len(self.values) < 20 or len(samples) < 2 or not len(columns):
+            return np.full(len(columns), np.nan)
+        own, theirs = (_centred_ranks(self.values[:, each]) for each in (columns, samples[:50]))
+        among = (theirs.T @ theirs)[np.triu_indices(theirs.shape[1], 1)]
+        return np.where(np.median(among) > 0.7, np.median(own.T @ theirs, axis=1), np.nan)
 
     def differs(self, column: int, samples: Array) -> bool:
         """A weaker sign: its distribution is further from the samples' than chance or any of theirs is."""
-        if self.count[column] == 0:
+        if self.count[column] == 0 or self._agreement(np.array([column]), samples) > 0.6:
             return False
         pool = np.sort(_numbers(self.values[:, samples[:50]]))
         distances = [_distance(_numbers(self.values[:, each]), pool) for each in (column, *samples[:50])]

@@ -35,7 +35,9 @@ def assign_roles(
     is_free = is_used.copy()
     is_free[[columns.find("--annotation", each) for each in reading.annotations]] = False
     first = None if reading.first_sample is None else columns.find("--first-sample", reading.first_sample)
-    picked = picked_samples(columns, np.flatnonzero(is_free), reading.columns) if reading.columns else None
+    # Among several assays, a pattern is for those that it fits.
+    patterns = tuple(each for each in reading.columns if not reading.is_shared or columns.matching(each))
+    picked = picked_samples(columns, np.flatnonzero(is_free), patterns) if patterns else None
     is_settled = first is not None or picked is not None
     if reading.id_column is not None:
         label: int | None = columns.find("--id-column", reading.id_column)

@@ -58,7 +58,7 @@ def test_an_unknown_column_unlike_the_samples_is_refused_until_settled(read, col
 
 
 def test_numbers_before_an_annotation_are_refused(read):
-    with pytest.raises(dbicl.InputError, match='"mystery" stands apart'):
+    with pytest.raises(dbicl.InputError, match='"mystery" is apart'):
         read(table({"gene": GENES, "mystery": whole(1, 300), "kind": "coding"}))
 
 
