@@ -126,6 +126,10 @@ def analysing(case: Case) -> Iterator[Step]:
 
     def tests() -> None:
         tissue, age = case.sheet["tissue"].to_numpy(), case.sheet["age"].to_numpy()
+        levels = result.activity().to_numpy().T
+        stats.pearsonr(stats.rankdata(levels, axis=1), stats.rankdata(age), axis=1)
+        for level in "ABCD":
+            stats.mannwhitneyu(levels[:, tissue == level], levels[:, tissue != level], axis=1)
         for each in result:
             stats.mannwhitneyu(age[each.cols], np.delete(age, each.cols))
             stats.kendalltau(each.levels, age[each.cols])

@@ -32,8 +32,11 @@ def against_trait(activity: Array, trait: Trait, design: Array) -> Iterator[pd.D
             continue
         counts = np.bincount(trait.codes[used], minlength=len(trait.levels))
         tested = np.flatnonzero((counts > 1) & (counts < len(used)))
-        if np.count_nonzero(counts) == 2 and len(tested) == 2:
-            tested = tested[[_case_level([trait.levels[code] for code in tested], counts[tested])]]
+        if np.count_nonzero(counts) == 2:
+            both = np.flatnonzero(counts)
+            tested = np.intersect1d(
+                tested, both[_case_level([trait.levels[code] for code in both], counts[both])]
+            )
         for some in np.array_split(tested, 1 + len(tested) * len(used) // _CELLS_AT_ONCE):
             found = fit.test(trait.codes[used, None] == some, with_difference=True)
             # No split of few samples is rarer than one in all that there are.
@@ -147,12 +150,20 @@ def against_survival(activity: Array, follow_up: FollowUp, design: Array) -> pd.
             if _basis(np.column_stack([levels, others])).shape[1] == others.shape[1]:
                 continue
             terms = np.column_stack([stats.zscore(levels, ddof=1), others])
-            full = _cox(times[used], events[used], terms, np.append(0, null.coefficients))
+            full = _cox(
+                times[used],
+                events[used],
+                terms,
+                np.append(0, np.nan_to_num(null.coefficients, posinf=0, neginf=0)),
+            )
             slope, gain = full.coefficients[0], full.log_likelihood - null.log_likelihood
             wald, ratio = special.chdtrc(1, [(slope / full.error) ** 2, 2 * gain])
             with np.errstate(over="ignore"):
-                low, hazard, high = np.exp(slope + special.ndtri([0.025, 0.5, 0.975]) * full.error)
-            p = ratio if ratio > _WALD_SLACK * wald else wald
+                hazard, (low, high) = (
+                    np.exp(slope),
+                    np.exp(slope + special.ndtri([0.025, 0.975]) * full.error),
+                )
+            p = wald if ratio <= _WALD_SLACK * wald else ratio
             lines.append(
                 (place, "worse" if slope > 0 else "better", n_events, len(used), hazard, p, low, high)
             )
@@ -164,7 +175,7 @@ class _Cox(NamedTuple):
     log_likelihood: float
     coefficients: Array
     error: float
-    """The standard error of the first coefficient. NaN where the fit failed."""
+    """The standard error of the first coefficient. NaN where that is infinite."""
 
 
 def _cox(times: Array, events: Array, terms: Array, start: Array) -> _Cox:
@@ -181,4 +192,7 @@ def _cox(times: Array, events: Array, terms: Array, start: Array) -> _Cox:
                 fit = model.fit(start_params=start, method=method, maxiter=50)
                 if np.isfinite(fit.bse[0]) and fit.llf >= model.loglike(start):
                     return _Cox(fit.llf, fit.params, fit.bse[0])
-    return _Cox(math.nan, start, math.nan)
+        # The activity ranks the times perfectly, so the best coefficient is infinite. One step shows which
+        # way it lies, and the likelihood there is a lower bound.
+        step = start + np.linalg.lstsq(-model.hessian(start), model.score(start))[0]
+        return _Cox(model.loglike(step), np.copysign(np.inf, step), math.nan)

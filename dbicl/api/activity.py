@@ -21,7 +21,7 @@ from dbicl.model.display import counted
 from dbicl.model.errors import InputError
 from dbicl.model.matching import cut, is_unlabelled
 from dbicl.model.matrix import FEATURE, SAMPLE, axes_of
-from dbicl.model.options import SearchOptions
+from dbicl.model.options import FEWEST_COLS, FEWEST_ROWS
 from dbicl.model.ragged import Ragged, flatten, offsets
 from dbicl.prepare.options import Preparation, sample_classes
 from dbicl.prepare.pipeline import prepare
@@ -144,7 +144,11 @@ def judged(
 
     On the samples that were searched, the search's own choices are the defaults.
     """
-    SearchOptions().check_shape(*matrix.shape)
+    if matrix.shape[0] < FEWEST_ROWS or matrix.shape[1] < FEWEST_COLS:
+        raise InputError(
+            f"The matrix is {matrix.shape[0]} × {matrix.shape[1]}. A cohort is standardised by itself, so it "
+            "needs several features and samples. To score one sample, add it to a cohort of its platform."
+        )
     asked = result.attrs.get("preparation", {})
     samples, protect = axes.get_index(SAMPLE), None
     if samples.equals(result.axes.get_index(SAMPLE)) and not is_unlabelled(samples):

@@ -13,9 +13,11 @@ from dbicl.analysis.replication import FEWEST_GENES, Pool, evenly
 from dbicl.api.activity import carried_over, judged
 from dbicl.engine.runner import Engine
 from dbicl.io.matrix import open_matrix
+from dbicl.io.reading import notice
 from dbicl.methods.projection import confirm
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import CONSTANT, ORDER, Candidate
+from dbicl.model.display import counted
 from dbicl.model.matching import match_labels
 from dbicl.model.matrix import SAMPLE, axes_of
 from dbicl.model.options import check_choice
@@ -82,6 +84,11 @@ def project(
                 }
     table = pd.DataFrame(lines, index, _COLUMNS).astype(dict.fromkeys(_FIGURES, float))
     tested = table["p"].notna()
+    if not tested.all():
+        notice(
+            f"Not tested: {counted((~tested).sum(), 'bicluster')}. Each needs {FEWEST_GENES} features that "
+            "vary in the matrix, and other features there to compare them with."
+        )
     p = table["p"][tested].to_numpy()
     table.loc[tested, "p_adjusted"], table.loc[tested, "bonferroni"] = (
         adaptive_q(p),

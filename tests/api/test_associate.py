@@ -143,6 +143,12 @@ def test_hazard_ratios_are_those_of_lifelines():
     )
 
 
+def test_activity_that_ranks_the_times_perfectly_is_not_lost():
+    level = np.random.default_rng(0).normal(size=60)
+    (line,) = dbicl.associate(with_activity(level, time=np.exp(-level), event=[1] * 60)).itertuples()
+    assert (line.direction, line.effect > 100, line.p < 1e-10) == ("worse", True, True)
+
+
 def test_survival_in_another_cohort():
     options = {"background": "realistic", "programmes": [20, 20]}
     matrix, truth = dbicl.simulate((300, 150), **options)

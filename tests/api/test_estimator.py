@@ -28,7 +28,7 @@ def test_a_clone_gives_the_methods_own_result(method):
 def test_scikit_learns_tools_accept_it():
     matrix, truth = dbicl.simulate((300, 40), n_biclusters=2)
     model = pickle.loads(pickle.dumps(dbicl.OrderPreservingBiclustering().fit(matrix.to_pandas())))
-    assert consensus_score(result.biclusters_, truth.biclusters_) == pytest.approx(
+    assert consensus_score(model.biclusters_, truth.biclusters_) == pytest.approx(
         dbicl.scores.consensus(model.result_, truth)
     )
     assert model.get_submatrix(0, matrix.values).shape == model.get_shape(0) == model.result_[0].shape
