@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.stats import rankdata
+from scipy.stats import rankdata, zscore
 
 import dbicl
 from benchmarks.steps.cases import Case, Step
@@ -82,4 +82,15 @@ def around_the_search(case: Case) -> Iterator[Step]:
             "preparing", lambda: prepare(matrix, axes, Preparation(), engine, None), "`rankdata`", ranks
         )
         yield Step("closing", lambda: select(assess(absorb(candidates), prepared), prepared, SearchOptions()))
-    yield Step("`project`", lambda: case.result.project(matrix, progress=False), "`rankdata`", ranks)
+
+    def random_sets() -> None:
+        standard, rng = zscore(matrix.values, axis=1), np.random.default_rng(0)
+        for size in np.minimum(case.result.n_rows, 500).repeat(200):
+            np.square(standard[rng.integers(len(standard), size=size)].sum(axis=0)).sum()
+
+    yield Step(
+        "`project`",
+        lambda: case.result.project(matrix, order="new", progress=False),
+        "200 random sets",
+        random_sets,
+    )

@@ -16,6 +16,8 @@ from dbicl.model.arrays import Array
 
 FEWEST_EVENTS = 5
 _CELLS_AT_ONCE = 2**22
+_DIVERGED = 10
+"""A log hazard ratio this large has an error so large that Wald's test means nothing."""
 _WALD_SLACK = 2
 """Wald's p stands while the likelihood ratio's is within this factor above it."""
 
@@ -163,7 +165,7 @@ def against_survival(activity: Array, follow_up: FollowUp, design: Array) -> pd.
                     np.exp(slope),
                     np.exp(slope + special.ndtri([0.025, 0.975]) * full.error),
                 )
-            p = wald if ratio <= _WALD_SLACK * wald else ratio
+            p = wald if ratio <= _WALD_SLACK * wald and abs(slope) < _DIVERGED else ratio
             lines.append(
                 (place, "worse" if slope > 0 else "better", n_events, len(used), hazard, p, low, high)
             )
