@@ -70,7 +70,11 @@ class Reader:
         self.modality, names = modalities_of(axes)
         self.scales = Scales(None, names)
         if "modalities" in record and record["summary"] != UNTOUCHED:
-            self.scales = Scales({**record, "batch": sample_classes("batch", record["batch"], axes)}, names)
+            batches, facts = (
+                sample_classes("batch", record["batch"], axes),
+                map(_compact, record["modalities"]),
+            )
+            self.scales = Scales({**record, "batch": batches, "modalities": list(facts)}, names)
         judged = probe_rows(self.modality, matrix.shape[1], _SCALE_ROWS)
         cells = np.concatenate(self._map(judged, _some_cells).gather(_values_of))
         own = (cells[self.modality[judged] == number] for number in range(self.modality.max() + 1))
@@ -88,6 +92,11 @@ class Reader:
         return _read_rows(
             self.matrix, rows, self.modality[rows], self.engine, self.partition_rows, function, self.scales
         )
+
+
+def _compact(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """A list with a number for each of many cells is slow to send and to use."""
+    return {**facts, **{key: np.array(facts[key]) for key in ("size_factors", "offsets") if key in facts}}
 
 
 def modalities_of(axes: xr.Dataset) -> tuple[Array, Array | None]:
@@ -127,7 +136,8 @@ def _read_rows(
 ) -> Partitions[Rows]:
     places = rows
     # Where the partitions are at hand already, cutting the rows out first would only copy them.
-    if not (engine.staged or (matrix.chunks is None and engine.client is None)):
+    is_staged = any(data is matrix.data for data, _ in engine.staged.values())
+    if not (is_staged or (matrix.chunks is None and engine.client is None)):
         narrow = xr.DataArray(matrix.data[rows], dims=matrix.dims)
         narrow.encoding = matrix.encoding
         matrix, places = narrow, np.arange(len(rows))

@@ -28,6 +28,7 @@ from dbicl.prepare.pipeline import prepare
 from dbicl.result.biclusters import Bicluster, Biclusters
 
 _ROWS_TO_JUDGE = 4096
+_ROWS_FOR_DEPTH = 2048
 _FEWEST_COLS_TO_WEIGH = 3
 
 
@@ -155,10 +156,25 @@ def judged(
         protect = asked.get("protect") if batch is None else None
         column_effects = column_effects or asked.get("column_effects")
         batch = sample_classes("batch", asked.get("batch"), result.axes) if batch is None else batch
-    some = {FEATURE: probe_rows(modalities_of(axes)[0], matrix.shape[1], _ROWS_TO_JUDGE)}
+    modality, _ = modalities_of(axes)
+    some = {FEATURE: probe_rows(modality, matrix.shape[1], _ROWS_TO_JUDGE)}
     preparation = Preparation(column_effects=column_effects or "auto", batch=batch, protect=protect)
     with Engine(Threads(), False) as engine:
-        return prepare(matrix.isel(some), axes.isel(some), preparation, engine, None).record
+        record = prepare(matrix.isel(some), axes.isel(some), preparation, engine, None).record
+    for number, facts in enumerate(record["modalities"]):
+        rows = np.flatnonzero(modality == number)
+        is_glimpse = np.isin(some[FEATURE], rows).sum() < min(len(rows), _ROWS_FOR_DEPTH)
+        is_counts = facts["counts"] and facts["scale"] == "multiplicative" and "log_base" not in facts
+        if is_glimpse and is_counts and column_effects != "keep":
+            record["summary"] = "counts divided by their totals"
+            facts["size_factors"] = _depths(matrix if len(rows) == len(matrix) else matrix[rows]).tolist()
+    return record
+
+
+def _depths(counts: xr.DataArray) -> Array:
+    """Of very many cells few genes can be sampled, and those hold too few reads to tell a cell's depth."""
+    totals = np.maximum(np.asarray(np.nansum(counts.data, axis=0, dtype=np.float64)), 1)
+    return np.asarray(totals / np.median(totals))
 
 
 def carried_over(result: Biclusters, axes: xr.Dataset, every_probe: bool = True) -> list[Members]:

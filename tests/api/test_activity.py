@@ -12,6 +12,7 @@ from scipy import sparse, stats
 import dbicl
 from dbicl.api.activity import has_changed
 from dbicl.api.search import run_search
+from dbicl.engine import staging
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.options import Preparation
@@ -136,6 +137,18 @@ def test_single_cells_get_their_states():
     cells = anndata.AnnData(matrix.to_pandas().T)
     cells.X = sparse.csr_matrix(cells.X)
     assert (truth.active(cells)[0].to_numpy() == truth.active()[0].to_numpy()).mean() > 0.99
+
+
+def test_depth_comes_from_all_genes_where_the_cells_are_too_many_to_sample_enough(monkeypatch):
+    matrix, truth = dbicl.simulate((1000, 1500), background="cells", programmes=[(40, 30)])
+    monkeypatch.setattr("dbicl.analysis.member_rows._PROBE_CELLS", 40 * 1500)
+    heights, stage = [], staging._raw_partitions
+    monkeypatch.setattr(
+        staging, "_raw_partitions", lambda *call: heights.append(len(call[0])) or stage(*call)
+    )
+    by_cell = matrix.assign_coords(sample=np.arange(1500)).chunk({"feature": -1, "sample": 500})
+    np.testing.assert_array_equal(truth.active(by_cell)[0], truth.active()[0])
+    assert max(heights) == 40
 
 
 def test_few_chunks_of_a_tall_matrix_are_read():
