@@ -1,14 +1,19 @@
-"""Records the rounds of a search, and projects their time on clusters larger than any at hand."""
+"""Records the rounds of a search, and projects their time on matrices and clusters larger than any at hand.
+
+All times are CPU times, so a busy machine changes them little.
+"""
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any
 from unittest.mock import patch
 
-from benchmarks.harness import warm
+import numpy as np
+
 from dbicl import Threads
 from dbicl.engine.held import FAN_IN, Held, size_of
 from dbicl.engine.runner import Engine
@@ -19,111 +24,118 @@ LINK_BYTES_PER_SECOND = 1.25e9
 
 
 @dataclass
-class Round:
-    stage: str
-    name: str
-    tasks: list[float] = field(default_factory=list)
-    combines: list[float] = field(default_factory=list)
-    seconds: float = 0.0
-    n_bytes: int = 0
+class Rounds:
+    """The totals of all rounds that call one function in one stage."""
+
+    n_rounds: float = 0
+    n_calls: float = 0
+    n_combines: float = 0
+    seconds: float = 0
+    n_bytes: float = 0
 
 
 @dataclass(frozen=True)
 class Overheads:
+    """The scheduler's and the client's CPU time, which no number of workers shares."""
+
     per_round: float
     per_task: float
-    """The scheduler's and the client's CPU time, which no number of workers shares."""
-    per_task_on_worker: float
 
     @classmethod
     def measure(cls, client: Any) -> "Overheads":
         """From rounds of empty tasks on a local cluster, whose scheduler is in this process."""
 
-        def clocks() -> tuple[float, float]:
-            return time.process_time(), sum(client.run(time.process_time).values())
+        def cost(n_rounds: int, n_tasks: int) -> float:
+            start = time.process_time()
+            for _ in range(n_rounds):
+                engine.gather(abs, [(0,)] * n_tasks)
+            return (time.process_time() - start) / n_rounds / n_tasks
 
-        n_tasks = 500
         with Engine(client, progress=False) as engine:
-            per_round = warm(lambda: engine.gather(abs, [(0,)])).seconds
-            before = clocks()
-            engine.gather(abs, [(0,)] * n_tasks)
-            here, there = ((end - start) / n_tasks for start, end in zip(before, clocks(), strict=True))
-        return cls(per_round, here, there)
+            cost(1, 1)
+            return cls(cost(20, 1), cost(2, 250))
 
 
 @dataclass
 class Trace:
-    n_workers: int
-    rounds: list[Round] = field(default_factory=list)
-    seconds: float = 0.0
+    serial: float = 0
+    """The client's own time, between rounds."""
+    rounds: dict[tuple[str, str], Rounds] = field(default_factory=lambda: defaultdict(Rounds))
 
     @property
-    def serial(self) -> float:
-        """The client's own time, between rounds."""
-        return self.seconds - sum(each.seconds for each in self.rounds)
+    def work(self) -> float:
+        return self.serial + sum(each.seconds for each in self.rounds.values())
 
-    def projected(self, overheads: Overheads) -> float:
-        return self.serial + sum(self._round(each, overheads) for each in self.rounds if each.tasks)
+    def grown(self, smaller: "Trace", n_steps: float) -> "Trace":
+        """Each total goes on growing as it did from ``smaller`` to this, for ``n_steps`` more such steps."""
 
-    def _round(self, each: Round, overheads: Overheads) -> float:
-        n_tasks = len(each.tasks) + len(each.combines)
-        work = max((each.seconds + n_tasks * overheads.per_task_on_worker) / self.n_workers, max(each.tasks))
-        scheduling = n_tasks * overheads.per_task
-        tree = max(each.combines, default=0) * math.ceil(math.log(len(each.tasks), FAN_IN))
-        return overheads.per_round + max(work, scheduling) + tree + each.n_bytes / LINK_BYTES_PER_SECOND
+        def grow(before: float, now: float) -> float:
+            return now * max(1.0, now / before) ** n_steps if before else now
+
+        rounds = {
+            name: Rounds(*map(grow, astuple(smaller.rounds.get(name, each)), astuple(each)))
+            for name, each in self.rounds.items()
+        }
+        return Trace(grow(smaller.serial, self.serial), rounds)
+
+    def projected(self, n_workers: int, n_partitions: int, width: int, overheads: Overheads) -> float:
+        """On workers of one thread, with ``width`` partitions to a bundle."""
+        seconds = self.serial
+        for each in self.rounds.values():
+            n_tasks, n_combines = each.n_calls / each.n_rounds, each.n_combines / each.n_rounds
+            if n_tasks >= n_partitions / 2:
+                n_tasks, n_combines = n_tasks / width, n_combines / (FAN_IN if width == FAN_IN else 1)
+            work = each.seconds / each.n_rounds / n_tasks * math.ceil(n_tasks / n_workers)
+            scheduling = (n_tasks + n_combines) * overheads.per_task
+            seconds += each.n_rounds * (overheads.per_round + max(work, scheduling))
+            seconds += each.n_bytes / LINK_BYTES_PER_SECOND
+        return seconds
 
 
-def trace(search: Callable[..., Any], n_workers: int) -> Trace:
-    """Run ``search(client=...)`` on one thread, with its work batched as for ``n_workers``."""
-    recorded = Trace(n_workers)
+def trace(search: Callable[..., Any]) -> Trace:
+    """Run ``search(client=...)`` on one thread."""
+    recorded, depth = Trace(), 0
 
     @contextmanager
-    def new_round(runner: Any, function: Any, calls: Sequence[Sequence[Any]]) -> Iterator[Round]:
-        each = Round(runner._progress.stage, getattr(function, "__name__", "task"))
-        recorded.rounds.append(each)
-        start = time.perf_counter()
+    def new_round(runner: Any, function: Any, calls: Sequence[Sequence[Any]]) -> Iterator[Rounds]:
+        nonlocal depth
+        if depth or not calls:
+            yield Rounds()
+            return
+        stage = runner._progress.stage.rstrip("0123456789.% ")
+        each, start, depth = recorded.rounds[stage, getattr(function, "__name__", "")], time.process_time(), 1
         yield each
-        each.seconds = time.perf_counter() - start
+        each.seconds, depth = each.seconds + time.process_time() - start, 0
+        each.n_rounds, each.n_calls = each.n_rounds + 1, each.n_calls + len(calls)
         sent = {id(value): value for call in calls for value in call if not isinstance(value, Held)}
         each.n_bytes += sum(map(size_of, sent.values()))
-        # Measuring is no part of the client's time.
-        recorded.seconds -= time.perf_counter() - start - each.seconds
-
-    def timed(function: Any, times: list[float], moved: Round | None = None) -> Any:
-        def call(*arguments: Any) -> Any:
-            start = time.perf_counter()
-            result = function(*arguments)
-            times.append(time.perf_counter() - start)
-            if moved:
-                moved.n_bytes += size_of(result)
-            return result
-
-        return call
+        recorded.serial -= time.process_time() - start
 
     class Recorder(ThreadRunner):
         def hold(self, function: Any, calls: Any) -> Any:
-            with new_round(self, function, calls) as each:
-                return super().gather(timed(lambda *call: self._kept(function, *call), each.tasks), calls)
+            with new_round(self, function, calls):
+                return super().hold(function, calls)
 
         def gather(self, function: Any, calls: Any) -> Any:
             with new_round(self, function, calls) as each:
-                return super().gather(timed(function, each.tasks, each), calls)
+                results = super().gather(function, calls)
+                each.n_bytes += size_of(results)
+            return results
 
         def reduce(self, function: Any, groups: Any, combine: Any) -> Any:
             with new_round(self, function, [call for calls in groups for call in calls]) as each:
-                return super().reduce(
-                    timed(function, each.tasks, each), groups, timed(combine, each.combines)
-                )
+                results = super().reduce(function, groups, combine)
+                each.n_bytes += size_of(results)
+                each.n_combines += np.sum([len(calls) - 1 for calls in groups]) / (FAN_IN - 1)
+            return results
 
         def hold_blocks(self, blocks: Any, function: Any, calls: Any) -> Any:
-            with new_round(self, function, calls) as each:
-                held = super().hold_blocks(blocks, function, calls)
-            each.tasks = [each.seconds / len(calls)] * len(calls)
-            return held
+            with new_round(self, function, calls):
+                return super().hold_blocks(blocks, function, calls)
 
-    with patch("dbicl.engine.runner.ThreadRunner", Recorder), patch.object(Engine, "n_threads", n_workers):
-        start = time.perf_counter()
+    with patch("dbicl.engine.runner.ThreadRunner", Recorder):
+        start = time.process_time()
         search(client=Threads(1))
-        elapsed = time.perf_counter() - start
-    recorded.seconds += elapsed
+        elapsed = time.process_time() - start
+    recorded.serial += elapsed
     return recorded

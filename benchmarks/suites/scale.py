@@ -10,10 +10,8 @@ import numpy as np
 
 import dbicl
 from benchmarks.faults import a_worker_killed_in_each_stage, contents, kill_and_resume
-from benchmarks.figures import Bytes, Seconds, Share, at_least, at_most, holds, ratio
+from benchmarks.figures import Bytes, Seconds, at_least, at_most, holds, ratio
 from benchmarks.harness import Bench, Row, once, part, warm
-from benchmarks.projection import Overheads, trace
-from dbicl.engine.partitions import borders
 from dbicl.engine.plan import plan_run
 
 METHODS = ("find", "bicspam", "unibic")
@@ -134,37 +132,9 @@ def gtex(bench: Bench) -> Iterator[Row]:
             "time": found.seconds,
             "planned time": Seconds(plan.seconds),
             "worker's peak": peak_memory(client),
-            "planned memory": Bytes(plan.worker_bytes),
+            "planned memory": Bytes(plan.peak_bytes),
             "no restart": holds(client.run(os.getpid) == processes),
         }
-
-
-@part(timed=True)
-def two_workers(bench: Bench) -> Iterator[Row]:
-    """Two worker processes of one thread against one, with the default partitions and with larger ones.
-    On two cores, one worker leaves a core to the scheduler and the client, and two must share with them.
-    """
-    layouts = {"find": wide(5000, 50_000), "bicspam": frequent(2_000_000), "unibic": tall(600_000)}
-    # With memory to spare, so that the lone worker is not slowed by spilling.
-    with dbicl.local_cluster(1, n_threads=1) as one, dbicl.local_cluster(2, n_threads=1) as two:
-        for method in bench.pick(METHODS, ["find"]):
-            layout = bench.pick(layouts[method], SMALL)
-            path, _ = stored(bench, layout)
-            for client in (one, two):
-                load_kernels(bench, method, client)
-            usual = int(borders(*layout[0], None)[1])
-            for height in bench.pick([usual, 4 * usual], [usual]):
-                search = searcher(method, path, partition_rows=height)
-                alone, together = (once(partial(search, client=client)) for client in (one, two))
-                yield {
-                    "method": f"`{method}`",
-                    "matrix": layout[0],
-                    "partition rows": height,
-                    "one worker": alone.seconds,
-                    "two workers": together.seconds,
-                    "speed-up": at_least(ratio(alone.seconds, together.seconds), 1.8),
-                    "identical": holds(contents(alone.value) == contents(together.value)),
-                }
 
 
 @part(timed=False)
@@ -189,31 +159,3 @@ def faults(bench: Bench) -> Iterator[Row]:
                 "clients killed": n_deaths,
                 "same when resumed": holds(contents(dbicl.open_result(result)) == expected),
             }
-
-
-@part(timed=True)
-def projection(bench: Bench) -> Iterator[Row]:
-    """A projection, not a measurement, by [this model](clusters.md#many-workers). Its inputs are
-    measured here: each task's time, the bytes moved, the rounds, and a cluster's cost a round and a task.
-    The serial share is the client's own time over the whole time on one thread.
-    """
-    with workers_of(1) as client:
-        overheads = Overheads.measure(client)
-    layout = bench.pick(tall(1_000_000), SMALL)
-    load_kernels(bench, "find", dbicl.Threads(1))
-    search = searcher("find", stored(bench, layout)[0])
-    for n_workers in (1, 100, 1000):
-        recorded = trace(search, n_workers)
-        share = Share(recorded.serial / recorded.seconds)
-        yield {
-            "matrix": layout[0],
-            "workers": n_workers,
-            "work": Seconds(recorded.seconds),
-            "serial share": at_most(share, 0.01) if n_workers == 1 else share,
-            "rounds": len(recorded.rounds),
-            "tasks": sum(len(each.tasks) for each in recorded.rounds),
-            "moved": Bytes(sum(each.n_bytes for each in recorded.rounds)),
-            "a round": Seconds(overheads.per_round),
-            "scheduler, a task": Seconds(overheads.per_task),
-            "projected time": Seconds(recorded.projected(overheads)),
-        }

@@ -1,10 +1,17 @@
 """What a run has to work with, known before any cluster is started."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from dbicl.engine.held import FAN_IN
 from dbicl.model.errors import InputError
+
+FEWEST_BUNDLES = 32
+"""Workers may join after the matrix is read."""
+BUNDLE_SHARE = 1 / 8
+"""Of a thread's memory, for a bundle's cells at 4 bytes each. A bundle is in memory whole, or on disk."""
 
 
 @dataclass(frozen=True)
@@ -14,6 +21,13 @@ class Capacity:
     n_workers: int
     n_threads: int
     memory_limit: int
+
+    def bundle_width(self, n_partitions: int, partition_cells: int) -> int:
+        """How many partitions a cluster keeps together: a power of two, so that they share a tree's node."""
+        most = min(FAN_IN, n_partitions / max(FEWEST_BUNDLES, 2 * self.n_workers * self.n_threads))
+        if self.memory_limit:
+            most = min(most, BUNDLE_SHARE * self.memory_limit / self.n_threads / (4 * partition_cells))
+        return 1 << int(math.log2(max(1, most)))
 
 
 @dataclass(frozen=True)

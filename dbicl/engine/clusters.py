@@ -25,10 +25,11 @@ _CLOSING_SECONDS = 120
 # Dask's default has glibc return every freed array to the system, and the next task fault it in again.
 # Partitions are larger than this, so spilling one still frees its memory.
 REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": 2**22, "MALLOC_TRIM_THRESHOLD_": 2**26}
-_LOCAL_SETTINGS = {
+_SETTINGS = {
     **{f"distributed.nanny.pre-spawn-environ.{name}": size for name, size in REUSE_MEMORY.items()},
-    # Here the scheduler shares the workers' cores, and these two would wake each process 150 times a second.
+    # These would wake the scheduler 150 times a second, only for the dashboard's sake.
     "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "2s",
     "distributed.worker.profile.enabled": False,
 }
 
@@ -88,7 +89,7 @@ def local_cluster(
     """
     capacity = local_capacity(n_workers, n_threads, memory_limit)
     scratch_folder()
-    with dask.config.set(_LOCAL_SETTINGS):
+    with dask.config.set(_SETTINGS):
         cluster = distributed.LocalCluster(
             n_workers=capacity.n_workers,
             threads_per_worker=capacity.n_threads,
@@ -142,7 +143,9 @@ def slurm_cluster(
     from dbicl.engine.slurm import start_cluster
 
     scratch_folder()
-    return _client_of(start_cluster(capacity, min_workers, jobqueue), capacity)
+    with dask.config.set(_SETTINGS):
+        cluster = start_cluster(capacity, min_workers, jobqueue)
+    return _client_of(cluster, capacity)
 
 
 def _client_of(cluster: Any, capacity: Capacity) -> distributed.Client:

@@ -9,7 +9,7 @@ import xarray as xr
 
 from dbicl.engine.capacity import Capacity, Launch
 from dbicl.engine.partitions import borders
-from dbicl.engine.runner import Engine
+from dbicl.engine.runner import MOST_SHARES, Engine
 from dbicl.engine.spill import HELD_SHARE
 from dbicl.engine.staging import needs_restaging
 from dbicl.engine.threads import ThreadRunner
@@ -25,6 +25,11 @@ START_SECONDS = 1.0
 SECONDS_A_SPILLED_BYTE = 7e-8
 """Over a whole run, whose rounds each read it back."""
 
+SERIAL_SHARE = 0.01
+"""Of the work, what the client does alone."""
+SECONDS_A_ROUND, SECONDS_A_TASK = 0.01, 0.001
+"""What a cluster's scheduler takes, which no number of workers shares."""
+
 USABLE_SHARE = 0.8
 """A Dask worker pauses above this share of its memory limit."""
 
@@ -34,11 +39,19 @@ class Cost:
     """A method's use of one core at default options. The scale benchmarks print plans beside times."""
 
     seconds_per_cell: float
+    n_rounds: int
+    """Over all partitions."""
+    held_copies: float = 1.0
+    """All that it holds, in sizes of the ranks."""
     index_bytes: int = 0
     """The most that it spends on a bitset for each pair of a partition's columns."""
 
 
-COSTS = {"find": Cost(1e-7), "bicspam": Cost(2e-7, index_bytes=300 * 10**6), "unibic": Cost(4.5e-7)}
+COSTS = {
+    "find": Cost(1e-7, 50),
+    "bicspam": Cost(2e-7, 20, held_copies=4, index_bytes=300 * 10**6),
+    "unibic": Cost(4.5e-7, 50, held_copies=2),
+}
 
 
 @dataclass(frozen=True)
@@ -52,9 +65,10 @@ class Plan:
     capacity: Capacity
 
     @property
-    def rank_bytes(self) -> int:
-        """All partitions as ranks. What the workers' memory cannot take spills to their disks."""
-        return math.prod(self.shape) * np.min_scalar_type(self.shape[1]).itemsize
+    def held_bytes(self) -> int:
+        """Of all partitions. What the workers' memory cannot take spills to their disks."""
+        rank_bytes = math.prod(self.shape) * np.min_scalar_type(self.shape[1]).itemsize
+        return int(rank_bytes * COSTS[self.method].held_copies)
 
     @property
     def task_bytes(self) -> int:
@@ -69,12 +83,31 @@ class Plan:
         return int((PROCESS_BYTES + min(self.capacity.n_threads, self.n_partitions) * task) / USABLE_SHARE)
 
     @property
+    def peak_bytes(self) -> int:
+        """The most that a worker uses, since it holds what it has room for. Partitions never lie evenly."""
+        held = (self.held_bytes + self.restaged_bytes) * min(1, 2 / max(1, self.capacity.n_workers))
+        return int(
+            min(self.worker_bytes + held, max(self.capacity.memory_limit or math.inf, self.worker_bytes))
+        )
+
+    @property
+    def work(self) -> float:
+        """Seconds of one core."""
+        return math.prod(self.shape) * COSTS[self.method].seconds_per_cell
+
+    @property
     def seconds(self) -> float:
-        n_threads = max(1, self.capacity.n_workers) * self.capacity.n_threads
-        work = math.prod(self.shape) * COSTS[self.method].seconds_per_cell
-        if 0 < self.capacity.n_workers * self.capacity.memory_limit * HELD_SHARE < self.rank_bytes:
-            work += self.rank_bytes * SECONDS_A_SPILLED_BYTE
-        return START_SECONDS + work / n_threads
+        """Workers share the work, as far as there are partitions, but not the client's or the scheduler's."""
+        capacity, work = self.capacity, self.work
+        n_threads = min(max(1, capacity.n_workers) * capacity.n_threads, MOST_SHARES * self.n_partitions)
+        if 0 < capacity.n_workers * capacity.memory_limit * HELD_SHARE < self.held_bytes:
+            work += self.held_bytes * SECONDS_A_SPILLED_BYTE
+        serial = START_SECONDS + SERIAL_SHARE * self.work
+        if capacity.n_workers > 1:
+            width = capacity.bundle_width(self.n_partitions, self.partition_rows * self.shape[1])
+            n_tasks = max(n_threads, self.n_partitions / width)
+            serial += COSTS[self.method].n_rounds * (SECONDS_A_ROUND + n_tasks * SECONDS_A_TASK)
+        return serial + work / n_threads
 
     def check(self) -> None:
         """Refuse a run that cannot fit."""
@@ -105,8 +138,10 @@ class Plan:
             else "none",
             "workers": f"{n_workers:,}, with {_count(n_threads, 'thread')} each" if n_workers else "none yet",
             "memory a worker": f"{_size(self.worker_bytes, up=True)} needed{limit}",
-            "held in all": f"{_size(self.rank_bytes + self.restaged_bytes)}; what does not fit spills",
+            "used at the most": f"{_size(self.peak_bytes, up=True)} a worker, since it holds what fits",
+            "held in all": f"{_size(self.held_bytes + self.restaged_bytes)}; what does not fit spills",
             "time": f"about {_duration(self.seconds)} at default options, more on rich data",
+            "on one thread": f"about {_duration(START_SECONDS + self.work)}",
         }
         return "\n".join(f"{name:<17}{text}" for name, text in lines.items())
 

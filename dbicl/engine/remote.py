@@ -7,7 +7,7 @@ import warnings
 import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -19,30 +19,18 @@ from dask.highlevelgraph import HighLevelGraph
 from dbicl import __version__
 from dbicl.engine.capacity import Capacity
 from dbicl.engine.graphs import block_graph, task_name
-from dbicl.engine.held import FAN_IN, Call, Held, RowBlocks
+from dbicl.engine.held import Call, Held, RowBlocks
 from dbicl.engine.packing import Bundle, Graph, Place, run_calls
 from dbicl.engine.progress import Progress
 from dbicl.engine.serving import Server, on_served
 from dbicl.engine.workers import Workers, require_paths
 from dbicl.model.errors import InputError
 
-FEWEST_BUNDLES = 32
-"""Workers may join after the matrix is read."""
-BUNDLE_SHARE = 1 / 8
-"""Of a thread's memory, for a bundle's cells at 4 bytes each. A bundle is in memory whole, or on disk."""
 TASK_SECONDS = 0.1
 """A task costs the client and the scheduler about a hundredth of this."""
 
 _POLL_SECONDS = 0.5
 _UNFINISHED = {"waiting", "queued", "no-worker", "processing"}
-
-
-def bundle_width(n_partitions: int, partition_cells: int, capacity: Capacity) -> int:
-    """How many partitions stay together: a power of two up to ``FAN_IN``, so that they share a tree node."""
-    most = min(FAN_IN, n_partitions / max(FEWEST_BUNDLES, 2 * capacity.n_workers * capacity.n_threads))
-    if capacity.memory_limit:
-        most = min(most, BUNDLE_SHARE * capacity.memory_limit / capacity.n_threads / (4 * partition_cells))
-    return int(2 ** int(math.log2(max(1, most))))
 
 
 def _on_block(version: str, function: Callable[..., Any], *arguments: Any) -> Bundle:
@@ -111,7 +99,7 @@ class ClusterRunner:
             )
             graph.add_foreign(tasks, partial(require_paths, blocks.paths))
             places = [Place(key, 0) for key in keys]
-        width = bundle_width(len(calls), math.prod(blocks.array.chunksize), self.workers.fullest())
+        width = self.workers.fullest().bundle_width(len(calls), math.prod(blocks.array.chunksize))
         bundled = self._submit(graph, graph.bundled(places, width))
         self._wait([place.future for place in bundled[::width]], [place.key for place in places], fetch=False)
         return list(map(Held, bundled))
@@ -142,14 +130,13 @@ class ClusterRunner:
         loop = self._client.loop.asyncio_loop
         outcome = asyncio.run_coroutine_threadsafe(self._outcome(futures, fetch), loop)
         outcome.add_done_callback(lambda _: self._chores.put(bool))
-        try:
-            while not outcome.done():
-                with suppress(Empty):
-                    self._chores.get(timeout=_POLL_SECONDS)()
-                    continue
-                self._look(counted)
-        finally:
-            outcome.cancel()
+        # An outcome that is left behind ends once its futures are released. Cancelling it would log errors.
+        while not outcome.done():
+            try:
+                chore = self._chores.get(timeout=_POLL_SECONDS)
+            except Empty:
+                chore = partial(self._look, counted)
+            chore()
         if isinstance(found := outcome.result(), BaseException):
             raise self._explained(found) from None
         return found

@@ -32,6 +32,17 @@ def test_memory_follows_the_partition_and_time_the_matrix():
     assert 5 * small.seconds < large.seconds <= 10 * small.seconds
 
 
+def test_a_plan_promises_no_gain_from_workers_that_have_too_little_to_do():
+    def speed_up(shape, n_workers):
+        matrix = unreadable(shape, (-1, -1))
+        one, many = (make_plan(matrix, "find", None, Capacity(n, 1, 10**13)) for n in (1, n_workers))
+        assert many.worker_bytes < many.peak_bytes <= one.peak_bytes
+        return one.seconds / many.seconds
+
+    assert speed_up((10**6, 100), 1000) < speed_up((10**6, 100), 10) < 10
+    assert 20 < speed_up((12_328, 1_300_000), 100) < 100
+
+
 def test_a_plan_starts_no_cluster_and_names_its_figures():
     launch = Launch(Capacity(2, 1, 1_500_000_000), start=None)
     plan = plan_run(unreadable(GTEX, (GTEX[0], 200)), "find", None, launch)

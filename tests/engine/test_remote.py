@@ -228,7 +228,7 @@ def test_a_failure_in_closing_costs_no_result(client, capsys):
 
 @pytest.mark.parametrize("n_bundles", [4, 8, 32])
 def test_bundled_partitions_take_few_tasks_and_keep_their_tree(client, monkeypatch, n_bundles):
-    monkeypatch.setattr(remote, "FEWEST_BUNDLES", n_bundles)
+    monkeypatch.setattr("dbicl.engine.capacity.FEWEST_BUNDLES", n_bundles)
     matrix = dbicl.open_matrix(np.arange(70.0).reshape(35, 2)).chunk(feature=3)
     answers = []
     for target in (Threads(), client):
@@ -241,9 +241,9 @@ def test_bundled_partitions_take_few_tasks_and_keep_their_tree(client, monkeypat
 
 
 def test_bundles_fit_a_thread_s_memory_and_leave_no_thread_idle():
-    assert remote.bundle_width(2000, 2**23, Capacity(100, 1, 2**31)) == 8
-    assert remote.bundle_width(2000, 2**23, Capacity(100, 1, 2**29)) == 2
-    assert remote.bundle_width(2000, 2**23, Capacity(100, 8, 2**34)) == 1
+    assert Capacity(100, 1, 2**31).bundle_width(2000, 2**23) == 8
+    assert Capacity(100, 1, 2**29).bundle_width(2000, 2**23) == 2
+    assert Capacity(100, 8, 2**34).bundle_width(2000, 2**23) == 1
 
 
 def test_a_table_in_the_client_s_temporary_folder_is_handed_to_the_workers(client, tmp_path, monkeypatch):

@@ -22,6 +22,9 @@ def shifted(number):
 def unchanged(number):
     return number
 @kernel
+def cell(place):
+    return np.ones(4)[:2][place]
+@kernel
 def interrupted(number):
     raise_signal(number)
     return np.ones(1), np.ones(2)
@@ -79,6 +82,13 @@ def test_a_kernel_compiles_once_without_file_locks_and_again_when_its_callee_cha
     assert start(first=NO_LOCKS, then=OTHER_NUMBA_CODE).communicate() == ("11\n3\n", "")
     (tmp_path / "dbicl" / "kernels" / "callee.py").write_text(CALLEE.format(20))
     assert start(then=CTRL_C).communicate() == ("30\n" + "KeyboardInterrupt\n" * 2, NOTICE)
+
+
+@pytest.mark.slow
+def test_bounds_are_checked_on_request_though_the_cache_is_warm(start):
+    checked = "import os; os.environ['NUMBA_BOUNDSCHECK'] = '{}'"
+    assert start(first=checked.format(0), then="print(cell(3))").communicate()[0] == "11\n1.0\n"
+    assert "IndexError" in start(first=checked.format(1), then="cell(3)").communicate()[1]
 
 
 @pytest.mark.slow

@@ -1,0 +1,193 @@
+"""What more workers gain, and what they cost the client and the scheduler."""
+
+import asyncio
+import inspect
+import math
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import dask
+import psutil
+
+import dbicl
+from benchmarks.faults import contents
+from benchmarks.figures import Bytes, Seconds, Share, at_least, at_most, holds, ratio
+from benchmarks.harness import Bench, Row, once, part
+from benchmarks.projection import Overheads, trace
+from benchmarks.suites.scale import (
+    METHODS,
+    SMALL,
+    frequent,
+    load_kernels,
+    peak_memory,
+    searcher,
+    stored,
+    tall,
+    wide,
+)
+from dbicl.engine.capacity import Capacity
+from dbicl.engine.partitions import borders
+from dbicl.engine.plan import plan_run
+from dbicl.engine.remote import ClusterRunner
+from dbicl.engine.runner import Engine
+from dbicl.engine.workers import Workers
+
+LONG_JOBS = {"find": wide(5000, 100_000), "bicspam": frequent(4_000_000), "unibic": tall(1_200_000)}
+"""Each takes one core a minute or more."""
+
+
+def realistic(bench: Bench, shape: tuple[int, int]) -> tuple[Path, dbicl.Biclusters]:
+    matrix, truth = dbicl.simulate(
+        shape,
+        background="realistic",
+        programmes=bench.pick(10, 2),
+        chunks="auto",
+        dtype="float32",
+        seed=bench.seed,
+    )
+    dbicl.convert(matrix, path := bench.scratch / f"realistic-{shape[0]}x{shape[1]}.zarr", progress=False)
+    return path, truth
+
+
+@part(timed=True)
+def two_workers(bench: Bench) -> Iterator[Row]:
+    """Two worker processes of one thread against one. On two cores, one worker leaves a core to the scheduler
+    and the client, and two must share with them.
+    """
+    # With memory to spare, so that the lone worker is not slowed by spilling.
+    with dbicl.local_cluster(1, n_threads=1) as one, dbicl.local_cluster(2, n_threads=1) as two:
+        for method in bench.pick(METHODS, ["find"]):
+            layout = bench.pick(LONG_JOBS[method], SMALL)
+            search = searcher(method, stored(bench, layout)[0])
+            for client in (one, two):
+                load_kernels(bench, method, client)
+            alone, together = (once(partial(search, client=client)) for client in (one, two))
+            yield {
+                "method": f"`{method}`",
+                "matrix": layout[0],
+                "one worker": alone.seconds,
+                "two workers": together.seconds,
+                "speed-up": at_least(ratio(alone.seconds, together.seconds), 1.8),
+                "identical": holds(contents(alone.value) == contents(together.value)),
+            }
+
+
+@part(timed=False)
+def coordination(bench: Bench) -> Iterator[Row]:
+    """CPU time, with the work cut up as for 32 workers and run on two. The client's process also holds the
+    scheduler and the workers' supervisors.
+    """
+    sizes, submit = list[int](), ClusterRunner._submit
+
+    def counted(runner: Any, graph: Any, places: Any) -> Any:
+        sizes.append(len(graph.tasks))
+        return submit(runner, graph, places)
+
+    def clocks() -> tuple[float, float]:
+        return time.process_time(), sum(client.run(time.process_time).values())
+
+    with dbicl.local_cluster(2, n_threads=1) as client:
+        client.capacity = Capacity(32, 1, client.capacity.memory_limit)
+        for method in bench.pick(METHODS, ["find"]):
+            layout = bench.pick(LONG_JOBS[method], SMALL)
+            search = searcher(method, stored(bench, layout)[0])
+            load_kernels(bench, method, client)
+            sizes.clear()
+            with (
+                patch.object(Workers, "n_threads", lambda _: 32),
+                patch.object(ClusterRunner, "_submit", counted),
+            ):
+                before, _, after = clocks(), search(client=client), clocks()
+            here, there = (Seconds(end - start) for start, end in zip(before, after, strict=True))
+            yield {
+                "method": f"`{method}`",
+                "matrix": layout[0],
+                "graphs": len(sizes),
+                "tasks": sum(sizes),
+                "workers": there,
+                "client and scheduler": here,
+                "share": at_most(Share(here / (here + there)), 0.02),
+            }
+
+
+@part(timed=False)
+def waiting(bench: Bench) -> Iterator[Row]:
+    """A round of 1,000 tasks waits a minute on a cluster with no workers. Growth in the second half."""
+    seen, watch = list[tuple[int, int]](), Workers.watch
+
+    def look(workers: Workers) -> None:
+        seen.append((psutil.Process().memory_info().rss, len(asyncio.all_tasks(client.loop.asyncio_loop))))
+        watch(workers)
+
+    with (
+        dbicl.local_cluster(1) as client,
+        dask.config.set({"dbicl.worker-timeout": bench.pick("60s", "1s")}),
+        patch.object(Workers, "watch", look),
+        Engine(client, progress=False) as engine,
+        suppress(dbicl.InputError),
+    ):
+        client.cluster.scale(0)
+        while client.nthreads():
+            time.sleep(0.1)
+        engine.gather(abs, [(0,)] * 1000)
+    memory, n_tasks = (end - start for start, end in zip(seen[len(seen) // 2], seen[-1], strict=True))
+    yield {"memory": at_most(Bytes(max(0, memory)), Bytes(10**6)), "asyncio tasks": at_most(n_tasks, 5)}
+
+
+@part(timed=True)
+def out_of_core(bench: Bench) -> Iterator[Row]:
+    """`find` on the realistic background with ten programmes, on two workers of one thread and 3 GB each.
+    The planned figures are those of `dbicl run --dry-run`.
+    """
+    path, truth = realistic(bench, shape := bench.pick((12_328, 100_000), (600, 60)))
+    with dbicl.local_cluster(2, n_threads=1, memory_limit="3GB") as client:
+        plan = plan_run(dbicl.open_matrix(path), "find", None)
+        found = once(searcher("find", path))
+        yield {
+            "matrix": shape,
+            "recovery of genes": at_least(dbicl.scores.recovery(found.value, truth, over="rows"), 0.9),
+            "time": found.seconds,
+            "workers' CPU time": Seconds(sum(client.run(time.process_time).values())),
+            "planned time": Seconds(plan.seconds),
+            "apart by": at_most(ratio(*sorted([found.seconds, plan.seconds], reverse=True)), 1.5),
+            "planned memory": Bytes(plan.peak_bytes),
+            "worker's peak": at_most(peak_memory(client), Bytes(plan.peak_bytes)),
+        }
+
+
+@part(timed=False)
+def projection(bench: Bench) -> Iterator[Row]:
+    """A projection, not a measurement, by [this model](clusters.md#many-workers): `find` with
+    `covered_rows=50` on 100 workers of one thread and 4 GB, traced at two sizes on the realistic background.
+    """
+    with dbicl.local_cluster(1, n_threads=1) as client:
+        overheads = Overheads.measure(client)
+    load_kernels(bench, "find", dbicl.Threads(1))
+    studies = {
+        "LINCS": [(12_328, 8_000), (12_328, 32_000), (12_328, 1_300_000)],
+        "methylation": [(10_000, 10_000), (40_000, 10_000), (850_000, 10_000)],
+    }
+    for study, shapes in bench.pick(studies, {"small": [(600, 60), (1200, 60), (10**6, 60)]}).items():
+        options = {"covered_rows": 50} if "covered_rows" in inspect.signature(dbicl.find).parameters else {}
+        small, large = (
+            trace(searcher("find", realistic(bench, shape)[0], **options)) for shape in shapes[:2]
+        )
+        sizes = list(map(math.prod, shapes))
+        whole = large.grown(small, math.log(sizes[2] / sizes[1], sizes[1] / sizes[0]))
+        edges = borders(*shapes[2], None)
+        width = Capacity(100, 1, 4 * 10**9).bundle_width(len(edges) - 1, int(edges[1]) * shapes[2][1])
+        seconds = whole.projected(100, len(edges) - 1, width, overheads)
+        yield {
+            "study": study,
+            "matrix": shapes[2],
+            "traced at": " and ".join(f"{rows:,} × {cols:,}" for rows, cols in shapes[:2]),
+            "work": Seconds(whole.work),
+            "the client's": Seconds(whole.serial),
+            "projected time": Seconds(seconds),
+            "efficiency": at_least(Share(whole.work / 100 / seconds), 0.7),
+        }
