@@ -1,13 +1,13 @@
 """Values that were not measured but reached or written in: floors, caps and imputed constants."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
-from dbicl.prepare.scales import mean, median, only_finite, rows_to_fit, some_rows, spreads
+from dbicl.prepare.limits import Limit
+from dbicl.prepare.scales import median, rows_to_fit, some_rows, spreads
 
 FEWEST_CELLS = 4
 _LIMIT_SHARE, _IMPUTED_SHARE = 0.005, 0.02
@@ -15,57 +15,6 @@ _LIMIT_SHARE, _IMPUTED_SHARE = 0.005, 0.02
 _TAIL = 0.1
 """A recurring value with less than this share of its column beyond it is a floor or a cap."""
 _MOST_COMPARED = 2000
-
-
-class Reach(NamedTuple):
-    """How some rows lie against a limit."""
-
-    cells: Array
-    """Those that are at the limit."""
-    floors: Array
-    """The limit, in every cell."""
-    heights: Array
-    """How far each row's other cells are from it, on average."""
-    units: Array
-    """What one unit of height is in each row's values."""
-
-
-@dataclass(frozen=True)
-class Limit:
-    """A floor, or a cap. A cap is treated as the floor of the negated values."""
-
-    sign: int
-    """1 for a floor, -1 for a cap."""
-    profile: Array
-    """Its value in each column, or NaN."""
-    shared: bool = True
-    """False where rows were centred or scaled one by one, so that each has its own image of ``profile``."""
-    tolerance: float = 0.0
-    margin: float = 0.0
-    """A row is dim if it is on average no further than this from the limit."""
-    clearance: float = 0.0
-    """In a dim row, values that are nearer than this tell only how sensitive their samples were."""
-
-    def reach(self, values: Array) -> Reach:
-        values, units, fewest = (
-            only_finite(values),
-            np.ones(len(values)),
-            np.full(len(values), 2.0 - self.shared),
-        )
-        floors = np.broadcast_to(self.profile, values.shape)
-        if not self.shared:
-            if self.profile.any():
-                slopes = _lowest_slopes(values, self.profile)
-                floors, units = np.outer(slopes, self.profile), np.abs(slopes)
-                # Any two cells lie on a line, and many lie near a level one.
-                steep = units * self.profile.std() > 5 * self.tolerance
-                fewest = np.where(steep, max(3, 0.03 * values.shape[1]), np.inf)
-            floors = floors + np.fmin.reduce(values - floors, axis=1, keepdims=True)
-        above = self.sign * (values - floors)
-        cells = np.abs(above) <= self.tolerance
-        cells &= (cells.sum(axis=1) >= fewest)[:, None]
-        heights = mean(np.where(cells, np.nan, above), axis=1) / np.maximum(units, 1e-30)
-        return Reach(cells, floors, heights, units)
 
 
 class Censoring(NamedTuple):
@@ -212,16 +161,3 @@ def _recurring_shape(sample: Array, slight: float) -> tuple[Array, float] | None
     best = shapes[np.argsort(-(np.abs(shapes - commonest) <= blur).sum(axis=1))[: max(3, len(rows) // 4)]]
     profile = median(np.where(best <= np.fmin.reduce(best, axis=0) + blur, best, np.nan), axis=0)
     return profile, float(blur)
-
-
-def _lowest_slopes(values: Array, profile: Array) -> Array:
-    """Of the line that each row's cells, plotted against ``profile``, rest on at its middle."""
-    left, right = np.array_split(np.argsort(profile), 2)
-    cells, rows = np.where(np.isnan(values), np.inf, values), np.arange(len(values))[:, None]
-    pivot = left[cells[:, left].argmin(axis=1)][:, None]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        for side in right, left, right, left, right, left:
-            rises = (cells[:, side] - cells[rows, pivot]) / np.abs(profile[side] - profile[pivot])
-            pivot, last = side[rises.argmin(axis=1)][:, None], pivot
-        slopes = (cells[rows, pivot] - cells[rows, last]) / (profile[pivot] - profile[last])
-    return np.where(np.isfinite(slopes), slopes, 0)[:, 0]

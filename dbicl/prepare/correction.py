@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dbicl.model.arrays import Array
-from dbicl.prepare.censoring import Censoring, Limit, commonest_in_rows
+from dbicl.prepare.censoring import Censoring, commonest_in_rows
+from dbicl.prepare.limits import Limit
 from dbicl.prepare.offsets import Curves
 from dbicl.prepare.ranks import digests
-from dbicl.prepare.scales import Scale, mean, shift, to_additive
+from dbicl.prepare.scales import Scale, mean, shift, spreads, to_additive
+
+_TRUSTED_ERRORS = 3.0
 
 
 @dataclass(frozen=True)
@@ -74,16 +77,33 @@ class Correction:
             corrected = self._onto(limit, corrected, measured)
         return corrected
 
+    def too_steady(self, corrected: Array, measured: Array) -> Array:
+        """Rows beyond the fitted levels that vary so little that the curves' error would order them."""
+        steady = np.zeros(len(measured), bool)
+        if self.curves is not None and self.curves.knots is not None:
+            levels = self._levels(measured)
+            rows = np.flatnonzero((levels < self.curves.knots[0]) | (levels > self.curves.knots[-1]))
+            spread = spreads(to_additive(corrected[rows], self.scale))
+            steady[rows] = (spread > 1e-9) & (spread < _TRUSTED_ERRORS * self.curves.error_at(levels[rows]))
+        return steady
+
     def _effects(self, measured: Array) -> Array:
         assert self.curves is not None
-        if self.curves.knots is None:
-            return self.curves.offsets
-        additive = np.where(self.censored(measured), np.nan, to_additive(measured, self.scale))
-        levels = mean(additive, axis=1)
-        # Curves were fitted to rows that are clear of the limits, and do not hold beyond those.
-        return self.curves.at(
-            np.clip(levels, *self.curves.knots[[0, -1]]) if self.censoring.limits else levels
+        return self.curves.offsets if self.curves.knots is None else self.curves.at(self._levels(measured))
+
+    def _levels(self, measured: Array) -> Array:
+        assert self.curves is not None
+        assert self.curves.knots is not None
+        additive = to_additive(measured, self.scale)
+        if not self.censoring.limits:
+            return mean(additive, axis=1)
+        # Curves were fitted to rows that are clear of the limits, and do not hold any nearer to those.
+        levels, signs = (
+            mean(np.where(self.censored(measured), np.nan, additive), axis=1),
+            {each.sign for each in self.censoring.limits},
         )
+        low, high = self.curves.knots[[0, -1]]
+        return np.clip(levels, low if 1 in signs else -np.inf, high if -1 in signs else np.inf)
 
     def _onto(self, limit: Limit, corrected: Array, measured: Array) -> Array:
         """Give a row one floor in all columns. That of a dim row is raised to where every sample can see."""

@@ -67,7 +67,7 @@ def explanations(prepared: Prepared, found: Sequence[Candidate]) -> list[str]:
 
 def _rows_lost(prepared: Prepared) -> list[str]:
     n_rows, n_usable = prepared.shape[0], int(prepared.usable.sum())
-    n_faint = sum(each["rows_set_aside"] for each in prepared.record["modalities"])
+    n_faint = sum(each["rows_set_aside"] for each in prepared.record["modalities"] if each["counts"])
     notes = []
     if 2 * n_faint > n_rows:
         notes.append(

@@ -25,6 +25,8 @@ class Curves(NamedTuple):
     """Knots × columns."""
     knots: Array | None = None
     """Rising levels, or None for one offset at every level."""
+    errors: Array | None = None
+    """The standard error of the offsets at each knot."""
 
     def at(self, levels: Array) -> Array:
         """Rows × columns."""
@@ -32,6 +34,14 @@ class Curves(NamedTuple):
             return np.broadcast_to(self.offsets, (len(levels), self.offsets.shape[1]))
         below, onward = _between(self.knots, levels)
         return np.asarray(self.offsets[below] * (1 - onward) + self.offsets[below + 1] * onward)
+
+    def error_at(self, levels: Array) -> Array:
+        assert self.knots is not None
+        assert self.errors is not None
+        below, onward = _between(self.knots, levels)
+        return np.asarray(
+            np.hypot(self.errors[below] * (1 - onward[:, 0]), self.errors[below + 1] * onward[:, 0])
+        )
 
 
 class Fit(NamedTuple):
@@ -45,11 +55,11 @@ class Fit(NamedTuple):
 def fit_flat_rows(additive: Array, by_level: bool) -> Fit:
     """Fit all rows, and then again without those that respond, for up to three kinds of response."""
     levels, flat = mean(additive, axis=1), np.ones(len(additive), bool)
-    curves = fit_curves(additive, by_level)
+    curves = overall = fit_curves(additive, by_level)
     for _ in range(3):
         agreeing = _agreeing(additive[flat], curves.at(levels[flat]), FEWEST_FLAT / flat.mean())
         if agreeing.sum() < ENOUGH_ROWS <= flat.sum():
-            return Fit(curves, flat, 0.0)
+            return Fit(overall, np.ones_like(flat), 0.0)
         if agreeing.mean() > 0.97 or flat.sum() < ENOUGH_ROWS:
             break
         flat[flat] = agreeing
@@ -114,7 +124,10 @@ def fit_curves(additive: Array, by_level: bool) -> Curves:
         normal = (weights.T @ products).reshape(-1, n_knots, n_knots) + stiffness * weights.mean()
         misfit = (weights * residuals).T @ basis - offsets.T @ stiffness * weights.mean()
         offsets += 1.2 * np.linalg.solve(normal, misfit[..., None])[..., 0].T
-    return Curves(offsets - np.median(offsets, axis=1, keepdims=True), knots)
+    errors = noise.min() * np.sqrt(np.median(np.linalg.inv(normal).diagonal(axis1=1, axis2=2), axis=0))
+    return Curves(
+        offsets - np.median(offsets, axis=1, keepdims=True), knots, None if knots is None else errors
+    )
 
 
 def _agreeing(additive: Array, fitted: Array, fewest: float) -> Array:

@@ -19,8 +19,9 @@ from dbicl.model.ranks import Ranks
 from dbicl.prepare.bands import N_BANDS, band_bias, count_bands, without_responders
 from dbicl.prepare.batches import batches_of
 from dbicl.prepare.censoring import share_with_gaps
+from dbicl.prepare.copies import is_drawn
 from dbicl.prepare.correction import Correction
-from dbicl.prepare.effects import estimate, is_drawn
+from dbicl.prepare.effects import estimate
 from dbicl.prepare.options import Preparation, sample_classes
 from dbicl.prepare.ranks import as_floats, encode, rows_of, stack
 from dbicl.prepare.recipe import Recipe, Runs

@@ -85,6 +85,8 @@ class Recipe:
     def _prepare(self, values: Array, correction: Correction) -> Array:
         measured = correction.measured(values)
         prepared, pooled = correct(measured, correction, self.batches), 1.0
+        if (steady := correction.too_steady(prepared, measured)).any():
+            prepared[steady] = np.nan
         if self.groups is not None:
             prepared, pooled = class_means(prepared, self.groups), float(np.median(np.bincount(self.groups)))
         if least := self.least_mean(correction):

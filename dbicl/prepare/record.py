@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from dbicl.model.arrays import Array
-from dbicl.prepare.censoring import Censoring, Limit
+from dbicl.prepare.censoring import Censoring
 from dbicl.prepare.correction import Correction
+from dbicl.prepare.limits import Limit
 from dbicl.prepare.offsets import Curves
 from dbicl.prepare.options import Preparation
 from dbicl.prepare.recipe import Recipe
@@ -50,7 +51,7 @@ def _facts(correction: Correction) -> dict[str, Any]:
         "imputed": None if imputed is None else _listed(imputed),
     }
     if correction.curves is not None:
-        offsets, knots = correction.curves
+        offsets, knots, _ = correction.curves
         if knots is not None:
             facts |= {"offsets": offsets.tolist(), "levels": knots.tolist()}
         elif correction.scale == "multiplicative":
@@ -88,7 +89,7 @@ def _listed(values: Array) -> list[float | None]:
 def _phrases(correction: Correction, n_set_aside: int) -> list[str]:
     phrases = [] if correction.logged is None else ["logs of counts undone"]
     if correction.curves is not None:
-        offsets, knots = correction.curves
+        offsets, knots, _ = correction.curves
         low, high = offsets.min(), offsets.max()
         where = "" if knots is None else " by row level"
         if correction.scale == "multiplicative":
@@ -108,7 +109,7 @@ def _phrases(correction: Correction, n_set_aside: int) -> list[str]:
     if correction.copies:
         phrases.append(f"{len(correction.copies):,} repeated samples left out")
     if n_set_aside:
-        phrases.append(f"{n_set_aside:,} faint rows set aside")
+        phrases.append(f"{n_set_aside:,} {'faint' if correction.counts else 'very steady'} rows set aside")
     return phrases
 
 

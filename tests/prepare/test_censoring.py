@@ -27,6 +27,14 @@ def test_zero_counts_tie_again_and_a_gene_that_is_off_stays_off(steps):
     assert np.mean(np.nanmax(zeros, axis=1) == np.nanmin(zeros, axis=1)) > 0.97
 
 
+def test_genes_that_are_off_in_some_tissues_keep_their_values_where_they_are_on():
+    random = np.random.default_rng(3)
+    values = random.normal(8, 1, (SHAPE[0], 1)) + random.normal(0, 0.4, SHAPE)
+    for rows in np.arange(300).reshape(10, 30):
+        values[np.ix_(rows, random.choice(30, random.integers(4, 26), replace=False))] = 0
+    assert np.array_equal(values_of(prepared_from(values)), values)
+
+
 def test_imputed_means_become_missing_again():
     holed = processed("proteins with missing cells", SHAPE, 0)
     filled = np.where(np.isnan(holed), np.nanmean(holed, axis=0), holed)

@@ -1,0 +1,42 @@
+"""Exact copies of rows or of samples, which are one observation each."""
+
+import numpy as np
+
+from dbicl.model.arrays import Array
+from dbicl.model.ranks import Ranks
+from dbicl.prepare.offsets import ENOUGH_ROWS
+from dbicl.prepare.ranks import digests
+from dbicl.prepare.scales import some_rows
+
+_FEWEST_VALUES = 20
+"""A column with fewer cells above its least may be constant, or equal another, by chance."""
+
+
+def distinct_rows(ranks: Ranks) -> Array:
+    """The rising places of the rows that vary, each at its first appearance."""
+    firsts = np.sort(np.unique(ranks.digest, return_index=True)[1])
+    return np.asarray(firsts[ranks.varied[firsts]])
+
+
+def is_drawn(ranks: Ranks) -> bool:
+    """Whether a few patterns, full of ties, are all there is: too few to judge column effects from."""
+    if ranks.tied_pairs.sum() <= 0.2 * np.sum(ranks.present * (ranks.present - 1.0) / 2):
+        return False
+    n_distinct = len(distinct_rows(ranks))
+    return n_distinct < ENOUGH_ROWS and 2 * n_distinct <= ranks.n_rows
+
+
+def unusable_columns(sample: Array) -> tuple[tuple[int, ...], tuple[tuple[int, int], ...]]:
+    """Those that hold one value, and those that repeat another, each with that other."""
+    few = some_rows(sample, 64)
+    varied = np.fmax.reduce(few, axis=0) > np.fmin.reduce(few, axis=0)
+    if varied.all() and len(np.unique(digests(few.T))) == len(varied):
+        return (), ()
+    least = np.fmin.reduce(sample, axis=0)
+    n_above = (sample > least).sum(axis=0)
+    if np.median(n_above) < _FEWEST_VALUES:
+        return (), ()
+    _, firsts, kinds = np.unique(digests(sample.T), return_index=True, return_inverse=True)
+    copies = np.flatnonzero((firsts[kinds] != np.arange(len(kinds))) & (n_above >= _FEWEST_VALUES))
+    constant = np.flatnonzero((n_above == 0) & ~np.isnan(least))
+    return tuple(constant.tolist()), tuple(zip(copies.tolist(), firsts[kinds[copies]].tolist(), strict=True))
