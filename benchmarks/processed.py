@@ -206,3 +206,11 @@ def processed(kind: str, shape: tuple[int, int], seed: int, block: tuple[int, in
     signal[: block[0]] = random.uniform(-2.5, 2.5, (block[0], shape[1]))
     signal[: block[0], : block[1]] = np.linspace(-2.5, 2.5, block[1])
     return PROCESSED[kind](random, signal)
+
+
+def time_course(shape: tuple[int, int], share: float, seed: int) -> tuple[np.ndarray, int]:
+    """Log values, and how many of the first rows rise."""
+    random, n_rising = np.random.default_rng(seed), int(shape[0] * share)
+    values = random.normal(0, 0.3, shape) + random.normal(8, 2, (shape[0], 1))
+    values[:n_rising] += random.uniform(2, 6, (n_rising, 1)) * np.linspace(0, 1, shape[1])
+    return values, n_rising

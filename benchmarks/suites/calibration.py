@@ -1,15 +1,20 @@
-"""How often each method reports something in pure noise."""
+"""How often each method reports something in noise, and that it still finds what is there."""
 
 from collections.abc import Iterator
 
+import numpy as np
 from scipy.stats import binom
 
 import dbicl
-from benchmarks.datasets import NOISE, noise
-from benchmarks.figures import Share, at_most
+from benchmarks.datasets import NOISE, as_biclusters, noise
+from benchmarks.figures import Share, at_least, at_most
 from benchmarks.harness import Bench, Row, part
+from benchmarks.processed import PROCESSED, processed, time_course
+from dbicl.analysis.scores import ce
 
 SHAPES = [(1000, 50), (300, 100), (3000, 20), (2000, 100), (500, 10)]
+PROCESSED_SHAPES = [(300, 12), (2000, 40), (1000, 100), (8000, 12), (20_000, 200)]
+METHODS = "find", "bicspam", "unibic"
 
 
 def false_alarms(bench: Bench, name: str, runs_a_kind: int) -> Iterator[Row]:
@@ -44,3 +49,49 @@ def bicspam(bench: Bench) -> Iterator[Row]:
 def unibic(bench: Bench) -> Iterator[Row]:
     """`unibic` on the same noise."""
     return false_alarms(bench, "unibic", 50)
+
+
+@part(timed=False)
+def processing(bench: Bench) -> Iterator[Row]:
+    """Runs that report anything in noise that was measured and processed, at 300 × 12, 2,000 × 40,
+    1,000 × 100, 8,000 × 12 and 20,000 × 200. `find` has three seeds of each shape but the largest. The last
+    column is the median CE of `find` over five seeds, with 80 × 12 planted among the well-measured rows of
+    2,000 × 40."""
+    shapes, block = bench.pick(PROCESSED_SHAPES, [(300, 12)]), (80, 12)
+    truth = as_biclusters([(np.arange(block[0]), np.arange(block[1]))], (2000, 40))
+    totals: dict[str, list[bool]] = {name: [] for name in METHODS}
+    for kind in bench.pick(list(PROCESSED), list(PROCESSED)[::9]):
+        line: dict[str, object] = {"noise": kind}
+        for name in METHODS:
+            alarms = [
+                len(getattr(dbicl, name)(processed(kind, shape, seed), seed=seed, progress=False)) > 0
+                for shape in shapes
+                for seed in bench.seeds(3 if name == "find" and shape != PROCESSED_SHAPES[-1] else 1)
+            ]
+            line[name] = f"{sum(alarms)} of {len(alarms)}"
+            totals[name] += alarms
+        found = (
+            dbicl.find(processed(kind, (2000, 40), seed, block), progress=False) for seed in bench.seeds(5)
+        )
+        yield {**line, "planted": at_least(float(np.median([ce(each, truth) for each in found])), 0.9)}
+    shares = {name: at_most(Share(np.mean(alarms)), 0.02) for name, alarms in totals.items()}
+    yield {"noise": "all", **shares, "planted": ""}
+
+
+@part(timed=False)
+def time_courses(bench: Bench) -> Iterator[Row]:
+    """`find` on 3,000 genes, of which some rise by 7 to 20 SDs of the noise. Means of three seeds."""
+    for n_samples in bench.pick([6, 10, 20], [10]):
+        for share in bench.pick([0.1, 0.3, 0.6, 0.8], [0.3]):
+            reported, flat = [], []
+            for seed in bench.seeds(3):
+                values, n_rising = time_course((3000, n_samples), share, seed)
+                rows = np.unique(dbicl.find(values, progress=False).row_indices)
+                reported.append(np.sum(rows < n_rising) / n_rising)
+                flat.append(np.sum(rows >= n_rising) / max(len(rows), 1))
+            yield {
+                "samples": n_samples,
+                "responders": Share(share),
+                "of them reported": at_least(Share(np.mean(reported)), 0.9),
+                "reported genes that are flat": at_most(Share(np.mean(flat)), 0.05),
+            }

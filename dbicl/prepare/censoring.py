@@ -68,7 +68,7 @@ def share_with_gaps(sample: Array, ranks: Ranks) -> float:
     if not len(rows):
         return 0.0
     few = some_rows(sample, 256)
-    cells = few[few > 0]
+    cells = few[(few > 0) & (few < np.inf)]
     # Where values run down to zero, a zero is a measurement like any other.
     if not len(cells) or np.quantile(cells, 0.002) < 0.02 * np.median(cells) or cells.min() <= 1:
         return 0.0
@@ -160,4 +160,4 @@ def _recurring_shape(sample: Array, slight: float) -> tuple[Array, float] | None
     commonest = np.take_along_axis(shapes, np.argmax(close, axis=0)[None], axis=0)
     best = shapes[np.argsort(-(np.abs(shapes - commonest) <= blur).sum(axis=1))[: max(3, len(rows) // 4)]]
     profile = median(np.where(best <= np.fmin.reduce(best, axis=0) + blur, best, np.nan), axis=0)
-    return profile, float(blur)
+    return profile.astype(float), float(blur)

@@ -1,22 +1,16 @@
 import numpy as np
 import pytest
 
+from benchmarks.processed import time_course
 from dbicl.prepare.record import UNTOUCHED
 from dbicl.select.significance import assess
 from tests.prepared import candidate, prepared_from, values_of
 
 
-def time_course(n_samples, share, seed=0):
-    random, n_rising = np.random.default_rng(seed), int(2000 * share)
-    values = random.normal(0, 0.3, (2000, n_samples)) + random.normal(8, 2, (2000, 1))
-    values[:n_rising] += random.uniform(2, 6, (n_rising, 1)) * np.linspace(0, 1, n_samples)
-    return values, n_rising
-
-
 @pytest.mark.parametrize("share", [0.1, 0.45, 0.8])
 @pytest.mark.parametrize("n_samples", [6, 20])
 def test_responders_are_neither_an_offset_nor_part_of_the_null_model(n_samples, share):
-    values, n_rising = time_course(n_samples, share)
+    values, n_rising = time_course((2000, n_samples), share, 0)
     prepared = prepared_from(values)
     assert prepared.record["summary"] == UNTOUCHED
     assert assess([candidate(range(n_rising), range(n_samples))], prepared)[0].log10_p < -50
@@ -25,7 +19,7 @@ def test_responders_are_neither_an_offset_nor_part_of_the_null_model(n_samples, 
 @pytest.mark.parametrize("share", [0.3, 0.8])
 @pytest.mark.parametrize("as_counts", [False, True])
 def test_responders_cannot_outvote_flat_rows_on_real_offsets(share, as_counts):
-    values, n_rising = time_course(10, share)
+    values, n_rising = time_course((2000, 10), share, 0)
     random = np.random.default_rng(1)
     values += random.normal(0, 0.6, 10)
     prepared = values_of(prepared_from(random.poisson(2 ** (values + 2)) if as_counts else values))[n_rising:]
