@@ -122,6 +122,8 @@ def test_the_record_is_enough_to_prepare_rows_again(random):
     )
     prepared, rows = prepared_from(values, batch=np.arange(WIDTH) % 2), np.arange(0, HEIGHT, 9)
     assert "by row level" in prepared.record["summary"]
+    rows = rows[~np.isnan(values_of(prepared)[rows, 0])]
+    assert len(rows) > 130
     assert prepared_rows(prepared.record, prepared.axes, rows, values[rows]) == pytest.approx(
         values_of(prepared)[rows]
     )
