@@ -19,7 +19,6 @@ from dbicl.io.store import (
     mark_of,
     new_store,
     stored_mark,
-    zarr_store,
 )
 from dbicl.io.store_arrays import (
     VECTOR_CHUNK,
@@ -30,6 +29,7 @@ from dbicl.io.store_arrays import (
     write_axis,
     write_vector,
 )
+from dbicl.io.zarr_stores import zarr_store
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE
 from dbicl.result.biclusters import Biclusters

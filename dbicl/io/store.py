@@ -16,7 +16,7 @@ import zarr
 from dbicl import __version__
 from dbicl.io.formats import file_ending, stem_of
 from dbicl.io.location import Location
-from dbicl.io.zarr_stores import zarr_store as zarr_store
+from dbicl.io.zarr_stores import zarr_store
 from dbicl.model.errors import InputError
 
 MARK = "dbicl"

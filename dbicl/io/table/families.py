@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbicl.io.table.likeness import Likeness
-from dbicl.io.table.names import QUANTITIES, STATISTICS, stem, words
+from dbicl.io.table.names import QUANTITIES, names_statistic, stem, words
 from dbicl.model.arrays import Array
 
 SEPARATORS = re.compile(r"[\W_]+")
@@ -31,12 +31,6 @@ def find_families(names: Sequence[str], columns: Array, likeness: Likeness) -> l
         _grids(names, columns), key=lambda grid: (-len(grid[0].columns), -len(grid), len(grid[0].pattern))
     )
     return next((grid for grid in grids[:_MOST_COMPARED] if _differ(grid, likeness, len(columns))), [])
-
-
-def is_statistic(family: Family, likeness: Likeness) -> bool:
-    """A p-value, an error or a fold change, which nobody means to search where there is a measurement."""
-    is_probability = not (likeness.above_one + likeness.negative)[family.columns].any()
-    return any(len(word) > 2 or (word in "pq" and is_probability) for word in family.words & STATISTICS)
 
 
 def _grids(names: Sequence[str], columns: Array) -> Iterator[list[Family]]:
@@ -74,7 +68,7 @@ def _families(samples: list[str], affixes: frozenset[str], taken: dict[str, dict
 
 
 def _differ(grid: list[Family], likeness: Likeness, n_columns: int) -> bool:
-    if any(family.words & QUANTITIES or is_statistic(family, likeness) for family in grid):
+    if any(family.words & QUANTITIES or names_statistic(family.words) for family in grid):
         return True
     if 2 * len(grid) * len(grid[0].columns) < n_columns:  # Among many names, a few cross by chance.
         return False

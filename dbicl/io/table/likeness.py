@@ -85,13 +85,13 @@ class Likeness:
         return np.where(np.median(among) > 0.7, np.median(own.T @ theirs, axis=1), np.nan)
 
     def differs(self, column: int, samples: Array) -> bool:
-        """A weaker sign: its distribution is further from the samples' than chance or any of theirs is."""
+        """A weaker sign: its distribution is further from the samples' than chance or most of theirs are."""
         if self.count[column] == 0 or self._agreement(np.array([column]), samples) > 0.6:
             return False
         pool = np.sort(_numbers(self.values[:, samples[:50]]))
         distances = [_distance(_numbers(self.values[:, each]), pool) for each in (column, *samples[:50])]
         chance = 1.36 * np.sqrt(1 / len(_numbers(self.values[:, column])) + 1 / len(pool))  # At 5%.
-        return bool(distances[0] >= min(1, max(0.15, chance, 1.5 * max(distances[1:]))))
+        return bool(distances[0] >= min(1, max(0.15, chance, 1.5 * np.quantile(distances[1:], 0.75))))
 
     def is_summary(self, column: int, samples: Array) -> bool:
         """The mean, sum or median of the samples, or the mean or sum of a few that stand together."""

@@ -14,10 +14,14 @@ geneid genename genesymbol symbol symbols feature features probe probes probeid 
 peptide entrez entrezid entrezgene entrezgeneid ensembl hugo hgnc ncbi refseq uniprot accession acc gi gid
 uid orf yorf locus description desc annotation title alias biotype composite element unigene go unnamed
 """)
-STATISTICS = _set("""
-p q t b se sd fc pvalue pval padj qvalue qval fdr stat stdev stderr variance var conf lfc lfcse logfc
-foldchange fold logcpm aveexpr basemean probability
+_STATISTICS = _set("""
+pvalue pval padj qvalue qval fdr stdev stderr variance lfc lfcse logfc foldchange logcpm aveexpr basemean
+probability
 """)
+_STATISTIC_PAIRS = [
+    _set(pair) for pair in ("p value", "q value", "p val", "p adj", "fold change", "conf lo", "conf hi")
+]
+_SHORT_STATISTICS = _set("p q t b se sd fc stat var conf fold")
 QUANTITIES = _set("""
 intensity lfq maxlfq ibaq count counts fpkm rpkm tpm cpm abundance abundances normalized normalised signal
 peptides ratio height coverage quantity reads npx
@@ -35,8 +39,7 @@ _FILLERS = _set("""
 ref bp kb nt tx cds exon exonic genomic effective eff content percent pct of type set adj val value log
 change time
 """)
-_KNOWN = _IDENTIFIERS | _PLACES | _MEASURES | STATISTICS | SUMMARIES
-_DERIVED = STATISTICS | {"ratio"} | SUMMARIES - {"total"}
+_KNOWN = _IDENTIFIERS | _PLACES | _MEASURES | _STATISTICS | _SHORT_STATISTICS | SUMMARIES
 _HARMLESS_NUMBERS = re.compile(
     r"hg19|hg38|grch3[78]|mm10|mm39|(?<=log)(2|10)|(?<=^unnamed: )0", re.IGNORECASE
 )
@@ -90,9 +93,14 @@ def names_whole_numbers(name: str) -> bool:
     return _all_known(name, _IDENTIFIERS | _PLACES)
 
 
+def names_statistic(own: set[str]) -> bool:
+    """Beyond doubt, as "Detection Pval" does. STAT3 is a gene, and Var_1 may be a variant."""
+    return bool(own & _STATISTICS) or any(pair <= own for pair in _STATISTIC_PAIRS)
+
+
 def is_derived(own: set[str]) -> bool:
-    """Whether a word names what is computed from samples. Short ones are as likely to name a sample."""
-    return any(len(word) > 2 for word in own & _DERIVED) or ("value" in own and not own.isdisjoint("pq"))
+    """Whether the words name what is computed from samples. A total may be total RNA."""
+    return names_statistic(own) or bool(own & (SUMMARIES | {"ratio"}) - {"total"})
 
 
 def mentions_annotation(own: set[str]) -> bool:

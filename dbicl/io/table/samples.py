@@ -6,13 +6,8 @@ import numpy as np
 
 from dbicl.io.reading import notice, some_of, typed
 from dbicl.io.table.columns import Columns
-from dbicl.io.table.families import SEPARATORS, Family, find_families, is_statistic
-from dbicl.io.table.names import (
-    QUANTITIES,
-    STATISTICS,
-    mentions_annotation,
-    words,
-)
+from dbicl.io.table.families import SEPARATORS, Family, find_families
+from dbicl.io.table.names import QUANTITIES, mentions_annotation, names_statistic, words
 from dbicl.io.table.strays import without_strays
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
@@ -26,7 +21,8 @@ def find_samples(table: Columns, free: Array, turned: bool) -> Array:
     if len({table.stems[each] for each in free.tolist()}) == 1 and len(free) > 1:
         return free
     while not turned and (families := find_families(table.names, _candidates(table, free), table.likeness)):
-        statistics = [family.columns for family in families if is_statistic(family, table.likeness)]
+        # Nobody means to search p-values, errors or fold changes where there is a measurement.
+        statistics = [family.columns for family in families if names_statistic(family.words)]
         if not statistics:
             raise _choose_one(table, families, numeric)
         free, numeric = (np.setdiff1d(each, np.concatenate(statistics)) for each in (free, numeric))
@@ -52,7 +48,7 @@ def _without_extras(table: Columns, columns: Array) -> Array:
     for name, column in by_name.items():
         for gap in SEPARATORS.finditer(name, 1):
             if name[: gap.start()] in by_name:
-                is_statistic = any(len(word) > 2 for word in words(name[gap.end() :]) & STATISTICS)
+                is_statistic = names_statistic(words(name[gap.end() :]))
                 (extras if is_statistic else parts[by_name[name[: gap.start()]]]).append(column)
     extras += [
         whole

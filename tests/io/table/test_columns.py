@@ -131,6 +131,8 @@ def expression(names, seed=0, kind="counts"):
         "WT WT_drug WT_heat KO KO_drug KO_heat",
         "p1_tumour p1_normal p2_tumour p2_normal",
         "P_1 P_2 Q_1 Q_2",
+        "WT_1 WT_2 Var_1 Var_2 STAT3_1 STAT3_2",
+        "sub_1 sub_2 conf_1 conf_2",
     ],
 )
 def test_a_column_that_looks_like_the_samples_is_one_whatever_its_name(names, kind):
