@@ -49,7 +49,7 @@ const passes = (q) => q != null && q <= alpha;
 /** Two livers among 84 tissues can hardly pass a test, however far out they lie. So this many SDs count too. */
 const EXTREME_CONTRAST = 3;
 
-const isExtreme = (link, level) => Math.abs(link.contrasts[level]) >= EXTREME_CONTRAST && annotations[link.annotation].counts[level] > 1;
+const isExtreme = (link, level) => Math.abs(link.contrasts[level]) >= EXTREME_CONTRAST;
 const standsOut = (link, level) => passes(link.levelQ[level]) || isExtreme(link, level);
 const isTold = (link) => passes(link?.q) || Boolean(link?.contrasts?.some((_, level) => isExtreme(link, level)));
 
@@ -64,7 +64,7 @@ function isLarge(link) {
 
 /** The groups at one end of a module's activity (`side` is 1 or -1), as far as they stand out from the rest. */
 function groupsAtEnd(link, side) {
-  const compared = range(link.means.length).filter((level) => link.contrasts[level] != null && link.levelQ[level] != null);
+  const compared = range(link.means.length).filter((level) => link.contrasts[level] != null);
   const reach = Math.max(0, ...compared.map((level) => side * link.contrasts[level]));
   const atEnd = compared.filter((level) => standsOut(link, level) && side * link.contrasts[level] > reach / 3);
   // A group is not the highest if one that failed its test lies higher.

@@ -53,11 +53,9 @@ function geneReading(name, named) {
     if (!places.length) return null;
     // A hit counts for more in a small module, and for more the more firmly it belongs.
     const firmness = places.reduce((sum, place) => sum + (module.weights[place] ?? 1), 0);
-    const [first] = places;
-    const reason = places.length > 1
-      ? `${places.length} genes: ${some(places.map((place) => geneInAssay(module.rows[place])), 6)}`
-      : `${geneInAssay(module.rows[first])}: ${module.signs[first] < 0 ? "reversed, " : ""}` +
-        `gene ${count(first + 1)} of ${count(module.rows.length)}`;
+    const names = unique(places.map((place) => geneInAssay(module.rows[place]) + (module.signs[place] < 0 ? " reversed" : "")));
+    const rank = `number ${count(places[0] + 1)} of ${count(module.rows.length)} by weight`;
+    const reason = names.length > 1 ? some(names, 6) : `${names[0]}, ${rank}`;
     return [firmness * Math.log(1 + genes.ids.length / module.rows.length), reason];
   });
   const fates = named.map(([, rows]) => fateOf(rows));
@@ -96,8 +94,7 @@ function marking(annotation, level, side) {
   return matching((module) => {
     const link = linkTo(module, annotation);
     const contrast = link?.contrasts[level], q = link?.levelQ[level];
-    // A group of one has no test, but someone who asks for it wants an answer.
-    if (!(side * contrast > 0) || !(standsOut(link, level) || side * contrast >= EXTREME_CONTRAST)) return null;
+    if (!(side * contrast > 0) || !standsOut(link, level)) return null;
     const test = q == null ? "too few samples to test" : qText(q) + (passes(q) ? "" : ", not significant");
     return [side * contrast, `${Math.abs(contrast).toFixed(1)} SDs ${side > 0 ? "above" : "below"} the rest, ${test}`];
   });
@@ -152,7 +149,7 @@ function nothingFound(query) {
     samples.labels.length < samples.total
       ? `It is none of the ${count(samples.labels.length)} samples that this page holds.`
       : "No sample has that name.",
-    annotations.length ? "It is no group of samples." : "This report was made without sample annotations.",
+    annotations.length ? "No group of samples has it." : "This report was made without sample annotations.",
     sets ? "No gene set matches." : "This report was made without gene sets.",
   ];
   return { name: "Nothing", notes, matches: new Map() };
@@ -203,7 +200,7 @@ function readingsOf(query) {
     similarSamples.length && sampleReading(similarSamples),
   ].filter(Boolean);
   if (!readings.length && !measured && listed.length === 1) {
-    for (const guess of guesses) guess.notes.push(`No gene named “${query}” was measured.`);
+    for (const guess of guesses.filter((each) => each.sets || each.genes)) guess.notes.push(`No gene named “${query}” was measured.`);
   }
   readings.push(...guesses.filter((each) => each.matches.size), ...guesses.filter((each) => !each.matches.size));
   return readings.length ? readings : [nothingFound(query)];
