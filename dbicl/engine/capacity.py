@@ -8,7 +8,9 @@ from typing import Any
 from dbicl.engine.held import FAN_IN
 from dbicl.model.errors import InputError
 
-FEWEST_BUNDLES = 32
+BUSY_SHARE = 0.85
+"""Work is cut finely enough to keep this share of the threads busy."""
+FEWEST_BUNDLES = 24
 """Workers may join after the matrix is read."""
 BUNDLE_SHARE = 1 / 8
 """Of a thread's memory, for a bundle's cells at 4 bytes each. A bundle is in memory whole, or on disk."""
@@ -24,10 +26,19 @@ class Capacity:
 
     def bundle_width(self, n_partitions: int, partition_cells: int) -> int:
         """How many partitions a cluster keeps together: a power of two, so that they share a tree's node."""
-        most = min(FAN_IN, n_partitions / max(FEWEST_BUNDLES, 2 * self.n_workers * self.n_threads))
-        if self.memory_limit:
-            most = min(most, BUNDLE_SHARE * self.memory_limit / self.n_threads / (4 * partition_cells))
-        return 1 << int(math.log2(max(1, most)))
+        n_threads, room = (
+            max(1, self.n_workers) * self.n_threads,
+            self.memory_limit / self.n_threads or math.inf,
+        )
+        width = FAN_IN
+        while width > 1:
+            n_bundles = math.ceil(n_partitions / width)
+            fits = 4 * width * partition_cells <= BUNDLE_SHARE * room
+            is_even = n_partitions >= BUSY_SHARE * n_threads * width * math.ceil(n_bundles / n_threads)
+            if fits and is_even and n_bundles >= FEWEST_BUNDLES:
+                break
+            width //= 2
+        return width
 
 
 @dataclass(frozen=True)

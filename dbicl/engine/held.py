@@ -30,6 +30,8 @@ class RowBlocks:
     """A Dask array with one block for each partition."""
 
     array: Any
+    chunk_rows: int
+    """The height of the tallest chunk that it reads."""
     paths: Sequence[str]
     """The local files that it reads."""
     private: bool

@@ -13,13 +13,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import distributed
-from dask.task_spec import Alias, Task, TaskRef
+from dask.local import get_sync
+from dask.optimization import cull
+from dask.task_spec import Alias, DataNode, Task, TaskRef
 from distributed.protocol.pickle import dumps
 
 from dbicl import __version__
 from dbicl.engine.blas import one_blas_thread
-from dbicl.engine.graphs import task_name
-from dbicl.engine.held import FAN_IN, Call, Held, size_of
+from dbicl.engine.graphs import block_graph, task_name
+from dbicl.engine.held import FAN_IN, Call, Held, RowBlocks, size_of
+from dbicl.engine.workers import require_paths, wrong_version
 from dbicl.model.errors import InputError
 
 LARGE_ARGUMENT = 2**16
@@ -64,11 +67,6 @@ def run_calls(version: str, combine: Any, calls: Sequence[Call], *bundles: Bundl
         return Bundle([combine(values)] if combine else values)
 
 
-def wrong_version(address: str, version: str | None, wanted: str) -> str:
-    has = f"dbicl {version}" if version else "no dbicl"
-    return f"The worker {address} has {has}. Install dbicl {wanted} on every worker."
-
-
 def _sealed(key: Any, function: Callable[..., Any], dependencies: Sequence[Any]) -> Task:
     """Unpickled only as it runs. The scheduler handles bytes, and a worker without dbicl fails the task.
 
@@ -77,9 +75,32 @@ def _sealed(key: Any, function: Callable[..., Any], dependencies: Sequence[Any])
     return Task(key, operator.call, Task(None, pickle.loads, dumps(function)), *map(TaskRef, dependencies))
 
 
-def _run_foreign(check: Callable[[], None], node: Any, keys: list[Any], *values: Any) -> Any:
-    check()
-    return node(dict(zip(keys, values, strict=True)))
+def _on_block(version: str, function: Callable[..., Any], *arguments: Any) -> Bundle:
+    values = [each.values[0] if isinstance(each, Bundle) else each for each in arguments]
+    return run_calls(version, None, [[function, *values]])
+
+
+def _run_node(paths: Sequence[str], node: Any, needed: list[Any], *values: Any) -> Any:
+    require_paths(paths)
+    return node(dict(zip(needed, values, strict=True)))
+
+
+def _run_graph(
+    paths: Sequence[str], tasks: dict[Any, Any], keys: list[Any], needed: list[Any], *values: Any
+) -> Bundle:
+    require_paths(paths)
+    given = {key: DataNode(key, value) for key, value in zip(needed, values, strict=True)}
+    return Bundle([each.values[0] for each in get_sync(tasks | given, keys)])
+
+
+def _cut_apart(tasks: dict[Any, Any], runs: list[list[Any]]) -> list[dict[Any, Any]]:
+    """The tasks that each run of keys needs. Empty where they share so many as to double the work."""
+    apart, n_tasks = [], 0
+    for run in runs:
+        apart.append(cull(tasks, run)[0])
+        if (n_tasks := n_tasks + len(apart[-1])) > 2 * len(tasks):
+            return []
+    return apart
 
 
 def _combine(combine: Callable[[list[Any]], Any], *parts: Any) -> Any:
@@ -98,17 +119,39 @@ class Graph:
         self._uses = Counter(id(value) for call in calls for value in call)
         self._shared: dict[int, Any] = {}
 
-    def as_foreign(self, call: Call) -> list[Any]:
-        """As arguments of a task in another graph, where a large one arrives in a bundle of its own."""
-        return [TaskRef(x.content.key) if isinstance(x, Held) else x for x in map(self._once, call)]
+    def add_blocks(
+        self, blocks: RowBlocks, function: Callable[..., Any], calls: Sequence[Call], width: int
+    ) -> list[Place]:
+        """``function(block, *call)`` for each block, ``width`` to a bundle.
 
-    def add_foreign(self, graph: dict[Any, Any], check: Callable[[], None]) -> None:
-        """The graph of a Dask array, with ``check`` before each task, since workers may join at any time."""
-        for key, node in graph.items():
-            if hasattr(node, "dependencies") and not isinstance(node, Alias):
-                keys = list(node.dependencies)
-                node = _sealed(key, partial(_run_foreign, check, node, keys), keys)
-            self.tasks[key] = node
+        Where that repeats little, one task reads all that a bundle needs, and no raw values travel. Each task
+        checks the paths, since workers may join at any time.
+        """
+        arguments = [
+            [TaskRef(x.content.key) if isinstance(x, Held) else x for x in map(self._once, call)]
+            for call in calls
+        ]
+        tasks, keys = block_graph(
+            blocks.array, function, partial(_on_block, __version__, function), arguments
+        )
+        runs = [keys[at : at + width] for at in range(0, len(keys), width)]
+        apart = blocks.chunk_rows <= width * blocks.array.chunksize[0] and _cut_apart(tasks, runs)
+        if not apart:
+            for key, node in tasks.items():
+                needed = list(node.dependencies)
+                self.tasks[key] = (
+                    node
+                    if isinstance(node, Alias)
+                    else _sealed(key, partial(_run_node, blocks.paths, node, needed), needed)
+                )
+            return self.bundled([Place(key, 0) for key in keys], width)
+        name = task_name(function)
+        for number, (own, run) in enumerate(zip(apart, runs, strict=True)):
+            needed = list({key for node in own.values() for key in node.dependencies} - set(own))
+            self.tasks[name, number] = _sealed(
+                (name, number), partial(_run_graph, blocks.paths, own, run, needed), needed
+            )
+        return [Place((name, number // width), number % width) for number in range(len(keys))]
 
     def add(
         self, name: str, function: Callable[..., Any], calls: Sequence[Call], combine: Any = None

@@ -16,14 +16,13 @@ from typing import Any
 import distributed
 from dask.highlevelgraph import HighLevelGraph
 
-from dbicl import __version__
 from dbicl.engine.capacity import Capacity
-from dbicl.engine.graphs import block_graph, task_name
+from dbicl.engine.graphs import task_name
 from dbicl.engine.held import Call, Held, RowBlocks
-from dbicl.engine.packing import Bundle, Graph, Place, run_calls
+from dbicl.engine.packing import Bundle, Graph, Place
 from dbicl.engine.progress import Progress
 from dbicl.engine.serving import Server, on_served
-from dbicl.engine.workers import Workers, require_paths
+from dbicl.engine.workers import Workers
 from dbicl.model.errors import InputError
 
 TASK_SECONDS = 0.1
@@ -31,11 +30,6 @@ TASK_SECONDS = 0.1
 
 _POLL_SECONDS = 0.5
 _UNFINISHED = {"waiting", "queued", "no-worker", "processing"}
-
-
-def _on_block(version: str, function: Callable[..., Any], *arguments: Any) -> Bundle:
-    values = [each.values[0] if isinstance(each, Bundle) else each for each in arguments]
-    return run_calls(version, None, [[function, *values]])
 
 
 class ClusterRunner:
@@ -87,22 +81,17 @@ class ClusterRunner:
         self, blocks: RowBlocks, function: Callable[..., Any], calls: Sequence[Call]
     ) -> list[Held[Any]]:
         graph = Graph(calls)
+        width = self.workers.fullest().bundle_width(len(calls), math.prod(blocks.array.chunksize))
         if blocks.private and not isinstance(self._client.cluster, distributed.LocalCluster):
             server = Server(self._client, blocks.array, self._chores.put)
             self._servers.callback(server.close)
             served = [(function, server.topic, index, *call) for index, call in enumerate(calls)]
-            places = graph.add(task_name(function), on_served, served)
+            places = graph.bundled(graph.add(task_name(function), on_served, served), width)
         else:
-            arguments = [graph.as_foreign(call) for call in calls]
-            tasks, keys = block_graph(
-                blocks.array, function, partial(_on_block, __version__, function), arguments
-            )
-            graph.add_foreign(tasks, partial(require_paths, blocks.paths))
-            places = [Place(key, 0) for key in keys]
-        width = self.workers.fullest().bundle_width(len(calls), math.prod(blocks.array.chunksize))
-        bundled = self._submit(graph, graph.bundled(places, width))
-        self._wait([place.future for place in bundled[::width]], [place.key for place in places], fetch=False)
-        return list(map(Held, bundled))
+            places = graph.add_blocks(blocks, function, calls, width)
+        places = self._submit(graph, places)
+        self._wait([place.future for place in places[::width]], list(graph.tasks), fetch=False)
+        return list(map(Held, places))
 
     def _submit(self, graph: Graph, places: list[Place]) -> list[Place]:
         keys = list(dict.fromkeys(place.key for place in places))

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dbicl.engine.blas import one_blas_thread
+from dbicl.engine.capacity import BUSY_SHARE
 from dbicl.engine.checkpoint import Checkpoint
 from dbicl.engine.held import FAN_IN, Call, Held
 from dbicl.engine.progress import Progress
@@ -22,7 +23,6 @@ T = TypeVar("T")
 
 MOST_SHARES = 16
 """The most threads that one job is worth. Each repeats the set-up, and on a cluster fetches a copy."""
-BUSY_SHARE = 0.85
 
 
 class Engine:

@@ -68,7 +68,7 @@ def _row_blocks(matrix: xr.DataArray, edges: Array) -> RowBlocks:
     blocks = data.rechunk((heights, -1), block_size_limit=largest, method="tasks")
     paths = local_paths(matrix)
     private = any(Path(path).name.startswith(STAGED_PREFIX) for path in paths)
-    return RowBlocks(blocks, paths, private, needs_restaging(matrix, edges))
+    return RowBlocks(blocks, data.chunksize[0], paths, private, needs_restaging(matrix, edges))
 
 
 def local_paths(matrix: xr.DataArray) -> list[str]:

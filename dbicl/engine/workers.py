@@ -16,7 +16,6 @@ from distributed.deploy.cluster import Cluster
 
 from dbicl import __version__
 from dbicl.engine.capacity import Capacity, Launch
-from dbicl.engine.packing import wrong_version
 from dbicl.engine.progress import Progress
 from dbicl.model.errors import InputError
 
@@ -70,6 +69,11 @@ def require_paths(paths: Sequence[str]) -> None:
                 f"{path}: the worker {distributed.get_worker().address} cannot see this path. "
                 "Put the input where every worker has it at the same path, or on S3, as dbicl convert can."
             )
+
+
+def wrong_version(address: str, version: str | None, wanted: str) -> str:
+    has = f"dbicl {version}" if version else "no dbicl"
+    return f"The worker {address} has {has}. Install dbicl {wanted} on every worker."
 
 
 def _seconds(duration: str | float) -> float:

@@ -6,7 +6,7 @@ import time
 from contextlib import contextmanager
 from functools import partial
 
-import dask
+import dask.array
 import distributed
 import numpy as np
 import pytest
@@ -229,21 +229,27 @@ def test_a_failure_in_closing_costs_no_result(client, capsys):
 @pytest.mark.parametrize("n_bundles", [4, 8, 32])
 def test_bundled_partitions_take_few_tasks_and_keep_their_tree(client, monkeypatch, n_bundles):
     monkeypatch.setattr("dbicl.engine.capacity.FEWEST_BUNDLES", n_bundles)
-    matrix = dbicl.open_matrix(np.arange(70.0).reshape(35, 2)).chunk(feature=3)
+    matrix = dbicl.open_matrix(np.arange(94.0).reshape(47, 2)).chunk(feature=3)
     answers = []
     for target in (Threads(), client):
         with Engine(target) as engine:
-            parts = read(matrix, borders(35, 2, 1), engine, first_cell).map(int)
+            parts = read(matrix, borders(47, 2, 1), engine, first_cell).map(int)
             some = engine.reduce(pow, [[(part, 2) for part in parts.held[5::3]]], tuple)
             answers.append([some, parts.gather(abs), parts.reduce_batches(pow, tuple, [(1,), (2,)])])
     assert answers[0] == answers[1]
-    assert len({part.content.key for part in parts.held}) == {4: 5, 8: 9, 32: 35}[n_bundles]
+    assert len({part.content.key for part in parts.held}) == {4: 6, 8: 12, 32: 47}[n_bundles]
+
+
+def test_an_array_that_the_cluster_already_holds_is_read(client):
+    held = client.persist(dask.array.arange(24.0, chunks=6).reshape(12, 2))
+    with Engine(client) as engine:
+        assert read(dbicl.open_matrix(held), borders(12, 2, 4), engine, first_cell).gather(int) == [0, 8, 16]
 
 
 def test_bundles_fit_a_thread_s_memory_and_leave_no_thread_idle():
-    assert Capacity(100, 1, 2**31).bundle_width(2000, 2**23) == 8
-    assert Capacity(100, 1, 2**29).bundle_width(2000, 2**23) == 2
-    assert Capacity(100, 8, 2**34).bundle_width(2000, 2**23) == 1
+    assert Capacity(100, 1, 2**31).bundle_width(2300, 2**23) == 8
+    assert Capacity(100, 1, 2**29).bundle_width(2300, 2**23) == 2
+    assert Capacity(100, 8, 2**34).bundle_width(2300, 2**23) == 1
 
 
 def test_a_table_in_the_client_s_temporary_folder_is_handed_to_the_workers(client, tmp_path, monkeypatch):
@@ -252,6 +258,6 @@ def test_a_table_in_the_client_s_temporary_folder_is_handed_to_the_workers(clien
     monkeypatch.setattr("dbicl.io.table.text.BLOCK_CHARACTERS", 10)
     matrix = dbicl.open_matrix(tmp_path / "table.csv")
     assert matrix.chunks
-    monkeypatch.setattr(remote, "require_paths", lambda paths: 1 / 0)
+    monkeypatch.setattr(packing, "require_paths", lambda paths: 1 / 0)
     with Engine(client.scheduler.address) as engine:
         assert read(matrix, borders(6, 2, 2), engine, first_cell).gather(int) == [0, 2, 4]
