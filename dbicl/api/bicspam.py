@@ -87,7 +87,8 @@ def bicspam(
     data, min_rows, min_cols, max_biclusters, alpha
         As in :func:`dbicl.find`. With ``min_rows``, support falls that far if it can.
     containing
-        Feature labels or gene symbols. Each bicluster holds one or more of them.
+        Feature labels or gene symbols. Each bicluster holds one or more of them. At default options their own
+        modules are also grown, as in :func:`dbicl.find`, and ``symmetries`` is "rows".
     preset
         "default" mines the values' own order, then extends and filters by statistical tests. "paper" is the
         paper's default parameterisation, and "dynamic" its choice by the data.

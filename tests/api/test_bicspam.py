@@ -201,6 +201,15 @@ def test_containing_gives_the_named_feature_s_bicluster_alone(options):
     assert dbicl.scores.ce(found[:1], truth[1:]) > 0.9
 
 
+def test_containing_finds_a_module_that_is_too_small_to_be_mined(monkeypatch):
+    monkeypatch.setattr(falling, "STEPS_A_SUPPORT", 10**6)
+    monkeypatch.setattr(falling, "STEPS_IN_BLOCKS", 10**5)
+    matrix, truth = planted(shape=(600, 40), blocks=[(10, 20)], reversed_rows=0.3)
+    found = dbicl.bicspam(matrix, containing=truth[0].features[0])
+    assert found.attrs["search"]["patterns"] == 0
+    assert dbicl.scores.ce(found, truth) > 0.8
+
+
 def test_containing_names_a_row_of_the_matrix_as_given_under_coherence_on_columns():
     matrix, truth = planted()
     row = np.setdiff1d(truth[1].cols, truth[0].cols)[0]

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from dbicl.methods.bicspam.closing import Closer
-from dbicl.methods.bicspam.containing import Named, holding
+from dbicl.methods.bicspam.containing import Named, holding, with_own_modules
 from dbicl.methods.bicspam.dynamic import reading_of_ties
 from dbicl.methods.bicspam.falling import FallingSupport
 from dbicl.methods.bicspam.fixed import at_fixed_support
 from dbicl.methods.bicspam.mapping import map_to_levels
-from dbicl.methods.bicspam.options import Settings, settle
+from dbicl.methods.bicspam.options import ClosingOptions, Settings, settle
 from dbicl.methods.bicspam.structures import cover_columns, cover_rows, make_exclusive
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import SearchOptions
@@ -30,6 +30,10 @@ def search(
 ) -> tuple[list[Candidate], dict[str, Any]]:
     engine, n_cols = prepared.engine, prepared.shape[1]
     look = cache(partial(survey, prepared.map_values, prepared.shape))
+    grows = named is not None and named.are_rows and preset == "default" and "support" not in given
+    if grows:
+        # A named gene may run against the rest of its module, as XIST does against the Y genes.
+        given = {"symmetries": "rows", **given}
     settings = engine.stage("settings", _settings, prepared, options, preset, given, look)
     prepared, alphabets = map_to_levels(prepared, settings.mapping, look)
     closer = replace(_closer(prepared, settings, options, n_cols), named=named)
@@ -37,6 +41,9 @@ def search(
         chosen, facts = FallingSupport(closer, alphabets, settings.support, options).run()
     else:
         chosen, facts = at_fixed_support(closer, alphabets, settings, options)
+    as_in_find = closer.both_ways and settings.closing == ClosingOptions() and not settings.mapping.reorders
+    if named and grows and as_in_find:
+        chosen = with_own_modules(chosen, named, prepared, options)
     shaped = holding(engine.stage("structure", _give_structure, chosen, closer, options, n_cols), named)
     used = {name: value for group in settings for name, value in asdict(group).items()}
     return [_with_column_signs(each, closer.rules.mirror) for each in shaped], {**facts, "settings": used}
