@@ -156,6 +156,7 @@ def unequal_spread(random: Generator, signal: np.ndarray) -> np.ndarray:
     return 3 * signal + random.normal(0, random.lognormal(0, 0.5, signal.shape[1]), signal.shape)
 
 
+low_quantile = partial(np.nanquantile, q=0.01, axis=0)
 saved = partial(np.round, decimals=3)
 
 PROCESSED: dict[str, Kind] = {
@@ -176,7 +177,7 @@ PROCESSED: dict[str, Kind] = {
     "log counts, columns z-scored": after(counts, np.log1p, zscore),
     "centred log ratios of counts": after(counts, np.log1p, partial(centred, axis=0)),
     "proteins with missing cells": proteins,
-    "proteins, a low quantile imputed": imputed(partial(np.nanquantile, q=0.01, axis=0)),
+    "proteins, a low quantile imputed": imputed(low_quantile),
     "proteins, each sample's mean imputed": imputed(partial(np.nanmean, axis=0)),
     "proteins, each row's mean imputed": imputed(partial(np.nanmean, axis=1, keepdims=True)),
     "proteins, half of each row's least imputed": imputed(lambda each: np.nanmin(each, axis=1)[:, None] - 1),
@@ -196,6 +197,9 @@ PROCESSED: dict[str, Kind] = {
     "counts, two samples listed twice": after(counts, repeated_samples),
     "two samples listed twice": after(plain, repeated_samples),
     "rows listed 9 and 51 times": after(plain, repeated_rows),
+    "square roots of counts": after(counts, np.sqrt),
+    "voom, rows centred, 2 decimals": after(counts, voom, centred, partial(np.round, decimals=2)),
+    "proteins, a low quantile imputed, rows z-scored": after(imputed(low_quantile), row_z_scores),
 }
 
 

@@ -1,5 +1,6 @@
 """Values that were not measured but reached or written in: floors, caps and imputed constants."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ _LIMIT_SHARE, _IMPUTED_SHARE = 0.005, 0.02
 _TAIL = 0.1
 """A recurring value with less than this share of its column beyond it is a floor or a cap."""
 _MOST_COMPARED = 2000
+_TRIPLES, _TRIPLES_TRIED = 10, 4
+_COLUMNS_TRIED = 48
 
 
 class Censoring(NamedTuple):
@@ -107,57 +110,65 @@ def _imputed(sample: Array, modes: Array, below: Array) -> Array | None:
 
 def _own_floors(sample: Array) -> tuple[Limit, ...]:
     """Rows that were centred or scaled one by one no longer share a floor, but still share its shape."""
-    few = some_rows(sample, 400)
+    few = some_rows(sample, 400)[:, :_COLUMNS_TRIED]
     least, fewest = np.fmin.reduce(few, axis=1), max(4, 0.15 * few.shape[1])
     slight, tried = 1e-6 * float(np.median(np.fmax.reduce(few, axis=1) - least)), []
     if ((few <= least[:, None] + slight).sum(axis=1) >= fewest).any():
         tried.append(Limit(1, np.zeros(sample.shape[1]), shared=False, tolerance=slight))
-    if (shape := _recurring_shape(sample, slight)) is not None:
-        tried.append(Limit(1, shape[0], shared=False, tolerance=shape[1]))
+    tried += _recurring_shapes(sample, slight)
+    best, most = None, 0
     for limit in tried:
-        cells = limit.reach(few).cells
+        cells = replace(limit, profile=limit.profile[:_COLUMNS_TRIED]).reach(few).cells
         counts = cells.sum(axis=1)
         cells = cells[(counts >= fewest) & (counts < few.shape[1])]
-        if len(cells) >= max(3, 0.01 * len(few)):
+        if len(cells) >= max(3, 0.01 * len(few)) and cells.sum() > most:
             # A bicluster's rows are on their floors in the same columns, and faint rows are not.
             shares = cells.mean(axis=0)
             if np.mean(shares * (1 - shares)) > 0.4 * shares.mean() * (1 - shares.mean()):
-                return (limit,)
-    return ()
+                best, most = limit, cells.sum()
+    return () if best is None else (best,)
 
 
-def _recurring_shape(sample: Array, slight: float) -> tuple[Array, float] | None:
-    """A profile that rows follow exactly in some cells, each at its own level and scale, and how exactly.
+def _recurring_shapes(sample: Array, slight: float) -> list[Limit]:
+    """Profiles that rows may follow exactly in some cells, each at its own level and scale.
 
     In three such cells, the ratio of the two differences is the same for all of those rows.
     """
-    size, n_triples = max(FEWEST_CELLS, len(sample) // 100), min(8, sample.shape[1] - 2)
+    size, n_triples = max(FEWEST_CELLS, len(sample) // 100), min(_TRIPLES, sample.shape[1] - 2)
     if len(sample) < 10 * size or n_triples < 2:
-        return None
+        return []
     first, second, third = (sample[:, start : start + n_triples].T for start in range(3))
-    apart = np.abs([second - first, third - first, third - second]).min(axis=0) > slight
+    apart = (
+        np.minimum(np.abs(second - first), np.minimum(np.abs(third - first), np.abs(third - second))) > slight
+    )
     angles = np.arctan((third - first) / np.where(apart, second - first, np.nan))
     ordered = np.sort(angles, axis=1)
-    narrowest = np.nan_to_num(ordered[:, size:] - ordered[:, :-size], nan=np.inf).min()
-    if not narrowest < 0.4 * size / len(sample):
-        return None
-    gaps = np.diff(np.unique(some_rows(sample, 400)[:, :64]))
+    narrowest = np.fmin.reduce(ordered[:, size:] - ordered[:, :-size], axis=1)
+    if not (narrowest < 0.5 * size / len(sample)).any():
+        return []
+    gaps = np.diff(np.unique(some_rows(sample, 400)[:, :_COLUMNS_TRIED]))
     rounding = max(slight, float(np.nanquantile(gaps, 0.01)))
-    width = max(2 * narrowest, 4 * rounding / np.median(np.abs(second - first)[apart]))
-    counts = [
-        (line.searchsorted(line + width, "right") - np.arange(len(line))) * (line == line) for line in ordered
-    ]
-    triple, start = np.unravel_index(np.argmax(counts), ordered.shape)
-    angle = ordered[triple, start]
-    rows = sample[(angles[triple] >= angle) & (angles[triple] <= angle + width)][:64]
-    low, high = triple + np.argsort([0, 1, np.tan(angle)])[[0, -1]]
-    spans = rows[:, [high]] - rows[:, [low]]
+    width = max(2 * np.nanmin(narrowest), 2 * rounding / np.median(np.abs(second - first)[apart]))
+    ends = np.array([line.searchsorted(line + width, "right") for line in ordered])
+    counts = np.where(np.isnan(ordered), 0, ends - np.arange(len(sample)))
+    limits = []
+    for triple in np.argsort(-counts.max(axis=1))[:_TRIPLES_TRIED]:
+        angle = ordered[triple, counts[triple].argmax()]
+        rows = sample[(angles[triple] >= angle) & (angles[triple] <= angle + width)][:64]
+        if len(rows) >= FEWEST_CELLS:
+            low, high = triple + np.argsort([0, 1, np.tan(angle)])[[0, -1]]
+            limits.append(_shape_of(rows - rows[:, [low]], rows[:, high] - rows[:, low], rounding))
+    return limits
+
+
+def _shape_of(rises: Array, spans: Array, rounding: float) -> Limit:
+    """From rows that are on one floor in two columns: how they rise from one, and how far to the other."""
     span = float(np.median(spans))
-    shapes = (rows - rows[:, [low]]) / spans * span
-    blur = 3 * rounding * (1 + np.median(spreads(shapes)) / abs(span))
+    shapes = rises / spans[:, None] * span
+    blur = 3 * rounding * (1 + np.median(spreads(shapes)) / max(abs(span), rounding))
     # Most of these rows are on the floor in most columns. Those that are most often so show it in the rest.
-    close = [(np.abs(shapes - row) <= blur).sum(axis=0) for row in shapes]
-    commonest = np.take_along_axis(shapes, np.argmax(close, axis=0)[None], axis=0)
-    best = shapes[np.argsort(-(np.abs(shapes - commonest) <= blur).sum(axis=1))[: max(3, len(rows) // 4)]]
-    profile = median(np.where(best <= np.fmin.reduce(best, axis=0) + blur, best, np.nan), axis=0)
-    return profile.astype(float), float(blur)
+    close = np.array([(np.abs(shapes - row) <= blur).sum(axis=0) for row in shapes])
+    best = np.argsort(-close.sum(axis=1))[: max(3, len(shapes) // 4)]
+    shapes = np.where(close[best] >= np.minimum(2, close[best].max(axis=0)), shapes[best], np.nan)
+    profile = median(np.where(shapes <= np.fmin.reduce(shapes, axis=0) + blur, shapes, np.nan), axis=0)
+    return Limit(1, profile.astype(float), shared=False, tolerance=float(blur))

@@ -74,7 +74,9 @@ class Correction:
             rows = np.flatnonzero(tied.any(axis=1))
             corrected[rows] = _tied(corrected[rows], measured[rows], tied[rows])
         for limit in self.censoring.limits:
-            corrected = self._onto(limit, corrected, measured)
+            rows = limit.within_reach(measured)
+            corrected = corrected.copy() if corrected is measured else corrected
+            corrected[rows] = self._onto(limit, corrected[rows], measured[rows])
         return corrected
 
     def too_steady(self, corrected: Array, measured: Array) -> Array:
@@ -117,7 +119,6 @@ class Correction:
         worst, top = np.fmax.reduce(limit.sign * floors, axis=1), np.fmax.reduce(cells, axis=1)
         floor = np.where(dim[rows], np.fmin(np.fmax(worst, clear), top), limit.sign * mean(floors, axis=1))
         floor = floor[:, None] + limit.tolerance
-        corrected = corrected.copy() if corrected is measured else corrected
         corrected[rows] = limit.sign * np.where(reach.cells[rows], floor, np.maximum(cells, floor))
         return corrected
 

@@ -25,6 +25,7 @@ from dbicl.prepare.scales import (
     to_additive,
 )
 
+_ENOUGH_CELLS = 2**19
 _MOST_TIERS = 8
 _MOSTLY_FLAT = 1 / 3
 _OUT_OF_LINE, _NEGLIGIBLE = 0.15, 0.05
@@ -50,7 +51,9 @@ def estimate(sample: Array, ranks: Ranks, choice: str) -> Correction:
             return as_counts
     if correction.counts and correction.scale == "multiplicative":
         return _for_counts(correction, sample, forced)
-    return _for_measurements(replace(correction, counts=False), only_finite(sample), ranks, forced)
+    enough = slice(None, None, max(1, min(len(sample) // 2000, sample.size // _ENOUGH_CELLS)))
+    sample, ranks = only_finite(sample[enough]), rows_of(ranks, enough)
+    return _for_measurements(replace(correction, counts=False), sample, ranks, forced)
 
 
 def _for_measurements(correction: Correction, sample: Array, ranks: Ranks, forced: bool) -> Correction:
@@ -73,9 +76,9 @@ def _for_measurements(correction: Correction, sample: Array, ranks: Ranks, force
         correction = _with_curves(correction, rows, forced, has_offsets(ranks))
     limits = censoring.limits
     if limits and step is None:
+        measured = rows_to_fit(measured)
         limits = tuple(with_margin(each, measured, correction.without_effects(measured)) for each in limits)
-    if correction.curves is None:
-        limits = tuple(each for each in limits if each.margin or not each.is_tied)
+    limits = tuple(each for each in limits if each.is_needed(shifted=correction.curves is not None))
     return replace(correction, censoring=censoring._replace(limits=limits))
 
 

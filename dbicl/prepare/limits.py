@@ -1,5 +1,6 @@
 """A detection limit, and how near to it a value stops being a measurement."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from dbicl.model.arrays import Array
 from dbicl.prepare.bands import shift_of
 from dbicl.prepare.ranks import encode
-from dbicl.prepare.scales import mean, only_finite
+from dbicl.prepare.scales import mean, median, only_finite, spreads
 
 _OFTEN = 0.2
 """The share of its cells at the limit beyond which a row is near it."""
@@ -16,6 +17,7 @@ _FEWEST_NEAR = 0.01
 _UNEVEN = 0.1
 """In SDs of a row's ranks."""
 _READS_BEYOND = 1.3
+_LINES_TRIED = 3
 
 
 class Reach(NamedTuple):
@@ -47,26 +49,29 @@ class Limit:
     clearance: float = 0.0
     """In a dim row, values that are nearer than this tell only how sensitive their samples were."""
 
-    @property
-    def is_tied(self) -> bool:
-        """Whether the cells at the limit are equal as they come."""
-        return bool(self.shared and np.fmax.reduce(self.profile) == np.fmin.reduce(self.profile))
+    def is_needed(self, shifted: bool) -> bool:
+        """Whether cells must be tied. A shape that no rows fade into was a coincidence."""
+        level = np.fmax.reduce(self.profile) == np.fmin.reduce(self.profile)
+        return bool(self.margin or ((shifted or not level) if self.shared else level))
+
+    def within_reach(self, values: Array) -> Array:
+        """The places of the rows that may be dim or at the limit."""
+        if not self.shared:
+            return np.arange(len(values))
+        furthest = np.fmax.reduce(self.sign * self.profile) + self.margin
+        return np.flatnonzero(np.fmin.reduce(self.sign * values, axis=1) <= furthest)
 
     def reach(self, values: Array) -> Reach:
-        values, units, fewest = (
-            only_finite(values),
-            np.ones(len(values)),
-            np.full(len(values), 2.0 - self.shared),
-        )
-        floors = np.broadcast_to(self.profile, values.shape)
-        if not self.shared:
-            if self.profile.any():
-                slopes = _lowest_slopes(values, self.profile)
-                floors, units = np.outer(slopes, self.profile), np.abs(slopes)
-                # Any two cells lie on a line, and many lie near a level one.
-                steep = units * self.profile.std() > 5 * self.tolerance
-                fewest = np.where(steep, max(3, 0.03 * values.shape[1]), np.inf)
-            floors = floors + np.fmin.reduce(values - floors, axis=1, keepdims=True)
+        values, units = only_finite(values), np.ones(len(values))
+        floors, fewest = np.broadcast_to(self.profile, values.shape), np.ones(len(values))
+        if self.profile.any() and not self.shared:
+            # Any two cells lie on a line, and rounding puts some more near it.
+            by_rounding = self.tolerance / np.fmax(spreads(values), self.tolerance)
+            fewest = np.rint(max(3, 0.03 * values.shape[1]) + by_rounding * values.shape[1])
+            slopes, floors = _floor_lines(values, self.profile, self.tolerance)
+            units = np.abs(slopes)
+        elif not self.shared:
+            floors, fewest = floors + np.fmin.reduce(values, axis=1, keepdims=True), 2 * fewest
         above = self.sign * (values - floors)
         cells = np.abs(above) <= self.tolerance
         cells &= (cells.sum(axis=1) >= fewest)[:, None]
@@ -100,14 +105,38 @@ def with_margin(limit: Limit, measured: Array, corrected: Array) -> Limit:
     return replace(limit, margin=margin, clearance=clearance)
 
 
-def _lowest_slopes(values: Array, profile: Array) -> Array:
-    """Of the line that each row's cells, plotted against ``profile``, rest on at its middle."""
-    left, right = np.array_split(np.argsort(profile), 2)
-    cells, rows = np.where(np.isnan(values), np.inf, values), np.arange(len(values))[:, None]
-    pivot = left[cells[:, left].argmin(axis=1)][:, None]
+def _floor_lines(values: Array, profile: Array, tolerance: float) -> tuple[Array, Array]:
+    """The slope and values of the line that holds most of each row's cells, plotted against ``profile``."""
+    best_slopes, best_lines, most = np.ones(len(values)), np.full(values.shape, np.nan), np.zeros(len(values))
     with np.errstate(divide="ignore", invalid="ignore"):
-        for side in right, left, right, left, right, left:
-            rises = (cells[:, side] - cells[rows, pivot]) / np.abs(profile[side] - profile[pivot])
-            pivot, last = side[rises.argmin(axis=1)][:, None], pivot
+        for slopes, intercepts in _likely_lines(values, profile):
+            lines = intercepts[:, None] + np.outer(slopes, profile)
+            # Many cells lie near a level line by chance.
+            steep = np.abs(slopes) * profile.std() > 3 * tolerance
+            n_on = (np.abs(values - lines) <= tolerance).sum(axis=1) * steep
+            better = n_on > most
+            most[better], best_slopes[better], best_lines[better] = (
+                n_on[better],
+                slopes[better],
+                lines[better],
+            )
+    return best_slopes, best_lines
+
+
+def _likely_lines(values: Array, profile: Array) -> Iterator[tuple[Array, Array]]:
+    """The line that the cells rest on. Some may lie under an imputed floor: then the next, or the median."""
+    left, right = np.array_split(np.argsort(profile), 2)
+    cells, rows = np.where(np.isnan(values), np.inf, values), np.arange(len(values))
+    for _ in range(_LINES_TRIED):
+        pivot = left[cells[:, left].argmin(axis=1)]
+        for side in right, left, right, left:
+            rises = (cells[:, side] - cells[rows, pivot, None]) / np.abs(profile[side] - profile[pivot, None])
+            pivot, last = side[rises.argmin(axis=1)], pivot
         slopes = (cells[rows, pivot] - cells[rows, last]) / (profile[pivot] - profile[last])
-    return np.where(np.isfinite(slopes), slopes, 0)[:, 0]
+        yield slopes, cells[rows, pivot] - slopes * profile[pivot]
+        cells[rows, pivot] = cells[rows, last] = np.inf
+    left = left[: len(right)]
+    slopes = median(
+        only_finite((values[:, right] - values[:, left]) / (profile[right] - profile[left])), axis=1
+    )
+    yield slopes, median(values - np.outer(slopes, profile), axis=1)

@@ -44,18 +44,13 @@ def log_base(sample: Array) -> float | None:
         return None
     cells = _some_cells(sample)
     small = cells[(cells > 0) & (cells < 1.7)]
-    if (
-        len(small) < 20
-        or cells.min() < 0
-        or cells.min() > 1
-        or np.ptp(cells[cells < 1.7]) < 0.1
-        or (cells % 1 == 0).all()
-    ):
+    if len(small) < 20 or cells.min() < 0 or (cells % 1 == 0).all():
         return None
-    restored = {base: base**small for base in (2.0, np.e, 10.0)}
-    return next(
-        (base for base, each in restored.items() if (np.abs(each / np.rint(each) - 1) < 0.005).all()), None
-    )
+    for base in 2.0, np.e, 10.0:
+        restored = np.rint(base**small)
+        if restored.min() == 2 and (np.abs(base**small / restored - 1) < 0.005).all():
+            return base
+    return None
 
 
 def _some_cells(sample: Array) -> Array:
