@@ -99,7 +99,8 @@ class Workers:
     def threads(self) -> dict[str, int]:
         if time.monotonic() - self._asked_at > _STALE_SECONDS:
             self._threads, self._asked_at = self._client.nthreads(), time.monotonic()
-            self._ever_seen = self._ever_seen or bool(self._threads)
+            if self._threads:
+                self._ever_seen, self._empty_since, self._told, self._trouble = True, None, False, None
         return self._threads
 
     def n_threads(self) -> int:
@@ -129,7 +130,6 @@ class Workers:
     def watch(self) -> None:
         """Call while waiting for tasks, which Dask would let wait for ever on a cluster with no workers."""
         if self.threads():
-            self._empty_since, self._told, self._trouble = None, False, None
             self._watch_memory()
             return
         now = time.monotonic()
@@ -142,10 +142,8 @@ class Workers:
         if self._workers_requested():
             self._requested_at = now
         patience = dask.config.get("dbicl.worker-timeout", None)
-        unaided = now - max(self._empty_since, self._requested_at)
-        if (waited if patience else unaided) > _seconds(
-            patience or ("10 minutes" if self._ever_seen else 30)
-        ):
+        counted = waited if patience else min(waited, now - self._requested_at)
+        if counted > _seconds(patience or ("10 minutes" if self._ever_seen else "30 s")):
             cure = self._trouble or "Start some, or set DASK_DBICL__WORKER_TIMEOUT=1h to wait longer."
             raise InputError(f"The cluster at {address} has had no workers for {waited:.0f} s. {cure}")
 

@@ -3,7 +3,7 @@ jobqueue:
   slurm:
     queue: null # the SLURM partition
     account: null
-    walltime: "04:00:00" # a worker that reaches it is replaced
+    walltime: "04:00:00" # a worker leaves shortly before it, and is replaced
     interface: null # the fast network, such as ib0
     local-directory: null # a node's own disk, for what spills; the default is its temporary folder
     log-directory: dbicl-logs

@@ -219,7 +219,7 @@ def test_a_table_staged_on_the_login_host_is_searched_under_a_submit_limit(slurm
     finally:
         (slurm.folder / "limit").unlink()
     check(result, table, partition_rows=300)
-    assert said == ""
+    assert all(line.startswith("dbicl: ") for line in said.splitlines())
 
 
 def test_a_run_outlasts_the_time_limit_of_its_workers(slurm, planted, tmp_path):

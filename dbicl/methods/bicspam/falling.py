@@ -170,9 +170,8 @@ class FallingSupport:
         steps = STEPS_IN_BLOCKS * int(np.clip(math.prod(self.prepared.shape) // 10**6, 1, MOST_EFFORT))
         for support in self._supports(first, FALL_IN_BLOCKS):
             blocks = self._blocks(width, support)
-            if not _mostly_finished(
-                self._mine(blocks, support, self._min_cols(support, len(blocks[0])), steps)
-            ):
+            turns = self._mine(blocks, support, self._min_cols(support, len(blocks[0])), steps)
+            if not _mostly_finished(turns):
                 break
         return support
 
@@ -215,10 +214,8 @@ class FallingSupport:
             for support, steps in ((support, plan.steps) for plan in plans for support in plan.supports):
                 share, min_cols = support / shape[0], self._min_cols(support, shape[1], shape)
                 for levels in self.alphabets:
-                    turn = self._take_turns(
-                        share, partial(self._exact_turn, levels, support, min_cols, steps)
-                    )
-                    if not turn.complete:
+                    take_turn = partial(self._exact_turn, levels, support, min_cols, steps)
+                    if not self._take_turns(share, take_turn).complete:
                         return
                 self.facts |= {"rows_mined": shape[0], "exact_support": support}
                 self.facts["lowest_support_on_all"] = min(share, self.facts.get("lowest_support_on_all", 1))

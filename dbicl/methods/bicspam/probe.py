@@ -25,6 +25,7 @@ STEPS_FOR_TRIPLES = 4 * 10**8
 MOST_UNKEPT_COLS = 40
 """Each task indexes so narrow a block for itself, which is quicker than the rounds that would share it."""
 GROWTH = 4
+"""Support falls gently, so a search seldom takes more than this many times the steps of the last."""
 
 
 class Probed(NamedTuple):
@@ -113,7 +114,6 @@ class Probe:
     def mine(self, blocks: list[Array], min_rows: int, min_cols: int, steps: int) -> Probed:
         """Exact within each block, for the first columns that keep within both their quotas."""
         engine, quota = self.levels.engine, steps // sum(map(len, blocks))
-        # Support falls gently, so the last search tells what this one will take.
         n_tasks = shares(engine, len(blocks), min(steps, GROWTH * self._steps))
         is_narrow = len(blocks[0]) <= MOST_UNKEPT_COLS and len(blocks[0]) < self.shape[1]
         sources = [(self.masked.held[0], cols) for cols in blocks] if is_narrow else self._indexed(blocks)

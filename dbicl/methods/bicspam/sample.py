@@ -1,4 +1,4 @@
-"""The rows on which support falls: all of them, or a random sample, in one place."""
+"""The rows on which support falls first: all of them, or a random sample, in one place."""
 
 from dataclasses import replace
 from typing import NamedTuple
