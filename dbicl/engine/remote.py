@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import sys
 import warnings
 import weakref
 from collections.abc import Callable, Sequence
@@ -27,6 +26,7 @@ from dbicl.model.errors import InputError
 
 TASK_SECONDS = 0.1
 """A task costs the client and the scheduler about a hundredth of this."""
+FEW_WORKERS = 4
 
 _POLL_SECONDS = 0.5
 _UNFINISHED = {"waiting", "queued", "no-worker", "processing"}
@@ -51,9 +51,13 @@ class ClusterRunner:
     def capacity(self) -> Capacity:
         return self.workers.capacity()
 
-    def threads_worth(self, seconds: float) -> int:
-        """A few workers hardly load the scheduler, so they get shorter tasks than many do."""
-        return max(1, int(min(max(seconds / TASK_SECONDS, min(10 * seconds / TASK_SECONDS, 4)), sys.maxsize)))
+    def threads_worth(self, n_jobs: int, seconds: float | None) -> int:
+        """A task costs the scheduler time, and a job that is cut up is copied to other workers."""
+        if seconds is None:
+            return self.n_threads if n_jobs < self.n_threads else 1
+        # A few workers hardly load the scheduler, so they may have tasks a tenth as long.
+        n_tasks = seconds / TASK_SECONDS
+        return max(1, int(n_tasks), min(int(10 * n_tasks), FEW_WORKERS))
 
     def close(self) -> None:
         """Frees the workers, though a traceback may keep the futures alive, as it does in Jupyter."""

@@ -81,12 +81,12 @@ class Engine:
         """How many tasks can run at once. It may set how work is batched, never what the answer is."""
         return self.runner.n_threads
 
-    def shares(self, n_jobs: int, least: int = 1, seconds: float = math.inf) -> int:
+    def shares(self, n_jobs: int, least: int = 1, seconds: float | None = None) -> int:
         """Into how many tasks to cut each of some equal jobs: the fewest that keep the threads busy.
 
         ``seconds`` is a guess at the work of them all, so that little work is not spread thin.
         """
-        n_threads = min(self.n_threads, MOST_SHARES * n_jobs, self.runner.threads_worth(seconds))
+        n_threads = min(self.n_threads, MOST_SHARES * n_jobs, self.runner.threads_worth(n_jobs, seconds))
         n_waves = math.ceil(max(1, least) * n_jobs / n_threads)
         while n_waves * n_threads // n_jobs * n_jobs < BUSY_SHARE * n_waves * n_threads:
             n_waves += 1

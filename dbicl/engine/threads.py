@@ -1,7 +1,6 @@
 """Runs tasks on this process's threads. A round costs microseconds, so small searches stay quick."""
 
 import os
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -72,9 +71,9 @@ class ThreadRunner:
 
         return Capacity(1, self.n_threads, MEMORY_LIMIT)
 
-    def threads_worth(self, seconds: float) -> int:
+    def threads_worth(self, n_jobs: int, seconds: float | None) -> int:
         """A task costs next to nothing here."""
-        return sys.maxsize
+        return self.n_threads
 
     def fits(self, n_bytes: int) -> bool:
         return (not self._limit and n_bytes <= _SURE_MEMORY) or n_bytes <= self.capacity().memory_limit

@@ -116,5 +116,6 @@ def test_jobs_are_cut_only_as_far_as_keeps_the_threads_busy(n_threads, n_jobs, l
 
 
 def test_little_work_is_not_spread_over_a_cluster(client, monkeypatch):
-    monkeypatch.setattr(Engine, "n_threads", 16)
+    monkeypatch.setattr("dbicl.engine.workers.Workers.n_threads", lambda self: 16)
+    assert [Engine(client).shares(n_jobs) for n_jobs in (4, 17)] == [4, 1]
     assert [Engine(client).shares(1, seconds=seconds) for seconds in (0.001, 0.1, 100)] == [1, 4, 16]
