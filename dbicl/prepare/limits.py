@@ -9,7 +9,7 @@ import numpy as np
 from dbicl.model.arrays import Array
 from dbicl.prepare.bands import shift_of
 from dbicl.prepare.ranks import encode
-from dbicl.prepare.scales import mean, median, only_finite, spreads
+from dbicl.prepare.scales import mean, only_finite, spreads
 
 _OFTEN = 0.2
 """The share of its cells at the limit beyond which a row is near it."""
@@ -124,7 +124,7 @@ def _floor_lines(values: Array, profile: Array, tolerance: float) -> tuple[Array
 
 
 def _likely_lines(values: Array, profile: Array) -> Iterator[tuple[Array, Array]]:
-    """The line that the cells rest on. Some may lie under an imputed floor: then the next, or the median."""
+    """The line that the cells rest on. Some may lie under an imputed floor: then the next, or the densest."""
     left, right = np.array_split(np.argsort(profile), 2)
     cells, rows = np.where(np.isnan(values), np.inf, values), np.arange(len(values))
     for _ in range(_LINES_TRIED):
@@ -136,7 +136,12 @@ def _likely_lines(values: Array, profile: Array) -> Iterator[tuple[Array, Array]
         yield slopes, cells[rows, pivot] - slopes * profile[pivot]
         cells[rows, pivot] = cells[rows, last] = np.inf
     left = left[: len(right)]
-    slopes = median(
-        only_finite((values[:, right] - values[:, left]) / (profile[right] - profile[left])), axis=1
-    )
-    yield slopes, median(values - np.outer(slopes, profile), axis=1)
+    slopes = _densest((values[:, right] - values[:, left]) / (profile[right] - profile[left]), len(left) // 8)
+    yield slopes, _densest(values - np.outer(slopes, profile), len(left) // 2)
+
+
+def _densest(lines: Array, size: int) -> Array:
+    """Where ``size`` more of each line's values lie closest to one."""
+    ordered, size = np.sort(only_finite(lines), axis=1), max(1, size)
+    starts = np.nan_to_num(ordered[:, size:] - ordered[:, :-size], nan=np.inf).argmin(axis=1)
+    return np.asarray(ordered[np.arange(len(lines)), starts + size // 2])
