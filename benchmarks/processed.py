@@ -200,6 +200,7 @@ PROCESSED: dict[str, Kind] = {
     "square roots of counts": after(counts, np.sqrt),
     "voom, rows centred, 2 decimals": after(counts, voom, centred, partial(np.round, decimals=2)),
     "proteins, a low quantile imputed, rows z-scored": after(imputed(low_quantile), row_z_scores),
+    "arrays with offsets, rows z-scored": after(arrays, row_z_scores),
 }
 
 

@@ -9,7 +9,7 @@ from dbicl.prepare.censoring import Censoring, commonest_in_rows
 from dbicl.prepare.limits import Limit
 from dbicl.prepare.offsets import Curves
 from dbicl.prepare.ranks import digests
-from dbicl.prepare.scales import Scale, mean, shift, spreads, to_additive
+from dbicl.prepare.scales import Scale, mean, only_finite, shift, spreads, to_additive
 
 _TRUSTED_ERRORS = 3.0
 
@@ -29,6 +29,8 @@ class Correction:
     """Columns that hold one value throughout."""
     copies: tuple[tuple[int, int], ...] = ()
     """Each column that repeats an earlier one, and that one."""
+    standardised: bool = False
+    """Whether the rows arrive scaled to one SD, which gives each its own multiple of the offsets."""
 
     @property
     def changes_anything(self) -> bool:
@@ -91,6 +93,12 @@ class Correction:
 
     def _effects(self, measured: Array) -> Array:
         assert self.curves is not None
+        if self.standardised:
+            cells = np.where(self.censored(measured), np.nan, only_finite(measured))
+            offsets = np.where(np.isnan(cells), np.nan, self.curves.offsets)
+            offsets -= mean(offsets, axis=1)[:, None]
+            multiples = np.nansum(offsets * cells, axis=1) / np.maximum(np.nansum(offsets**2, axis=1), 1e-30)
+            return np.outer(np.clip(multiples, 0, 1 / self.curves.offsets.std()), self.curves.offsets)
         return self.curves.offsets if self.curves.knots is None else self.curves.at(self._levels(measured))
 
     def _levels(self, measured: Array) -> Array:

@@ -14,6 +14,7 @@ from dbicl.prepare.limits import with_margin
 from dbicl.prepare.offsets import ENOUGH_ROWS, Curves, fit_curves, fit_flat_rows, log_size_factors
 from dbicl.prepare.ranks import encode, rows_of
 from dbicl.prepare.scales import (
+    are_z_scores,
     judge_scale,
     log_base,
     mean,
@@ -74,6 +75,8 @@ def _for_measurements(correction: Correction, sample: Array, ranks: Ranks, force
         ranks = encode(rows)
     if len(rows) and (forced or _out_of_line(rows, ranks)):
         correction = _with_curves(correction, rows, forced, has_offsets(ranks))
+        if correction.curves is not None and correction.curves.knots is None and not forced:
+            correction = replace(correction, standardised=are_z_scores(sample))
     limits = censoring.limits
     if limits and step is None:
         measured = rows_to_fit(measured)

@@ -49,6 +49,11 @@ class Limit:
     clearance: float = 0.0
     """In a dim row, values that are nearer than this tell only how sensitive their samples were."""
 
+    @property
+    def is_shaped(self) -> bool:
+        """Whether each row has a floor of its own, which differs between the columns."""
+        return bool(self.profile.any()) and not self.shared
+
     def is_needed(self, shifted: bool) -> bool:
         """Whether cells must be tied. A shape that no rows fade into was a coincidence."""
         level = np.fmax.reduce(self.profile) == np.fmin.reduce(self.profile)
@@ -64,7 +69,7 @@ class Limit:
     def reach(self, values: Array) -> Reach:
         values, units = only_finite(values), np.ones(len(values))
         floors, fewest = np.broadcast_to(self.profile, values.shape), np.ones(len(values))
-        if self.profile.any() and not self.shared:
+        if self.is_shaped:
             # Any two cells lie on a line, and rounding puts some more near it.
             by_rounding = self.tolerance / np.fmax(spreads(values), self.tolerance)
             fewest = np.rint(max(3, 0.03 * values.shape[1]) + by_rounding * values.shape[1])
@@ -85,7 +90,7 @@ def with_margin(limit: Limit, measured: Array, corrected: Array) -> Limit:
     n_reached, n_present = reached.sum(axis=1), (~np.isnan(measured)).sum(axis=1)
     near = (n_reached > _OFTEN * n_present) & (n_reached < n_present)
     seldom = (n_reached >= _OFTEN / 4 * n_present) & (n_reached < n_present)
-    seldom &= n_reached <= np.maximum(_OFTEN * n_present, 1 if limit.shared else 3)
+    seldom &= n_reached <= np.maximum(_OFTEN * n_present, 1 if limit.shared else 4)
     if near.mean() < _FEWEST_NEAR or not seldom.any():
         return limit
     # Genes that are switched off are as bright as any other where they are on.
@@ -93,7 +98,7 @@ def with_margin(limit: Limit, measured: Array, corrected: Array) -> Limit:
     if limit.shared and len(never) and np.median(heights[near]) > np.quantile(never, 0.1):
         return limit
     views = (np.where(reached[near], fill, limit.sign * corrected[near]) for fill in (np.nan, -np.inf))
-    if all(shift_of(encode(each)) < _UNEVEN for each in views):
+    if not limit.is_shaped and all(shift_of(encode(each)) < _UNEVEN for each in views):
         return limit
     # A single read counts for most in the shallowest sample, where two or three still mean nothing.
     above = limit.sign * (measured[near] - floors[near]) / np.maximum(units[near, None], 1e-30)

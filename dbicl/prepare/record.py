@@ -45,6 +45,7 @@ def _facts(correction: Correction) -> dict[str, Any]:
     facts: dict[str, Any] = {
         "log_base": correction.logged,
         "step": correction.step,
+        "standardised": correction.standardised,
         "constant_samples": list(correction.constant),
         "repeated_samples": [list(pair) for pair in correction.copies],
         "limits": [vars(each) | {"profile": _listed(each.profile)} for each in limits],
@@ -78,6 +79,7 @@ def correction_of(facts: Mapping[str, Any]) -> Correction:
         facts.get("log_base"),
         tuple(facts.get("constant_samples", ())),
         tuple(map(tuple, facts.get("repeated_samples", ()))),
+        facts.get("standardised", False),
     )
 
 

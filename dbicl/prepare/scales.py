@@ -38,6 +38,12 @@ def judge_scale(sample: Array) -> tuple[Scale, bool]:
     return "multiplicative" if long_tail else "additive", False
 
 
+def are_z_scores(rows: Array) -> bool:
+    few = some_rows(rows, 64)
+    sizes = np.sqrt(mean(few**2, axis=1))
+    return bool(np.mean((np.abs(mean(few, axis=1)) < 0.02) & (np.abs(sizes - 0.95) < 0.1)) > 0.9)
+
+
 def log_base(sample: Array) -> float | None:
     """The base, if the values are log(1 + count). Small counts tell, even after rounding in a file."""
     if (sample[:64] < 0).any():
