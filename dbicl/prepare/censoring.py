@@ -104,7 +104,7 @@ def _imputed(sample: Array, modes: Array, below: Array) -> Array | None:
         shared = cells.T @ cells
         sizes = shared.diagonal().copy()
         np.fill_diagonal(shared, 0)
-        modes[columns[(shared > 0.55 * sizes).any(axis=0)]] = np.nan
+        modes[columns[((shared > 0.55 * sizes) | (shared > 0.8 * sizes[:, None])).any(axis=0)]] = np.nan
     return None if np.isnan(modes).all() else modes
 
 
@@ -113,13 +113,17 @@ def _own_floors(sample: Array) -> tuple[Limit, ...]:
     few = some_rows(sample, 400)[:, :_COLUMNS_TRIED]
     least, fewest = np.fmin.reduce(few, axis=1), max(4, 0.15 * few.shape[1])
     slight, tried = 1e-6 * float(np.median(np.fmax.reduce(few, axis=1) - least)), []
-    if ((few <= least[:, None] + slight).sum(axis=1) >= fewest).any():
-        tried.append(Limit(1, np.zeros(sample.shape[1]), shared=False, tolerance=slight))
+    lowest = few <= least[:, None] + slight
+    if (lowest.sum(axis=1) >= fewest).any():
+        exact = np.array_equal(lowest, few == least[:, None])
+        tried.append(Limit(1, np.zeros(sample.shape[1]), shared=False, tolerance=0.0 if exact else slight))
     tried += _recurring_shapes(sample, slight)
     best, most = None, 0
     for limit in tried:
         cells = replace(limit, profile=limit.profile[:_COLUMNS_TRIED]).reach(few).cells
         counts = cells.sum(axis=1)
+        if limit.is_shaped and np.sum(counts >= 3 + 0.5 * (few.shape[1] - 3)) < FEWEST_CELLS:
+            continue
         cells = cells[(counts >= fewest) & (counts < few.shape[1])]
         if len(cells) >= max(3, 0.01 * len(few)) and cells.sum() > most:
             # A bicluster's rows are on their floors in the same columns, and faint rows are not.
@@ -157,18 +161,21 @@ def _recurring_shapes(sample: Array, slight: float) -> list[Limit]:
         rows = sample[(angles[triple] >= angle) & (angles[triple] <= angle + width)][:64]
         if len(rows) >= FEWEST_CELLS:
             low, high = triple + np.argsort([0, 1, np.tan(angle)])[[0, -1]]
-            limits.append(_shape_of(rows - rows[:, [low]], rows[:, high] - rows[:, low], rounding))
+            limits += _shape_of(rows - rows[:, [low]], rows[:, high] - rows[:, low], rounding)
     return limits
 
 
-def _shape_of(rises: Array, spans: Array, rounding: float) -> Limit:
+def _shape_of(rises: Array, spans: Array, rounding: float) -> list[Limit]:
     """From rows that are on one floor in two columns: how they rise from one, and how far to the other."""
     span = float(np.median(spans))
     shapes = rises / spans[:, None] * span
     blur = 3 * rounding * (1 + np.median(spreads(shapes)) / max(abs(span), rounding))
     # Most of these rows are on the floor in most columns. Those that are most often so show it in the rest.
     close = np.array([(np.abs(shapes - row) <= blur).sum(axis=0) for row in shapes])
+    # Rows that met in three columns by chance do not go on to agree in the others.
+    if np.sum(close.max(axis=0) < max(3, len(shapes) / 5)) > (shapes.shape[1] - 3) / 3:
+        return []
     best = np.argsort(-close.sum(axis=1))[: max(3, len(shapes) // 4)]
     shapes = np.where(close[best] >= np.minimum(2, close[best].max(axis=0)), shapes[best], np.nan)
     profile = median(np.where(shapes <= np.fmin.reduce(shapes, axis=0) + blur, shapes, np.nan), axis=0)
-    return Limit(1, profile.astype(float), shared=False, tolerance=float(blur))
+    return [Limit(1, profile.astype(float), shared=False, tolerance=float(blur))]

@@ -57,7 +57,7 @@ class Limit:
     def is_needed(self, shifted: bool) -> bool:
         """Whether cells must be tied. A shape that no rows fade into was a coincidence."""
         level = np.fmax.reduce(self.profile) == np.fmin.reduce(self.profile)
-        return bool(self.margin or ((shifted or not level) if self.shared else level))
+        return bool(self.margin or ((shifted or not level) if self.shared else level and self.tolerance))
 
     def within_reach(self, values: Array) -> Array:
         """The places of the rows that may be dim or at the limit."""

@@ -35,6 +35,13 @@ def test_genes_that_are_off_in_some_tissues_keep_their_values_where_they_are_on(
     assert np.array_equal(values_of(prepared_from(values)), values)
 
 
+@pytest.mark.parametrize("decimals", [1, 2, 12])
+def test_plain_noise_has_no_floor(decimals):
+    for seed, shape in enumerate([(50, 6), (100, 20), (300, 12), (600, 60)] * 3):
+        values = np.random.default_rng(seed).normal(size=shape).round(decimals)
+        assert prepared_from(values).record["summary"] == UNTOUCHED
+
+
 def test_imputed_means_become_missing_again():
     holed = processed("proteins with missing cells", SHAPE, 0)
     filled = np.where(np.isnan(holed), np.nanmean(holed, axis=0), holed)
