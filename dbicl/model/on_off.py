@@ -12,6 +12,7 @@ _RARITY_COST = 2 / 3
 state is lost in the halving of the common one. Below 0.73 a Gaussian is cut in the middle."""
 _OWN_VARIANCE = 0.4
 """How far each state has a variance of its own: "off" is often a floor, and "on" a wide range."""
+_FEWEST_TO_TRIM = 20
 
 
 class TwoStates(NamedTuple):
@@ -26,6 +27,16 @@ class TwoStates(NamedTuple):
 def two_states(activity: Array) -> TwoStates:
     """The cut that best fits two Gaussians of unequal weight. NaN is skipped."""
     values = np.sort(activity[np.isfinite(activity)]).astype(np.float64)
+    if len(values) >= _FEWEST_TO_TRIM:
+        # One extreme sample must not become the state, where a group lies behind it.
+        trimmed = _best_cut(np.clip(values, values[1], values[-2]))
+        if trimmed.gain > 0:
+            return trimmed
+    return _best_cut(values)
+
+
+def _best_cut(values: Array) -> TwoStates:
+    """``values`` rise."""
     n = len(values)
     if n < 2 or values[0] == values[-1]:
         return TwoStates(math.inf, 0.0, 0.0)
