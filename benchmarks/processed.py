@@ -152,6 +152,12 @@ def bends(random: Generator, signal: np.ndarray) -> np.ndarray:
     return np.log2(2 ** arrays(random, signal) + random.lognormal(4, 0.4, signal.shape[1]))
 
 
+def noisy_arrays(random: Generator, signal: np.ndarray) -> np.ndarray:
+    values = arrays(random, signal)
+    values[:, -3:] += random.normal(0, 1.5, (len(values), 3))
+    return values
+
+
 def unequal_spread(random: Generator, signal: np.ndarray) -> np.ndarray:
     return 3 * signal + random.normal(0, random.lognormal(0, 0.5, signal.shape[1]), signal.shape)
 
@@ -201,6 +207,7 @@ PROCESSED: dict[str, Kind] = {
     "voom, rows centred, 2 decimals": after(counts, voom, centred, partial(np.round, decimals=2)),
     "proteins, a low quantile imputed, rows z-scored": after(imputed(low_quantile), row_z_scores),
     "arrays with offsets, rows z-scored": after(arrays, row_z_scores),
+    "three noisy arrays": noisy_arrays,
 }
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from dbicl.kernels.jit import helper, kernel
+from dbicl.kernels.ranking import BAND_OF_PLACE
 from dbicl.model.arrays import Array
 
 
@@ -78,11 +79,11 @@ def column_bias(
     total = np.zeros(len(rows))
     for index in range(len(rows)):
         row = rows[index]
-        scale = bias.shape[2] / max(present[row], 1)
+        scale = len(BAND_OF_PLACE) / max(present[row], 1)
         for column in cols:
             code = codes[row, column]
             if code < present[row]:
-                total[index] += bias[modality[row], column, int((code + 0.5) * scale)]
+                total[index] += bias[modality[row], column, BAND_OF_PLACE[int((code + 0.5) * scale)]]
     return total
 
 

@@ -5,6 +5,11 @@ import numpy as np
 from dbicl.kernels.jit import kernel
 from dbicl.model.arrays import Array
 
+_EDGES = np.array([2, 4, 8, 16, 32, 48, 64, 80, 96, 112, 120, 124, 126])
+BAND_OF_PLACE = np.searchsorted(_EDGES, np.arange(128), side="right")
+"""Bands are eighths of a row's ranks, and narrow towards both ends, where a noisy sample's cells gather."""
+N_BANDS = len(_EDGES) + 1
+
 
 @kernel
 def encode_sorted(
@@ -51,17 +56,16 @@ def digest_rows(words: Array, digests: Array) -> None:
 
 @kernel
 def tally_bands(codes: Array, present: Array, tied_pairs: Array, modality: Array, tally: Array) -> None:
-    """Add one to ``tally[modality, column, band]`` for each cell, where bands divide a row's ranks evenly.
+    """Add one to ``tally[modality, column, band]`` for each cell, by its rank in its row.
 
     A row whose cells are all tied says nothing about its columns, and is left out.
     """
-    n_bands = tally.shape[2]
     for row in range(len(codes)):
         n_present = present[row]
         if 2 * tied_pairs[row] == n_present * (n_present - 1):
             continue
-        counts, scale = tally[modality[row]], n_bands / n_present
+        counts, scale = tally[modality[row]], len(BAND_OF_PLACE) / n_present
         for column in range(codes.shape[1]):
             code = codes[row, column]
             if code < n_present:
-                counts[column, int((code + 0.5) * scale)] += 1
+                counts[column, BAND_OF_PLACE[int((code + 0.5) * scale)]] += 1

@@ -4,13 +4,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from dbicl.kernels.ranking import tally_bands
+from dbicl.kernels.ranking import BAND_OF_PLACE, N_BANDS, tally_bands
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.offsets import FEWEST_FLAT, leading_axis
 from dbicl.prepare.ranks import rows_of
 
-N_BANDS = 8
 _FOLLOWS = 0.7
 """The rank correlation with a common order from which a row responds."""
 _PROBIT_GRID = np.linspace(-4, 4, 161)
@@ -66,7 +65,7 @@ def has_offsets(ranks: Ranks) -> bool:
     if len(tally) < 2:
         return False
     totals = tally.sum(axis=1, keepdims=True)
-    below = tally.cumsum(axis=1)[:, [0, N_BANDS // 2 - 1, N_BANDS - 2]]
+    below = tally.cumsum(axis=1)[:, BAND_OF_PLACE[[15, 63, 111]]]
     overall = below.sum(axis=0) / totals.sum()
     usable = (overall > 0.02) & (overall < 0.98)
     if not usable.any():

@@ -32,9 +32,7 @@ def find_censoring(sample: Array, coarse: bool) -> Censoring:
     limits, imputed = _recurring(sample) if (probe[:, 1:] == probe[:, :-1]).any() else Censoring()
     if coarse:
         return Censoring(tuple(each for each in limits if np.ptp(each.profile) == 0))
-    if not any(each.sign > 0 for each in limits):
-        limits += _own_floors(sample)
-    return Censoring(limits, imputed)
+    return Censoring(limits or _own_floors(sample), imputed)
 
 
 def _recurring(sample: Array) -> Censoring:

@@ -81,6 +81,11 @@ def _for_measurements(correction: Correction, sample: Array, ranks: Ranks, force
     if limits and step is None:
         measured = rows_to_fit(measured)
         limits = tuple(with_margin(each, measured, correction.without_effects(measured)) for each in limits)
+        if any(each.margin for each in limits) and _is_cohort(rows, correction):
+            # Dim rows have biology too, so only the very dimmest lose their order.
+            limits = tuple(
+                replace(each, margin=each.margin / 2, clearance=each.margin / 2) for each in limits
+            )
     limits = tuple(each for each in limits if each.is_needed(shifted=correction.curves is not None))
     return replace(correction, censoring=censoring._replace(limits=limits))
 
@@ -119,6 +124,13 @@ def _with_curves(correction: Correction, rows: Array, forced: bool, large: bool)
             if tried[-1][0] < _NEGLIGIBLE:
                 return corrected
     return min(tried, key=lambda each: each[0])[1] if tried else correction
+
+
+def _is_cohort(rows: Array, correction: Correction) -> bool:
+    """Whether there is no background of flat rows."""
+    additive = to_additive(some_rows(rows, 600), correction.scale)
+    additive = additive[np.isfinite(additive).sum(axis=1) > 1]
+    return len(additive) > 0 and not fit_flat_rows(additive, _how_rows_differ(additive)[0]).flat_share
 
 
 def _out_of_line(rows: Array, ranks: Ranks) -> bool:

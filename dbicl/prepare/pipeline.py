@@ -16,7 +16,7 @@ from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, MODALITY
 from dbicl.model.options import FEWEST_COLS
 from dbicl.model.ranks import Ranks
-from dbicl.prepare.bands import N_BANDS, band_bias, count_bands, without_responders
+from dbicl.prepare.bands import band_bias, count_bands, without_responders
 from dbicl.prepare.batches import batches_of
 from dbicl.prepare.censoring import share_with_gaps
 from dbicl.prepare.copies import is_drawn
@@ -151,7 +151,7 @@ def prepare(
 def _bias(ranks: Partitions[Ranks], tally: Array, sampled: Array) -> Array:
     """From all rows, unless many of them respond alike: a response must not explain itself away."""
     bias = band_bias(tally)
-    marked = np.flatnonzero(np.abs(bias).sum(axis=(1, 2)) > _SLIGHT_BIAS * N_BANDS * tally.shape[1])
+    marked = np.flatnonzero(np.abs(bias).mean(axis=(1, 2)) > _SLIGHT_BIAS)
     if len(marked):
         sample = stack(ranks.gather(_sampled_ranks, sampled))
         for number in marked:

@@ -49,9 +49,9 @@ def test_a_missing_cell_is_no_evidence():
 def test_column_bias_sums_each_cells_band(width):
     values, random = messy(6, width), np.random.default_rng(1)
     ranks = encode(values, 0, np.arange(6, dtype=np.int32) % 2)
-    bias, cols = random.normal(size=(2, width, 8)).astype(np.float32), np.array([width - 1, 0, 7, 30])
+    bias, cols = random.normal(size=(2, width, 14)).astype(np.float32), np.array([width - 1, 0, 7, 30])
     expected = [
-        sum(bias[index % 2, column, band_of(row, column, 8)] for column in cols if np.isfinite(row[column]))
+        sum(bias[index % 2, column, band_of(row, column)] for column in cols if np.isfinite(row[column]))
         for index, row in enumerate(values)
     ]
     found = column_bias(ranks.codes, ranks.present, ranks.modality, np.arange(6), cols, bias)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from dbicl.prepare.bands import N_BANDS, count_bands
+from dbicl.kernels.ranking import N_BANDS
+from dbicl.prepare.bands import count_bands
 from dbicl.prepare.ranks import encode
 from tests.naive.orders import band_of, messy, ranks_of
 
@@ -43,8 +44,6 @@ def test_bands_are_counted_by_modality(width):
     expected = np.zeros((2, width, N_BANDS), int)
     for row, number in zip(values, modality, strict=True):
         if len(set(row[np.isfinite(row)])) > 1:
-            ranks = np.array(ranks_of(row))
-            present = np.flatnonzero(ranks >= 0)
-            expected[number, present, ((ranks[present] + 0.5) * (N_BANDS / len(present))).astype(int)] += 1
+            for column in np.flatnonzero(np.isfinite(row)):
+                expected[number, column, band_of(row, column)] += 1
     assert np.array_equal(count_bands(encode(values, 0, modality), 2), expected)
-    assert expected[0, 0, band_of(values[0], 0, N_BANDS)] > 0
