@@ -208,6 +208,8 @@ PROCESSED: dict[str, Kind] = {
     "proteins, a low quantile imputed, rows z-scored": after(imputed(low_quantile), row_z_scores),
     "arrays with offsets, rows z-scored": after(arrays, row_z_scores),
     "three noisy arrays": noisy_arrays,
+    "Ct, rows centred": after(cycles, centred),
+    "ΔCt, rows centred": after(cycles, lambda values: values - np.median(values, axis=0), centred),
 }
 
 

@@ -32,7 +32,7 @@ def find_censoring(sample: Array, coarse: bool) -> Censoring:
     limits, imputed = _recurring(sample) if (probe[:, 1:] == probe[:, :-1]).any() else Censoring()
     if coarse:
         return Censoring(tuple(each for each in limits if np.ptp(each.profile) == 0))
-    return Censoring(limits or _own_floors(sample), imputed)
+    return Censoring(limits or _own_limit(sample), imputed)
 
 
 def _recurring(sample: Array) -> Censoring:
@@ -106,29 +106,35 @@ def _imputed(sample: Array, modes: Array, below: Array) -> Array | None:
     return None if np.isnan(modes).all() else modes
 
 
-def _own_floors(sample: Array) -> tuple[Limit, ...]:
-    """Rows that were centred or scaled one by one no longer share a floor, but still share its shape."""
+def _own_limit(sample: Array) -> tuple[Limit, ...]:
+    """Rows that were centred or scaled one by one no longer share a limit, but still share its shape."""
     few = some_rows(sample, 400)[:, :_COLUMNS_TRIED]
-    least, fewest = np.fmin.reduce(few, axis=1), max(4, 0.15 * few.shape[1])
-    slight, tried = 1e-6 * float(np.median(np.fmax.reduce(few, axis=1) - least)), []
-    lowest = few <= least[:, None] + slight
-    if (lowest.sum(axis=1) >= fewest).any():
-        exact = np.array_equal(lowest, few == least[:, None])
-        tried.append(Limit(1, np.zeros(sample.shape[1]), shared=False, tolerance=0.0 if exact else slight))
-    tried += _recurring_shapes(sample, slight)
-    best, most = None, 0
+    ends, fewest = (
+        np.array([np.fmin.reduce(few, axis=1), np.fmax.reduce(few, axis=1)]),
+        max(4, 0.15 * few.shape[1]),
+    )
+    slight = 1e-6 * float(median(np.diff(ends, axis=0), axis=1)[0])
+    tried = _recurring_shapes(sample, slight)
+    for sign, end in zip((1, -1), ends[..., None], strict=True):
+        near = np.abs(few - end) <= slight
+        if (near.sum(axis=1) >= fewest).any():
+            tolerance = 0.0 if np.array_equal(near, few == end) else slight
+            tried.append(Limit(sign, np.zeros(sample.shape[1]), shared=False, tolerance=tolerance))
+    best: tuple[Limit, ...] = ()
+    most = 0
     for limit in tried:
-        cells = replace(limit, profile=limit.profile[:_COLUMNS_TRIED]).reach(few).cells
-        counts = cells.sum(axis=1)
+        reach = replace(limit, profile=limit.profile[:_COLUMNS_TRIED]).reach(few)
+        counts = reach.cells.sum(axis=1)
+        rows = (counts >= fewest) & (counts < few.shape[1])
         if limit.is_shaped and np.sum(counts >= 3 + 0.5 * (few.shape[1] - 3)) < FEWEST_CELLS:
             continue
-        cells = cells[(counts >= fewest) & (counts < few.shape[1])]
-        if len(cells) >= max(3, 0.01 * len(few)) and cells.sum() > most:
+        if rows.sum() >= max(3, 0.01 * len(few)) and counts[rows].sum() > most:
             # A bicluster's rows are on their floors in the same columns, and faint rows are not.
-            shares = cells.mean(axis=0)
+            shares = reach.cells[rows].mean(axis=0)
             if np.mean(shares * (1 - shares)) > 0.4 * shares.mean() * (1 - shares.mean()):
-                best, most = limit, cells.sum()
-    return () if best is None else (best,)
+                is_cap = np.mean(reach.heights[rows] < 0) > 0.7
+                best, most = (replace(limit, sign=-1) if is_cap else limit,), counts[rows].sum()
+    return best
 
 
 def _recurring_shapes(sample: Array, slight: float) -> list[Limit]:

@@ -73,10 +73,13 @@ class Limit:
             # Any two cells lie on a line, and rounding puts some more near it.
             by_rounding = self.tolerance / np.fmax(spreads(values), self.tolerance)
             fewest = np.rint(max(3, 0.03 * values.shape[1]) + by_rounding * values.shape[1])
-            slopes, floors = _floor_lines(values, self.profile, self.tolerance)
-            units = np.abs(slopes)
+            slopes, floors = _floor_lines(self.sign * values, self.profile, self.tolerance)
+            floors, units = self.sign * floors, np.abs(slopes)
         elif not self.shared:
-            floors, fewest = floors + np.fmin.reduce(values, axis=1, keepdims=True), 2 * fewest
+            floors, fewest = (
+                floors + self.sign * np.fmin.reduce(self.sign * values, axis=1, keepdims=True),
+                2 * fewest,
+            )
         above = self.sign * (values - floors)
         cells = np.abs(above) <= self.tolerance
         cells &= (cells.sum(axis=1) >= fewest)[:, None]

@@ -22,8 +22,10 @@ def ranks_of(row):
     return [-1 if np.isnan(cell) else (2 * (row < cell).sum() + (row == cell).sum() - 1) // 2 for cell in row]
 
 
-def band_of(row, column, n_bands):
-    return int((ranks_of(row)[column] + 0.5) * (n_bands / np.isfinite(row).sum()))
+def band_of(row, column):
+    share = (ranks_of(row)[column] + 0.5) / np.isfinite(row).sum()
+    lower = [1 / 64, 1 / 32, 1 / 16, 1 / 8, 2 / 8, 3 / 8]
+    return sum(share >= edge for edge in [*lower, 1 / 2, *(1 - each for each in lower)])
 
 
 def pairs_along(cells, levels=None):
