@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from dbicl.kernels.jit import helper, kernel
-from dbicl.kernels.ranking import BAND_OF_PLACE
+from dbicl.kernels.ranking import BAND_OF_PLACE, PLACES
 from dbicl.model.arrays import Array
 
 
@@ -79,7 +79,7 @@ def column_bias(
     total = np.zeros(len(rows))
     for index in range(len(rows)):
         row = rows[index]
-        scale = len(BAND_OF_PLACE) / max(present[row], 1)
+        scale = PLACES / max(present[row], 1)
         for column in cols:
             code = codes[row, column]
             if code < present[row]:

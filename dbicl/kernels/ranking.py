@@ -9,6 +9,8 @@ _EDGES = np.array([2, 4, 8, 16, 32, 48, 64, 80, 96, 112, 120, 124, 126])
 BAND_OF_PLACE = np.searchsorted(_EDGES, np.arange(128), side="right")
 """Bands are eighths of a row's ranks, and narrow towards both ends, where a noisy sample's cells gather."""
 N_BANDS = len(_EDGES) + 1
+PLACES = len(BAND_OF_PLACE) + 1e-10
+"""A hair more, so that a rank on an edge is never rounded to below it."""
 
 
 @kernel
@@ -64,7 +66,7 @@ def tally_bands(codes: Array, present: Array, tied_pairs: Array, modality: Array
         n_present = present[row]
         if 2 * tied_pairs[row] == n_present * (n_present - 1):
             continue
-        counts, scale = tally[modality[row]], len(BAND_OF_PLACE) / n_present
+        counts, scale = tally[modality[row]], PLACES / n_present
         for column in range(codes.shape[1]):
             code = codes[row, column]
             if code < n_present:

@@ -57,17 +57,24 @@ class Batches(NamedTuple):
         """
         present = ~np.isnan(additive)
         inside = np.nan_to_num(additive - class_means(additive, self.classes)[:, self.classes])
-        patterns, pattern_of = np.unique(np.packbits(present, axis=1), axis=0, return_inverse=True)
-        inverses = np.empty((len(patterns), design.shape[1], design.shape[1]))
-        for inverse, cells in zip(inverses, np.unpackbits(patterns, axis=1, count=len(design)), strict=True):
-            terms = np.nan_to_num(self.within(np.where(cells[:, None], design, np.nan)))
-            inverse[:] = np.linalg.pinv(terms.T @ terms + 1e-9 * np.eye(len(inverse)), hermitian=True)
+        # The design's cross-products within batches, over the cells that each row has.
+        n_terms = design.shape[1]
+        sums = np.stack(
+            [class_means(np.where(present, term, np.nan), self.classes) for term in design.T], axis=2
+        )
+        sizes = present @ np.equal.outer(self.classes, np.arange(sums.shape[1])).astype(float)
+        sums = np.nan_to_num(sums) * np.sqrt(sizes)[..., None]
+        products = present @ (design[:, :, None] * design[:, None]).reshape(len(design), -1)
+        weights, axes = np.linalg.eigh(
+            products.reshape(-1, n_terms, n_terms) - sums.transpose(0, 2, 1) @ sums
+        )
         moments = inside @ design
-        slopes = np.einsum("rij,rj->ri", inverses[pattern_of.ravel()], moments)
+        along = np.einsum("rij,ri->rj", axes, moments) / np.where(weights > 1e-8, weights, np.inf)
+        slopes = np.einsum("rij,rj->ri", axes, along)
         fitted, explained = slopes @ design.T, np.maximum((slopes * moments).sum(axis=1), 0)
-        spare = np.maximum(present.sum(axis=1) - self.classes.max() - 1 - design.shape[1], 1)
+        spare = np.maximum(present.sum(axis=1) - self.classes.max() - 1 - n_terms, 1)
         noise = np.maximum((inside**2).sum(axis=1) - explained, 0) / spare
-        clear = explained > noise * (design.shape[1] - 1 + _CLEAR_EFFECT**2 * (1 + 10 / spare))
+        clear = explained > noise * (n_terms - 1 + _CLEAR_EFFECT**2 * (1 + 10 / spare))
         honest = np.sqrt(explained / np.maximum((fitted**2 * present).sum(axis=1), 1e-300))
         return fitted, fitted * np.where(clear, 1, np.minimum(honest, 1))[:, None]
 

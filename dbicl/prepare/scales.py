@@ -39,7 +39,7 @@ def judge_scale(sample: Array) -> tuple[Scale, bool]:
 
 
 def are_z_scores(rows: Array) -> bool:
-    few = some_rows(rows, 64)
+    few = some_rows(rows, 64).astype(float)
     sizes = np.sqrt(mean(few**2, axis=1))
     return bool(np.mean((np.abs(mean(few, axis=1)) < 0.02) & (np.abs(sizes - 0.95) < 0.1)) > 0.9)
 
