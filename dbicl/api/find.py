@@ -9,7 +9,7 @@ from dbicl.api.search import run_search
 from dbicl.io.matrix import open_matrix
 from dbicl.methods.find import search
 from dbicl.model.features import locate_features
-from dbicl.model.options import SearchOptions
+from dbicl.model.options import FEWEST_ROWS, SearchOptions, check_count
 from dbicl.prepare.options import Preparation
 from dbicl.result.biclusters import Biclusters
 
@@ -19,8 +19,9 @@ def find(
     *,
     min_rows: int | float | None = None,
     min_cols: int | None = None,
-    max_biclusters: int = 100,
+    max_biclusters: int = 10_000,
     alpha: float = 0.01,
+    covered_rows: int | None = None,
     containing: Hashable | Iterable[Hashable] | None = None,
     column_effects: str = "auto",
     min_count: float | None = None,
@@ -33,7 +34,7 @@ def find(
     progress: bool | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> Biclusters:
-    """Find order-preserving biclusters, narrow and broad, without being told how many or how large.
+    """Find gene programmes, broad axes and exact orders, without being told how many or how large.
 
     Parameters
     ----------
@@ -44,11 +45,14 @@ def find(
     min_cols
         The fewest columns of a bicluster.
     max_biclusters
-        The most biclusters to return.
+        Cuts the list, and says so. It changes nothing about the search.
     alpha
         The accepted chance that a whole run on noise reports anything.
+    covered_rows
+        Search hard enough that an exact order of this many rows is seeded with a chance of 99%. By default as
+        hard as a few seconds allow, which is every pair of rows in a transcriptome.
     containing
-        Feature labels or gene symbols. The search starts from these, and each bicluster holds one or more.
+        Feature labels or gene symbols. Their own programmes are grown, and each bicluster holds one or more.
     column_effects
         "auto" removes sequencing depth or column offsets where they are large. "keep" never does,
         "subtract" always removes offsets, and "divide" always divides by size factors.
@@ -70,8 +74,8 @@ def find(
         A ``distributed.Client``, a scheduler's address or :class:`dbicl.Threads`. By default the active
         client, or else threads.
     progress
-        Whether to show a bar. By default only in a terminal or a notebook. False also silences the line that
-        says how the data was prepared.
+        Whether to show a bar. By default only in a terminal or a notebook. False also silences the lines that
+        say how the data was prepared and what was covered.
     checkpoint
         A folder in which finished stages are kept, so that a killed run resumes.
 
@@ -82,16 +86,18 @@ def find(
     """
     options = SearchOptions(min_rows, min_cols, max_biclusters, alpha, seed, partition_rows)
     preparation = Preparation(column_effects, min_count, batch, groups, protect)
+    if covered_rows is not None:
+        check_count("covered_rows", covered_rows, FEWEST_ROWS)
     matrix = open_matrix(data)
     wanted = None if containing is None else locate_features("containing", containing, matrix)
-    recorded = {"containing": None if wanted is None else matrix["feature"].values[wanted].tolist()}
+    named = None if wanted is None else matrix["feature"].values[wanted].tolist()
     return run_search(
         "find",
-        partial(search, options=options, containing=wanted),
+        partial(search, options=options, containing=wanted, covered_rows=covered_rows),
         matrix,
         options,
         preparation,
-        recorded,
+        {"containing": named, "covered_rows": covered_rows},
         client=client,
         progress=progress,
         checkpoint=checkpoint,

@@ -55,7 +55,7 @@ def run_search(
         prepared = prepare(matrix, axes, preparation, engine, options.partition_rows)
         options.check_shape(*prepared.shape)
         candidates, facts = search(prepared)
-        if notes := [*warnings, *facts.get("notes", ()), *explanations(prepared, candidates)]:
+        if notes := [*warnings, *explanations(prepared, candidates), *facts.get("notes", ())]:
             facts = {**facts, "notes": notes}
         attrs = {
             "method": method,

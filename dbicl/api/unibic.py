@@ -37,6 +37,7 @@ def unibic(
     expand: Biclusters | str | os.PathLike[str] | None = None,
     pair_budget: int | None = None,
     patience: int | None = None,
+    covered_rows: int | None = None,
     column_effects: str = "auto",
     min_count: float | None = None,
     batch: Any = None,
@@ -84,6 +85,9 @@ def unibic(
         About the most pairs of rows to compare, unless ``min_rows`` is given. By default 16 to 256 a row.
     patience
         How many seeds in a row may bring nothing new before the search ends. By default 32 to 256.
+    covered_rows
+        Compare enough pairs that a bicluster of this many rows holds one, with a chance of 99%. It overrides
+        ``pair_budget``, and the groups that ``min_rows`` would set.
 
     Returns
     -------
@@ -92,7 +96,9 @@ def unibic(
         number of rows from which every bicluster had a pair compared.
     """
     options = SearchOptions(min_rows, min_cols, max_biclusters, alpha, seed, partition_rows)
-    own = UnibicOptions(q, r, consistency, column_error, max_overlap, discrete, pair_budget, patience)
+    own = UnibicOptions(
+        q, r, consistency, column_error, max_overlap, discrete, pair_budget, patience, covered_rows
+    )
     if expand is not None and containing is not None:
         raise InputError("containing chooses seeds, and expand searches for none. Give one of the two.")
     matrix = open_matrix(data)

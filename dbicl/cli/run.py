@@ -53,9 +53,11 @@ def command(
         check_result_path(output, overwrite=overwrite)
     matrix = open_matrix(named_assays(inputs), progress=execution["progress"], **reading)
     if dry_run:
-        from dbicl.engine.plan import plan_run
+        from dbicl.api.depth import priced_run
 
-        plan = plan_run(matrix, method, options.get("partition_rows"), execution["client"])
+        plan = priced_run(
+            matrix, method, options.get("partition_rows"), options.get("covered_rows"), execution["client"]
+        )
         click.echo(plan)
         plan.check()
         return

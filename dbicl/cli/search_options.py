@@ -34,10 +34,16 @@ SHARED_OPTIONS = [
     click.Option(["--seed"], type=int, help="The same seed gives the same result."),
     click.Option(["--partition-rows"], type=int, metavar="N", help="Rows in each partition."),
 ]
+_COVERED_ROWS = click.Option(
+    ["--covered-rows"],
+    type=int,
+    metavar="N",
+    help="Search hard enough to find a bicluster of this many rows.",
+)
 OWN_OPTIONS: dict[str, list[click.Option]] = {
-    "find": [],
+    "find": [_COVERED_ROWS],
     "bicspam": bicspam_options.OPTIONS,
-    "unibic": unibic_options.OPTIONS,
+    "unibic": [_COVERED_ROWS, *unibic_options.OPTIONS],
 }
 METHODS = list(OWN_OPTIONS)
 PAPERS_DEFAULTS = {"bicspam": bicspam_options.defaults, "unibic": unibic_options.defaults}

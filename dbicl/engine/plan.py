@@ -48,7 +48,7 @@ class Cost:
 
 
 COSTS = {
-    "find": Cost(1e-7, 50),
+    "find": Cost(1.2e-7, 100, held_copies=3),
     "bicspam": Cost(2e-7, 20, held_copies=4, index_bytes=300 * 10**6),
     "unibic": Cost(4.5e-7, 50, held_copies=2),
 }
@@ -63,6 +63,9 @@ class Plan:
     chunk_bytes: int
     restaged_bytes: int
     capacity: Capacity
+    pair_seconds: float = 0.0
+    """Of one core, for comparing pairs of rows. These are independent tasks, which all workers share."""
+    depth: str = ""
 
     @property
     def held_bytes(self) -> int:
@@ -93,7 +96,7 @@ class Plan:
     @property
     def work(self) -> float:
         """Seconds of one core."""
-        return math.prod(self.shape) * COSTS[self.method].seconds_per_cell
+        return math.prod(self.shape) * COSTS[self.method].seconds_per_cell + self.pair_seconds
 
     @property
     def seconds(self) -> float:
@@ -102,7 +105,7 @@ class Plan:
         n_threads = min(max(1, capacity.n_workers) * capacity.n_threads, MOST_SHARES * self.n_partitions)
         if 0 < capacity.n_workers * capacity.memory_limit * HELD_SHARE < self.held_bytes:
             work += self.held_bytes * SECONDS_A_SPILLED_BYTE
-        serial = START_SECONDS + SERIAL_SHARE * self.work
+        serial = START_SECONDS + SERIAL_SHARE * (self.work - self.pair_seconds)
         if capacity.n_workers > 1:
             width = capacity.bundle_width(self.n_partitions, self.partition_rows * self.shape[1])
             n_tasks = max(n_threads, self.n_partitions / width)
@@ -140,10 +143,11 @@ class Plan:
             "memory a worker": f"{_size(self.worker_bytes, up=True)} needed{limit}",
             "used at the most": f"{_size(self.peak_bytes, up=True)} a worker, since it holds what fits",
             "held in all": f"{_size(self.held_bytes + self.restaged_bytes)}; what does not fit spills",
-            "time": f"about {_duration(self.seconds)} at default options, more on rich data",
+            "time": f"about {_duration(self.seconds)}, more on rich data",
             "on one thread": f"about {_duration(START_SECONDS + self.work)}",
+            "depth": self.depth,
         }
-        return "\n".join(f"{name:<17}{text}" for name, text in lines.items())
+        return "\n".join(f"{name:<17}{text}" for name, text in lines.items() if text)
 
 
 def make_plan(matrix: xr.DataArray, method: str, partition_rows: int | None, capacity: Capacity) -> Plan:

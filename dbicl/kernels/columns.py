@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from dbicl.kernels.jit import kernel
+from dbicl.kernels.jit import helper, kernel
 from dbicl.model.arrays import Array
+
+CHAIN_COLS = 48
+BROKEN_SHARE = 0.3
 
 
 @kernel
@@ -44,3 +47,87 @@ def position_moments(codes: Array, falling: Array, indptr: Array, members: Array
                 sums[column] += positions[column]
                 squares[column] += positions[column] * positions[column]
     return moments
+
+
+@helper
+def _insert(keys: Array, items: Array, count: int, key: float, item: int) -> int:
+    """Into the rising list of ``count`` keys, whose last falls off if it is full. Returns the new count."""
+    place = count
+    while place and key < keys[place - 1]:
+        if place < len(keys):
+            keys[place], items[place] = keys[place - 1], items[place - 1]
+        place -= 1
+    if place < len(keys):
+        keys[place], items[place] = key, item
+    return min(count + 1, len(keys))
+
+
+@helper
+def _take_chain(gains: Array, columns: Array, count: int, chain: Array) -> float:
+    """Move the chain of most gain from ``columns[:count]``, where -1 is a gap, to ``chain``."""
+    totals, before, last = np.zeros(count), np.full(count, -1), 0
+    for place in range(count):
+        for earlier in range(place if columns[place] >= 0 else 0):
+            if columns[earlier] >= 0 and totals[earlier] + gains[place, earlier] > totals[place]:
+                totals[place], before[place] = totals[earlier] + gains[place, earlier], earlier
+        last = place if totals[place] > totals[last] else last
+    total = totals[last] if count else 0.0
+    for link in range(count):
+        if last >= 0:
+            chain[link], columns[last], last = columns[last], -1, before[last]
+    return float(total)
+
+
+@kernel
+def best_chains(codes: Array, falling: Array, indptr: Array, members: Array) -> tuple[Array, Array]:
+    """For each group of rows, columns that nearly all of them keep in order, and how far those stand out.
+
+    Groups are given as to :func:`position_moments`. Only a group's steadiest columns are tried, by mean rank.
+    A link gains 1 if no row breaks it, and nothing if ``BROKEN_SHARE`` do; a tie or a hole half breaks it.
+    Chains are padded with -1 and run from high to low. One stands out by its gain over the best of the rest.
+    """
+    n_groups, n_cols = len(indptr) - 1, codes.shape[1]
+    chains, leads = np.full((n_groups, CHAIN_COLS), -1), np.zeros(n_groups)
+    keys, steady, columns = (
+        np.empty(CHAIN_COLS),
+        np.empty(CHAIN_COLS, np.int64),
+        np.empty(CHAIN_COLS, np.int64),
+    )
+    gains, spare = np.empty((CHAIN_COLS, CHAIN_COLS)), np.empty(CHAIN_COLS, np.int64)
+    for group in range(n_groups):
+        rows = members[indptr[group] : indptr[group + 1]]
+        heights, moments = np.empty((len(rows), n_cols), np.float32), np.zeros((3, n_cols), np.float32)
+        for index in range(len(rows)):
+            cells, sign = codes[rows[index]], np.float32(-1 if falling[rows[index]] else 1)
+            for column in range(n_cols):
+                height = sign * (np.float32(cells[column]) - np.float32(n_cols / 2))
+                present = cells[column] < n_cols
+                heights[index, column] = height if present else np.float32(np.nan)
+                moments[0, column] += np.float32(present)
+                moments[1, column] += height if present else np.float32(0)
+                moments[2, column] += height * height if present else np.float32(0)
+        n_steady, count = 0, 0
+        for column in range(n_cols):
+            if 2 * moments[0, column] > len(rows):
+                variance = (
+                    moments[2, column] / moments[0, column] - (moments[1, column] / moments[0, column]) ** 2
+                )
+                n_steady = _insert(keys, steady, n_steady, float(variance), column)
+        for column in steady[:n_steady]:
+            count = _insert(keys, columns, count, float(moments[1, column] / moments[0, column]), column)
+        line, broken = np.empty(count, np.float32), np.zeros((count, CHAIN_COLS), np.float32)
+        for index in range(len(rows)):
+            for place in range(count):
+                line[place] = heights[index, columns[place]]
+            for place in range(count):
+                for other in range(count):
+                    broken[place, other] += np.float32(line[place] < line[other]) - np.float32(
+                        line[place] > line[other]
+                    )
+        for place in range(count):
+            for other in range(place):
+                gains[place, other] = 1 - (1 + broken[place, other] / len(rows)) / 2 / BROKEN_SHARE
+        leads[group] = _take_chain(gains, columns, count, chains[group]) - _take_chain(
+            gains, columns, count, spare
+        )
+    return chains, leads

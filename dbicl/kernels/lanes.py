@@ -48,6 +48,12 @@ def any_less(left: Array, right: Array) -> bool:
     return bool((left < right).any())
 
 
+def add_products(totals: Array, left: Array, right: Array) -> Array:
+    """Each word of ``left`` and ``right`` is two int16. Adds their two products to the lane's total."""
+    products = left.view(np.int16).astype(np.int32) * right.view(np.int16)
+    return np.asarray(totals + (products[::2] + products[1::2]).view(np.uint32))
+
+
 class _LanesType(types.Type):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__(name="lanes")
@@ -102,6 +108,17 @@ def _any_less(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.icmp_unsigned("!=", less, less.type(0))
 
 
+def _add_products(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    # LLVM knows this spelling as one instruction, where the processor has it.
+    halves, words = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+    products = builder.mul(*(builder.sext(builder.bitcast(each, halves), words) for each in args[1:]))
+    even, odd = (
+        builder.shuffle_vector(products, products, ir.Constant(_VECTOR, list(range(first, 2 * LANES, 2))))
+        for first in (0, 1)
+    )
+    return builder.add(args[0], builder.add(even, odd))
+
+
 def _define(function: Callable[..., Any], typer: Callable[..., Any], emit: Callable[..., Any]) -> None:
     type_callable(function)(lambda context: typer)
     lower_builtin(function, types.VarArg(types.Any))(emit)
@@ -124,6 +141,7 @@ _define(bit_at, lambda places: _LANES, _bit_at)
 _define(count_bits, lambda lanes: _LANES, _count_bits)
 _define(if_less, lambda left, right, then, otherwise: _LANES, _if_less)
 _define(any_less, lambda left, right: types.boolean, _any_less)
+_define(add_products, lambda totals, left, right: _LANES, _add_products)
 _define_operator(operator.add, "add")
 _define_operator(operator.sub, "sub")
 _define_operator(operator.and_, "and_")

@@ -290,3 +290,29 @@ def common_orders(codes: Array, pairs: Array, missing: int) -> tuple[Array, Arra
                 lengths[pair], directions[pair] = length, direction
                 trace_back(steps[:n_steps], piles, length, partner, -direction, cols[pair])
     return lengths, directions, cols
+
+
+@kernel
+def pair_lengths(codes: Array, pairs: Array, directions: Array, missing: int) -> tuple[Array, Array]:
+    """For each pair of rows, in its direction: its longest common subsequence, and its correlation."""
+    n_cols = codes.shape[1]
+    lengths, correlations = np.zeros(len(pairs), np.int64), np.zeros(len(pairs))
+    starts, n_steps = np.empty(n_cols + 1, np.int64), 0
+    steps, tails, piles = np.empty(n_cols, np.uint32), np.empty(n_cols, np.int64), np.empty(n_cols, np.int64)
+    for pair in range(len(pairs)):
+        row, partner = codes[pairs[pair, 0]], codes[pairs[pair, 1]]
+        if not pair or pairs[pair, 0] != pairs[pair - 1, 0]:
+            n_steps = index_row(row, missing, starts, steps)
+        lengths[pair] = sort_patiently(steps[:n_steps], partner, missing, directions[pair], tails, piles)
+        count = total = other_total = squares = other_squares = products = np.int64(0)
+        for column in range(n_cols):
+            both = np.int64((row[column] < n_cols) & (partner[column] < n_cols))
+            one, other = both * np.int64(row[column]), both * np.int64(partner[column])
+            count, total, other_total = count + both, total + one, other_total + other
+            squares, other_squares = squares + one * one, other_squares + other * other
+            products += one * other
+        mean, other_mean = total / (count or 1), other_total / (count or 1)
+        variances = (squares - total * mean) * (other_squares - other_total * other_mean)
+        if variances > 0:
+            correlations[pair] = (products - total * other_mean) / variances**0.5 * (1 - 2 * directions[pair])
+    return lengths, correlations

@@ -1,7 +1,10 @@
 """A bicluster while a method is still working on it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
 
 from dbicl.model.arrays import Array
 
@@ -34,11 +37,16 @@ class Candidate:
     """Each row's log likelihood ratio against the null, once assessed."""
     radius: float = 0.0
     """No candidate that this one has absorbed is further away than this, by Jaccard distance over cells."""
-    crowded: bool = False
-    """Its rows are the best of many that lean the same way, so it accounts for them only in part."""
     col_signs: Array | None = None
     """int8, -1 for a column whose values enter the order negated. None is +1 throughout."""
     weights: Array | None = None
     """How firmly each row belongs, from 0 to 1."""
     kind: str = ORDER
     """One of ``KINDS``."""
+
+    def upright(self) -> Self:
+        """Turned so that most of its rows rise."""
+        if self.signs.sum(dtype=np.int64) >= 0:
+            return self
+        levels = None if self.levels is None else self.levels[-1] - self.levels[::-1]
+        return replace(self, signs=-self.signs, cols=self.cols[::-1].copy(), levels=levels)

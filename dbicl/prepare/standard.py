@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dbicl.kernels.profiles import standardise_rows
 from dbicl.model.arrays import Array
 
 _CELLS_TO_JUDGE = 20_000
@@ -25,12 +26,10 @@ def log_offset(sample: Array) -> float | None:
 
 def standardise(values: Array, offset: float | None) -> Array:
     """Rows of mean 0 and SD 1, as float32. Missing and infinite cells, and flat rows, become NaN."""
-    values = np.array(values if offset is None else np.log(np.maximum(values, 0) + offset), np.float64)
-    known = np.isfinite(values)
-    values[~known] = 0
-    count = known.sum(axis=1, keepdims=True)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        centred = np.where(known, values - values.sum(axis=1, keepdims=True) / count, 0)
-        spread = np.sqrt((centred**2).sum(axis=1, keepdims=True) / count)
-        varied = spread > 1e-12 * np.abs(values).max(axis=1, keepdims=True, initial=0)
-        return np.where(known & varied, centred / spread, np.nan).astype(np.float32)
+    return standardise_rows(additive(values, offset))[0]
+
+
+def additive(values: Array, offset: float | None) -> Array:
+    """A float64 copy, on the scale where effects add."""
+    values = np.array(values, np.float64, order="C")
+    return values if offset is None else np.log(np.maximum(values, 0) + offset)

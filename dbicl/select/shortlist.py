@@ -14,10 +14,6 @@ from dbicl.prepare.pipeline import Prepared
 from dbicl.select.significance import search_cost
 
 MOST_COVERED = 0.5
-CORE_EXPLAINS = 0.15
-CORE_DEFERS = 0.75
-"""The core of a crowd has no true border, so it explains its rows only in part: by the first share when
-deciding whether another bicluster stands, and by the second when ranking it."""
 
 
 def significant(
@@ -83,11 +79,10 @@ class _Entry:
         self.candidate, self.n_seen = candidate, 0
         self.needed = needed - float(np.minimum(candidate.evidence, 0).sum())
         self.unexplained = np.maximum(candidate.evidence, 0)
-        self.new = self.unexplained.copy()
 
     @property
     def gain(self) -> float:
-        return float(self.new.sum())
+        return float(self.unexplained.sum())
 
     def stands(self, chosen: list[Candidate], most_covered: float) -> bool:
         """Catch up with the choices, and say whether the candidate still adds to them."""
@@ -98,22 +93,15 @@ class _Entry:
             if n_shared < 2:
                 continue
             shared = shared_rows(self.candidate, earlier)
-            # The columns of two cores differ mostly by accident, so their rows must differ.
-            two_cores = earlier.crowded and self.candidate.crowded and 3 * n_shared > width
-            if np.count_nonzero(shared) * (1 if two_cores else n_shared / width) > most_covered * len(rows):
+            if np.count_nonzero(shared) * n_shared / width > most_covered * len(rows):
                 return False
-            # Only the order among the other columns is news, and only beyond the earlier evidence.
-            explained = 1 - math.lgamma(width - n_shared + 1) / math.lgamma(width + 1)
-            if earlier.crowded:
-                self.unexplained[shared] *= 1 - explained * CORE_EXPLAINS
-                self.new[shared] *= 1 - explained * CORE_DEFERS
-            elif shared.any():
-                known = (
-                    evidence_in(earlier, rows[shared])
-                    * math.lgamma(n_shared + 1)
-                    / math.lgamma(len(earlier.cols) + 1)
+            if shared.any():
+                # Only the order among the other columns is news, and only beyond the earlier evidence.
+                news = math.lgamma(width - n_shared + 1) / math.lgamma(width + 1)
+                known = math.lgamma(n_shared + 1) / math.lgamma(len(earlier.cols) + 1)
+                left = self.unexplained[shared]
+                self.unexplained[shared] = np.clip(
+                    left - known * evidence_in(earlier, rows[shared]), 0, left * news
                 )
-                for left in self.unexplained, self.new:
-                    left[shared] = np.clip(left[shared] - known, 0, left[shared] * (1 - explained))
         self.n_seen = len(chosen)
-        return float(self.unexplained.sum()) >= self.needed
+        return self.gain >= self.needed

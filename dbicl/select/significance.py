@@ -71,10 +71,8 @@ def weigh(candidates: Sequence[Candidate], prepared: Prepared) -> list[tuple[Arr
 
 def search_cost(candidate: Candidate, prepared: Prepared) -> float:
     """Log of the number of biclusters that might have been reported in this one's place."""
-    n_rows, n_cols = len(candidate.rows), len(candidate.cols)
-    n_reversed = int((candidate.signs < 0).sum())
-    rows = log_choose(max(int(prepared.usable.sum()), n_rows), n_rows)
-    signs = log_choose(n_rows, n_reversed) + _log_share(n_reversed + 1)
+    n_cols = len(candidate.cols)
+    rows = rows_cost(np.array([len(candidate.rows)]), np.array([(candidate.signs < 0).sum()]), prepared)
     steps = np.diff(steps_of(candidate))
     orders = (
         log_choose(prepared.shape[1], n_cols) + math.lgamma(n_cols + 1) + _log_share(n_cols - len(steps) + 1)
@@ -83,7 +81,17 @@ def search_cost(candidate: Candidate, prepared: Prepared) -> float:
         orders += log_choose(n_cols - 1, len(steps) - 1) - sum(
             math.lgamma(size + 1) for size in steps.tolist()
         )
-    return rows + signs + orders + _log_share(n_rows) + _log_share(n_cols) + math.log(len(LOG_PENALTIES))
+    return float(rows[0]) + orders + _log_share(n_cols)
+
+
+def rows_cost(n_rows: Array, n_reversed: Array, prepared: Prepared) -> Array:
+    """The part of the search cost that is for choosing so many rows, their signs and the alternative."""
+    n_usable = max(int(prepared.usable.sum()), int(n_rows.max()))
+    log_factorials = np.log(np.arange(n_rows.max() + 1).clip(1)).cumsum()
+    picks = np.append(0, np.log(n_usable - np.arange(n_rows.max())).cumsum())
+    ways = picks[n_rows] - log_factorials[n_reversed] - log_factorials[n_rows - n_reversed]
+    shares = n_rows.clip(1) * (n_rows + 1.0) * (n_reversed + 1) * (n_reversed + 2)
+    return np.asarray(ways + np.log(shares * len(LOG_PENALTIES)))
 
 
 def log_choose(total: int, chosen: int) -> float:

@@ -58,7 +58,8 @@ def test_tiny_partitions_see_as_much_as_one(planted):
 
 def test_the_result_says_what_was_run(crowded, capsys, tmp_path):
     result = dbicl.find(crowded, min_cols=6, seed=3)
-    assert capsys.readouterr().err.splitlines()[-1] == f"dbicl: {result.attrs['preparation']['summary']}."
+    said = [f"{result.attrs['preparation']['summary']}.", *result.notes]
+    assert capsys.readouterr().err.splitlines()[-2:] == [f"dbicl: {line}" for line in said]
     assert "size factors" in result.attrs["preparation"]["summary"]
     assert (result.attrs["method"], result.attrs["seed"], result.attrs["options"]["min_cols"]) == (
         "find",

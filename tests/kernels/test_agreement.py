@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from dbicl.kernels.agreement import BLANK, FALLING, grade_rows, pick_rows
-from dbicl.methods.find.grades import LONGEST, grade_scale
 from dbicl.model.ragged import Ragged
 from dbicl.prepare.ranks import encode
+from dbicl.refine.grades import LONGEST, grade_scale
 from tests.naive.orders import arrangements, inversion_tail, messy, pairs_along
 
 

@@ -25,7 +25,8 @@ def test_an_empty_result_says_why(values, options, sentence):
 
 
 def test_plain_noise_needs_no_explanation():
-    assert dbicl.find(np.random.default_rng(1).normal(size=(500, 20))).notes == []
+    (note,) = dbicl.find(np.random.default_rng(1).normal(size=(500, 20))).notes
+    assert note.startswith("Every pair of rows was compared")
 
 
 def test_toys_are_found():

@@ -91,11 +91,11 @@ class Closer:
 
     def refine_broad(self, candidates: list[Candidate]) -> list[Candidate]:
         """A module that is faint in each row, over very many columns, needs the looser fit of ``find``."""
-        from dbicl.methods.find.drafts import Draft
-        from dbicl.methods.find.refine import refine
+        from dbicl.refine.drafts import Draft
+        from dbicl.refine.orders import refine, with_rows
 
         drafts = [Draft(np.array(each.cols, np.int64)) for each in candidates[:MOST_BROAD_ORDERS]]
-        refined = [upright(each) for each in refine(drafts, self.prepared, FEWEST_ROWS)]
+        refined = with_rows(refine(drafts, self.prepared, FEWEST_ROWS), self.prepared, FEWEST_ROWS)
         if not self.both_ways:
             refined = [
                 replace(each, rows=each.rows[each.signs > 0], signs=each.signs[each.signs > 0])
@@ -156,12 +156,4 @@ class Closer:
             candidates = filter_greedily(candidates, ranks, changes, options.homogeneity)
         if "remine" in options.filter:
             candidates = remine(candidates, ranks)
-        return [upright(each) for each in candidates if is_viable(each)]
-
-
-def upright(candidate: Candidate) -> Candidate:
-    """Facing so that most rows rise."""
-    if candidate.signs.sum(dtype=np.int64) >= 0:
-        return candidate
-    levels = None if candidate.levels is None else candidate.levels[-1] - candidate.levels[::-1]
-    return replace(candidate, signs=-candidate.signs, cols=candidate.cols[::-1], levels=levels)
+        return [each.upright() for each in candidates if is_viable(each)]

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from dbicl.methods.lcs_seeds import best_pairs, count_groups, pairs_with
 from dbicl.methods.unibic.expansion import expand
 from dbicl.methods.unibic.groups import choose_groups
 from dbicl.methods.unibic.index import Index, make_index, with_ties_broken
@@ -16,6 +15,8 @@ from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.pipeline import Prepared
+from dbicl.seeds.coverage import RISK
+from dbicl.seeds.pairs import best_pairs, count_groups, groups_to_cover, pairs_with
 from dbicl.select.absorb import absorb
 from dbicl.select.shortlist import select, significant
 
@@ -47,7 +48,14 @@ def search(
         candidates = [each for each in candidates if np.isin(containing, each.rows).any()]
     chosen = prepared.engine.stage("selecting", _choose, candidates, prepared, options, own)
     smallest = 1 + max((each["groups"] for each in passes), default=1)
-    return chosen, {"passes": passes, "candidates": len(candidates), "smallest_size_covered": smallest}
+    covered_rows = min(smallest, own.covered_rows or smallest)
+    surely = "for certain" if covered_rows == smallest else f"with a chance of at least {1 - RISK:.0%}"
+    note = (
+        f"Every bicluster of {covered_rows:,} rows or more had a pair of its rows compared, {surely}, "
+        "and a lower covered_rows searches deeper."
+    )
+    facts = {"passes": passes, "candidates": len(candidates), "smallest_size_covered": smallest}
+    return chosen, facts | ({"covered_rows": covered_rows, "notes": [note]} if containing is None else {})
 
 
 def expand_known(
@@ -67,6 +75,8 @@ def expand_known(
 
 
 def _count_groups(index: Index, n_rows: int, options: SearchOptions, own: UnibicOptions) -> int:
+    if own.covered_rows is not None:
+        return groups_to_cover(own.covered_rows, index.sizes)
     if options.min_rows is not None:
         return count_groups(index.n_rows, min_rows=options.fewest_rows(n_rows))
     return choose_groups(

@@ -2,7 +2,7 @@
 
 import math
 
-from dbicl.methods.lcs_seeds import count_groups
+from dbicl.seeds.pairs import count_groups
 from dbicl.select.significance import log_choose
 
 LEAST_PAIRS_A_ROW, MOST_PAIRS_A_ROW = 16, 256

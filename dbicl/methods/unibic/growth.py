@@ -108,10 +108,7 @@ def upright(candidate: Candidate) -> Candidate:
     levels = candidate.levels
     if levels is not None and not levels.any():
         return replace(candidate, signs=np.abs(candidate.signs))
-    if candidate.signs.sum() >= 0:
-        return candidate
-    turned = None if levels is None else levels[-1] - levels[::-1]
-    return replace(candidate, signs=-candidate.signs, cols=candidate.cols[::-1].copy(), levels=turned)
+    return candidate.upright()
 
 
 def rule_for(index: Index, options: UnibicOptions) -> Rule:

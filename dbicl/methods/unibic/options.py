@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dbicl.model.errors import InputError
-from dbicl.model.options import check_choice, check_count, check_share
+from dbicl.model.options import FEWEST_ROWS, check_choice, check_count, check_share
 from dbicl.prepare.granulation import NO_SEPARATION
 from dbicl.select.shortlist import MOST_COVERED
 
@@ -27,6 +27,7 @@ class UnibicOptions:
     discrete: bool | str = False
     pair_budget: int | None = None
     patience: int | None = None
+    covered_rows: int | None = None
 
     def __post_init__(self) -> None:
         if self.q is not None:
@@ -34,6 +35,8 @@ class UnibicOptions:
         for name in ("r", "pair_budget", "patience"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), 1)
+        if self.covered_rows is not None:
+            check_count("covered_rows", self.covered_rows, FEWEST_ROWS)
         check_share("consistency", self.consistency)
         if self.consistency <= 0.5:
             raise InputError(f"consistency must be above 0.5 and at most 1, not {self.consistency!r}.")

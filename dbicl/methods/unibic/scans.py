@@ -6,13 +6,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from dbicl.engine.fetch import hold_codes
 from dbicl.kernels.chains import ROW_BITS, closest_rows, match_rows
 from dbicl.kernels.lcs import STEP_SHIFT, UNTIED
-from dbicl.methods.lcs_seeds import count_shares, hold_codes
 from dbicl.methods.unibic.index import Index, Rows
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import Ragged
 from dbicl.model.ranks import Ranks
+from dbicl.seeds.pairs import count_shares
 
 T = TypeVar("T")
 

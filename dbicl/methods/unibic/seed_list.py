@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dbicl.methods.lcs_seeds import seeds_of_pairs
 from dbicl.methods.unibic.growth import develop, extend, upright, with_rows
 from dbicl.methods.unibic.index import Index
 from dbicl.methods.unibic.options import UnibicOptions
@@ -14,6 +13,7 @@ from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import SearchOptions
 from dbicl.prepare.pipeline import Prepared
+from dbicl.seeds.pairs import seeds_of_pairs
 from dbicl.select.absorb import absorb
 from dbicl.select.shortlist import significant
 from dbicl.select.significance import assess, weigh

@@ -3,15 +3,16 @@
 import math
 from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from dbicl.kernels.triples import count_insertions, count_triples, spread_out
-from dbicl.methods.find.drafts import Draft
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import offsets
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
+from dbicl.refine.drafts import Draft
 
 NARROWEST_BLOCK, WIDEST_BLOCK = 15, 160
 WIDE = 1500
@@ -24,17 +25,39 @@ FEWEST_FOLLOWERS = 4
 _COUNTS_AT_ONCE = 2**21
 
 
-def pattern_seeds(prepared: Prepared, n_seeds: int, seed: int) -> list[Draft]:
+class Triples(NamedTuple):
+    """The most lopsided first."""
+
+    columns: Array
+    followers: Array
+    expected: Array
+
+    def take(self, chosen: Array) -> "Triples":
+        return Triples(*(field[chosen] for field in self))
+
+
+def _count_grown(prepared: Prepared) -> int:
     n_rows, n_cols = prepared.shape
-    if n_cols < 3:
-        return []
-    n_grown = int(np.clip(min(GROWTH_CELLS // (n_rows * n_cols), 2**19 // n_cols), 16, MOST_GROWN))
-    drafts = _grow(*_best_triples(prepared, n_grown, seed), prepared)
-    return _varied(drafts, n_cols, n_seeds)
+    return int(np.clip(min(GROWTH_CELLS // (n_rows * n_cols), 2**19 // n_cols), 16, MOST_GROWN))
 
 
-def _best_triples(prepared: Prepared, n_wanted: int, seed: int) -> tuple[Array, Array, Array]:
-    """With each one's rows, and those expected. Counts are summed first: a partition sees too little."""
+def triple_seeds(
+    triples: Triples, known: list[Array], n_seeds: int, prepared: Prepared
+) -> tuple[list[Draft], Triples]:
+    """Seeds from the best triples that lie in none of the ``known`` orders, and the triples left untried."""
+    n_cols, n_wanted = prepared.shape[1], _count_grown(prepared)
+    for order in known:
+        triples = triples.take(np.flatnonzero(~np.isin(triples.columns, order).all(axis=1)))
+    kept = spread_out(triples.columns, n_cols, max(4, 5 * n_wanted // n_cols), n_wanted)
+    # Few columns have few pairs, which must then be used again.
+    kept[np.flatnonzero(~kept)[: max(0, n_wanted // 2 - int(kept.sum()))]] = True
+    return _varied(_grow(*triples.take(kept), prepared), n_cols, n_seeds), triples.take(~kept)
+
+
+def best_triples(prepared: Prepared, seed: int) -> Triples:
+    """Counts are summed first: a partition sees too little."""
+    if prepared.shape[1] < 3:
+        return Triples(np.empty((0, 3), np.int64), np.empty(0), np.empty(0))
     n_cols = prepared.shape[1]
     widest = int(np.clip(math.isqrt(2 * MOST_TRIPLES // n_cols), NARROWEST_BLOCK, WIDEST_BLOCK))
     columns = np.random.default_rng([seed, 3]).permutation(n_cols) if n_cols > widest else np.arange(n_cols)
@@ -48,7 +71,7 @@ def _best_triples(prepared: Prepared, n_wanted: int, seed: int) -> tuple[Array, 
     total = counts.sum(axis=0, dtype=np.float32)
     # A set's three arrangements are equally likely, whatever ties and holes its rows have.
     excess = (np.float32(3) * counts.max(axis=0).astype(np.float32) - total) / np.sqrt(total + 1)
-    n_best = min(len(excess), 40 * n_wanted)
+    n_best = min(len(excess), 40 * _count_grown(prepared))
     if n_cols > WIDE:
         # Growth is dear here, and goes to the triples that stand out from chance by themselves.
         n_best = min(n_best, max(8, int((excess > 2 * math.sqrt(math.log(len(excess))) - 0.7).sum())))
@@ -59,10 +82,7 @@ def _best_triples(prepared: Prepared, n_wanted: int, seed: int) -> tuple[Array, 
     places = _sets_of_three(len(blocks[0]))[best - firsts[block_of]]
     sets = columns[offsets([len(block) for block in blocks])[block_of, None] + places]
     triples = np.take_along_axis(sets, (counts[:, best].argmax(axis=0)[:, None] + [2, 0, 1]) % 3, axis=1)
-    kept = spread_out(triples, n_cols, max(4, 5 * n_wanted // n_cols), n_wanted)
-    # Few columns have few pairs, which must then be used again.
-    kept[np.flatnonzero(~kept)[: max(0, n_wanted // 2 - int(kept.sum()))]] = True
-    return triples[kept], counts[:, best[kept]].max(axis=0), np.maximum(total[best[kept]], 1) / 3
+    return Triples(triples, counts[:, best].max(axis=0), np.maximum(total[best], 1) / 3)
 
 
 @lru_cache(maxsize=4)
@@ -144,14 +164,14 @@ def _inserted(orders: Array, slots: Array, columns: Array) -> Array:
 
 
 def _varied(drafts: list[Draft], n_cols: int, n_seeds: int) -> list[Draft]:
-    """The first few, and more while they are significant, but for those that repeat earlier links."""
+    """The first few, but for those that repeat earlier links."""
     seen: set[frozenset[int]] = set()
     kept: list[Draft] = []
     for draft in drafts:
         links = set(map(frozenset, pairwise(draft.order.tolist())))
         if 2 * len(links - seen) >= len(links) or n_cols < 3 * len(draft.order):
+            if len(kept) == n_seeds:
+                break
             kept.append(draft)
             seen |= links
-            if len(kept) >= (2 * n_seeds if draft.score > 0 else n_seeds):
-                break
     return kept

@@ -19,30 +19,13 @@ MOST_ROWS_SERVED = 0.8
 _MOST_SPLITS = 16
 
 
-def without_padded(candidates: list[Candidate]) -> list[Candidate]:
-    """Drop cores that are a bicluster with a border of its own, padded with other columns."""
-    bordered = [(each, set(each.cols.tolist())) for each in candidates if not each.crowded]
-    return [
-        core
-        for core in candidates
-        if not core.crowded
-        or not any(
-            other.tolerance < core.tolerance
-            and 2 * len(cols.intersection(core.cols.tolist())) > len(cols)
-            and shared_rows(core, other).mean() > MOST_ROWS_SERVED
-            and len(other.rows) < 4 * len(core.rows)
-            for other, cols in bordered
-        )
-    ]
-
-
 def without_guests(candidates: list[Candidate], prepared: Prepared) -> list[Candidate]:
     """Drop rows that fit a bicluster clearly worse than most do, and than they fit an overlapping one."""
     kept, changed = [], []
     for candidate in candidates:
         evidence = _evidence(candidate)
         typical = np.sort(evidence)[2 * len(evidence) // 3]
-        guests = (evidence < POORER * typical) & (not candidate.crowded)
+        guests = evidence < POORER * typical
         if guests.any():
             elsewhere = _evidence_elsewhere(candidate, candidates, 1 / 3)
             guests &= (elsewhere > POORER * typical) & (evidence < POORER * elsewhere)
@@ -57,7 +40,7 @@ def select_apart(candidates: list[Candidate], prepared: Prepared, options: Searc
     """A blend has more rows than either of its parts, so it can outscore and hide both. Try without it."""
     chosen = select(candidates, prepared, options)
     for _ in range(_MOST_SPLITS):
-        blends = {id(each.rows) for each in chosen if not each.crowded and _is_blend(each, candidates)}
+        blends = {id(each.rows) for each in chosen if _is_blend(each, candidates)}
         for blend in (each for each in chosen if id(each.rows) in blends):
             others = [each for each in candidates if each.rows is not blend.rows]
             instead = select(others, prepared, options)
@@ -95,7 +78,7 @@ def _evidence_elsewhere(candidate: Candidate, candidates: list[Candidate], own_s
 def _overlapping(candidate: Candidate, candidates: list[Candidate], own_share: float) -> Iterator[Candidate]:
     cols = set(candidate.cols.tolist())
     for other in candidates:
-        if not other.crowded and other.rows is not candidate.rows:
+        if other.rows is not candidate.rows:
             n_shared = len(cols.intersection(other.cols.tolist()))
             if min(len(cols), len(other.cols)) / 4 <= n_shared <= (1 - own_share) * len(other.cols):
                 yield other

@@ -7,9 +7,13 @@ from hypothesis import strategies as st
 
 from dbicl.engine.partitions import Partitions, borders
 from dbicl.engine.runner import Engine
-from dbicl.methods.lcs_seeds import best_pairs, best_seeds, count_groups, pairs_with, seeds_of_pairs
 from dbicl.prepare.ranks import encode
+from dbicl.seeds.pairs import best_pairs, count_groups, pairs_with, seeds_of_pairs
 from tests.naive.lcs import best_length, random_rows, with_order
+
+
+def best_seeds(ranks, n_seeds, n_groups, seed):
+    return seeds_of_pairs(ranks, best_pairs(ranks, n_seeds, n_groups, seed).rows)
 
 
 def partitioned(values, partition_rows=None):

@@ -11,15 +11,15 @@ import numpy as np
 from dbicl.engine.partitions import add
 from dbicl.engine.runner import Call, Held
 from dbicl.kernels.agreement import FALLING, grade_rows, pick_rows
-from dbicl.methods.find.columns import Sample
-from dbicl.methods.find.drafts import Draft
-from dbicl.methods.find.grades import LONGEST, grade_scale
-from dbicl.methods.find.rows import Membership, choose_rows
-from dbicl.methods.find.strays import FEWEST_EXACT, WIDTHS, despite_strays
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import Ragged, join_pieces
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
+from dbicl.refine.columns import Members
+from dbicl.refine.drafts import Draft
+from dbicl.refine.grades import LONGEST, grade_scale
+from dbicl.refine.rows import Membership, choose_rows
+from dbicl.refine.strays import FEWEST_EXACT, WIDTHS, despite_strays
 from dbicl.select.significance import log_choose
 
 T = TypeVar("T")
@@ -75,17 +75,16 @@ def grade(
         _grade_partition, [[(part, each, n_modalities) for part in parts] for each in orders], prepared
     )
     histograms = engine.reduce(_histograms_of, [[(part,) for part in each] for each in held], add)
-    calls = [
-        (counts, each.lengths, prepared.shape[1], fewest_rows)
-        for counts, each in zip(histograms, orders, strict=True)
-    ]
+    calls = [(counts, each.lengths, fewest_rows) for counts, each in zip(histograms, orders, strict=True)]
     return [
         Graded(_scored(batch, members, prepared.shape, most_cols), members, grades)
         for batch, members, grades in zip(batches, engine.gather(choose_rows, calls), held, strict=True)
     ]
 
 
-def sample_members(batches: list[Graded], sizes: list[Array], prepared: Prepared) -> list[list[Held[Sample]]]:
+def sample_members(
+    batches: list[Graded], sizes: list[Array], prepared: Prepared
+) -> list[list[Held[Members]]]:
     """About ``sizes`` of each draft's better members, for each batch and partition.
 
     The poorer members may belong to an overlapping bicluster, and would pull the order towards it.
@@ -107,7 +106,7 @@ def list_members(batches: list[Graded], prepared: Prepared) -> list[tuple[Array,
         )
         spiked = {
             index: (batch.drafts[index].order, int(members.n_rows[index]))
-            for index in np.flatnonzero(mostly_exact & ~members.crowded).tolist()
+            for index in np.flatnonzero(mostly_exact & ~members.borderless).tolist()
             if len(batch.drafts[index].order) in WIDTHS
         }
         picks = _picks(batch, members.cuts, np.ones(len(batch.drafts)), prepared)
@@ -121,11 +120,13 @@ def _spaced(order: Array, most: int) -> Array:
 
 def _scored(drafts: list[Draft], members: Membership, shape: tuple[int, int], most_cols: int) -> list[Draft]:
     scored = []
-    facts = members.n_rows.tolist(), members.evidence.tolist(), members.crowded.tolist()
-    for draft, height, evidence, crowded in zip(drafts, *facts, strict=True):
+    facts = members.n_rows.tolist(), members.evidence.tolist(), members.borderless.tolist()
+    for draft, height, evidence, borderless in zip(drafts, *facts, strict=True):
         width = len(draft.order)
         cost = log_choose(shape[0], height) + width * math.log(shape[1])
-        scored.append(replace(draft, score=evidence * max(1, width / most_cols) - cost, crowded=crowded))
+        scored.append(
+            replace(draft, score=evidence * max(1, width / most_cols) - cost, borderless=borderless)
+        )
     return scored
 
 
@@ -156,9 +157,9 @@ def _pick(ranks: Ranks, graded: _Grades, cuts: Array, shares: Array) -> tuple[Ra
     return picked, owners, graded.grades[owners, picked.values] >= FALLING
 
 
-def _sample(ranks: Ranks, graded: _Grades, cuts: Array, shares: Array) -> Sample:
+def _sample(ranks: Ranks, graded: _Grades, cuts: Array, shares: Array) -> Members:
     picked, owners, falling = _pick(ranks, graded, cuts, shares)
-    return Sample(ranks.codes[picked.values], falling, owners)
+    return Members(ranks.codes[picked.values], falling, owners)
 
 
 def _list(

@@ -1,8 +1,8 @@
 """The row step: given each order's histogram of grades, how poor a grade still makes a member.
 
 Against unrelated rows, members are those that chance does not explain. In real data most rows lean towards
-any broad order or away from it, and all of this crowd is beyond chance. There the members are the group that
-a valley in the histogram sets apart or, failing one, the core of the crowd.
+any broad order or away from it, and are beyond chance. There the members are the group that a valley in the
+histogram sets apart. With no valley the order has no border yet, and its few best rows steer the next round.
 """
 
 from typing import NamedTuple
@@ -10,17 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from dbicl.kernels.agreement import FALLING
-from dbicl.methods.find.grades import N_GRADES, grade_scale
 from dbicl.model.arrays import Array
+from dbicl.refine.grades import N_GRADES, grade_scale
 
 MOST_DISORDER = 0.3
 GAP = 0.55
 """Membership ends where the next row has less than this share of the evidence of the one before."""
-CORE_ROWS = 5
-CORE_SHARE = 0.6
-"""A row of the core has this share of the best rows' rank correlation with the order, or more."""
-CORE_SIZE = 2.5
-"""The core has at most this many times the square root of the number of rows."""
+FEWEST_BEFORE_GAP = 5
+STEERING_ROWS = 16
 BETTER_SHARE = 0.7
 VALLEY_DEPTH = 0.5
 VALLEY_WIDTH = 0.05
@@ -37,11 +34,10 @@ class Membership(NamedTuple):
     n_exact: Array
     evidence: Array
     """The members' summed −log chances."""
-    crowded: Array
-    """Whether most members are the core of a crowd, which has no border of its own."""
+    borderless: Array
 
 
-def choose_rows(histograms: Array, lengths: Array, n_cols: int, fewest_rows: int) -> Membership:
+def choose_rows(histograms: Array, lengths: Array, fewest_rows: int) -> Membership:
     """``histograms`` is orders × modalities × 256. Each modality is judged against its own rows."""
     scale = grade_scale()
     counts = histograms.reshape(*histograms.shape[:2], 2, FALLING)[..., :N_GRADES]
@@ -52,16 +48,13 @@ def choose_rows(histograms: Array, lengths: Array, n_cols: int, fewest_rows: int
     beyond_chance = _best_cut(within, either[..., -1:] * chance, disorder <= MOST_DISORDER)
     valley = _valley_cut(either, disorder)
     leaning = _leaning(either, chance)
-    crowded = leaning & (valley < 0)
-    cuts = np.where(crowded, _core_cut(within, disorder, fewest_rows), np.where(leaning, valley, N_GRADES))
+    borderless = leaning & (valley < 0)
+    cuts = np.where(borderless, (either < STEERING_ROWS).sum(axis=-1), np.where(leaning, valley, N_GRADES))
     cuts = np.minimum(cuts, beyond_chance)
     before_gap = _gap_cut(
         either, chance, np.maximum(fewest_rows, _at(within, cuts).sum(axis=2, keepdims=True) / 4)
     )
     cuts = np.minimum(cuts, before_gap)
-    # A short order can be too coarse to have a core: its very best grade already holds much of the crowd.
-    too_many = _at(within, cuts) > np.maximum(3 * CORE_SIZE * np.sqrt(either[..., -1]), 2 * fewest_rows)
-    cuts = np.where(crowded & too_many & (lengths < n_cols)[:, None, None], -1, cuts)
     members = counts * (cuts[..., None] >= _GRADES)
     ranked = members.sum(axis=(1, 2)).cumsum(axis=-1)
     evidence = -np.log(chance[:, 0, 0])
@@ -77,7 +70,7 @@ def choose_rows(histograms: Array, lengths: Array, n_cols: int, fewest_rows: int
         n_rows=sizes.sum(axis=1),
         n_exact=ranked[:, 0],
         evidence=-(members * np.log(chance)).sum(axis=(1, 2, 3)),
-        crowded=2 * (sizes * crowded[..., 0]).sum(axis=1) > sizes.sum(axis=1),
+        borderless=2 * (sizes * borderless[..., 0]).sum(axis=1) > sizes.sum(axis=1),
     )
 
 
@@ -109,20 +102,10 @@ def _valley_cut(either: Array, disorder: Array) -> Array:
     ending = either - np.take_along_axis(padded, np.maximum(_GRADES + 1 - width, 0), axis=-1)
     following = np.take_along_axis(either, np.minimum(_GRADES + width, N_GRADES - 1), axis=-1) - either
     depth = (following + 2 * np.sqrt(following) + 2) / np.maximum(np.maximum.accumulate(ending, axis=-1), 1)
-    # Beyond a valley the rows grow common again. Otherwise the peak was the crowd itself.
+    # Beyond a valley the rows grow common again. Otherwise the peak was the leaning rows themselves.
     rises = 2 * following < np.maximum.accumulate(following[..., ::-1], axis=-1)[..., ::-1]
     depth = np.where((disorder <= MOST_DISORDER) & rises & (either <= 0.75 * either[..., -1:]), depth, np.inf)
     return np.where(depth.min(axis=-1) < VALLEY_DEPTH, depth.argmin(axis=-1), -1)
-
-
-def _core_cut(within: Array, disorder: Array, fewest_rows: int) -> Array:
-    """In one direction only: a crowd's two ends are two programmes, and each has seeds of its own."""
-    correlation = np.broadcast_to(1 - 2 * disorder, within.shape)
-    best = _at(correlation, (within < CORE_ROWS).sum(axis=-1))
-    most = CORE_SIZE * np.sqrt(within[..., -1:].sum(axis=2, keepdims=True))
-    inside = (correlation >= CORE_SHARE * best[..., None]) & (within - np.diff(within, prepend=0) < most)
-    cuts = np.maximum(inside.sum(axis=-1) - 1, (within < fewest_rows).sum(axis=-1))
-    return np.where(best.argmax(axis=-1, keepdims=True) == np.arange(2), cuts, -1)
 
 
 def _gap_cut(either: Array, chance: Array, fewest_rows: Array) -> Array:
@@ -130,6 +113,6 @@ def _gap_cut(either: Array, chance: Array, fewest_rows: Array) -> Array:
     evidence = np.broadcast_to(-np.log(chance), either.shape)
     occupied = np.diff(either, prepend=0) > 0
     poorest_so_far = np.minimum.accumulate(np.where(occupied, evidence, np.inf), axis=-1)
-    enough = either[..., :-1] >= np.maximum(CORE_ROWS, fewest_rows[..., None])
+    enough = either[..., :-1] >= np.maximum(FEWEST_BEFORE_GAP, fewest_rows[..., None])
     gaps = occupied[..., 1:] & enough & (evidence[..., 1:] < GAP * poorest_so_far[..., :-1])
     return np.where(gaps.any(axis=-1), gaps.argmax(axis=-1), N_GRADES - 1)

@@ -13,16 +13,19 @@ from typing import Any
 
 import numpy as np
 
+from dbicl.engine.fetch import by_partition, fetch_rows
 from dbicl.engine.partitions import Partitions
-from dbicl.engine.runner import MOST_SHARES, Held
+from dbicl.engine.runner import MOST_SHARES
 from dbicl.kernels.lanes import LANES
 from dbicl.kernels.lcs import LENGTH_SHIFT, Side, best_matches, common_orders
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
+from dbicl.seeds.coverage import RISK
 
 TASK_PAIRS = 2**23
 """Keeps tasks short, so that a run can be interrupted and work can spread."""
 TASKS_A_THREAD = 8
+_FEWEST_IN_GROUP = 8
 NO_ROWS = np.empty(0, np.int64)
 
 
@@ -53,9 +56,19 @@ def count_groups(n_rows: int, *, pair_budget: int | None = None, min_rows: int |
     return max(1, n_rows // group_rows)
 
 
-def best_seeds(ranks: Partitions[Ranks], n_seeds: int, n_groups: int, seed: int) -> list[Seed]:
-    """At most ``n_seeds`` seeds, the longest first."""
-    return seeds_of_pairs(ranks, best_pairs(ranks, n_seeds, n_groups, seed).rows)
+def groups_to_cover(covered_rows: int, sizes: Array) -> int:
+    """The most groups at which so many rows hold a compared pair, for certain or but for ``RISK``.
+
+    ``sizes`` counts each partition's rows. However they are shared out, the rows make a number of pairs
+    within partitions, and each pair is dealt into one group with the same chance.
+    """
+    n_parts = np.count_nonzero(sizes)
+    n_pairs = covered_rows * (covered_rows / n_parts - 1) / 2
+    inner = n_pairs * (1 - 1 / _FEWEST_IN_GROUP) / -math.log(RISK)
+    by_chance = min(
+        n_parts + (inner - 2) * sizes.sum() / sizes.max(), sizes.sum() / _FEWEST_IN_GROUP - n_parts
+    )
+    return max(count_groups(int(sizes.sum()), min_rows=covered_rows), int(by_chance) if inner > 2 else 1)
 
 
 def best_pairs(
@@ -99,34 +112,6 @@ def seeds_of_pairs(ranks: Partitions[Ranks], pairs: Array) -> list[Seed]:
     ]
 
 
-def fetch_rows(ranks: Partitions[Ranks], rows: Array) -> Array:
-    """The codes of a few rows, given in rising order."""
-    return np.concatenate(ranks.engine.gather(_take_rows, _holders(ranks, rows)))
-
-
-def hold_codes(ranks: Partitions[Ranks], rows: Array) -> Held[Array]:
-    """As :func:`fetch_rows`, but the codes stay on a worker."""
-    pieces = ranks.engine.hold(_take_rows, _holders(ranks, rows))
-    return pieces[0] if len(pieces) == 1 else ranks.engine.hold(_stack, [pieces])[0]
-
-
-def _holders(ranks: Partitions[Ranks], rows: Array) -> list[tuple[Held[Ranks], Array]]:
-    return [(part, own) for part, own in zip(ranks.held, _by_partition(ranks, rows), strict=True) if len(own)]
-
-
-def _stack(*pieces: Array) -> Array:
-    return np.concatenate(pieces)
-
-
-def _take_rows(part: Ranks, rows: Array) -> Array:
-    return np.asarray(part.codes[rows])
-
-
-def _by_partition(ranks: Partitions[Ranks], rows: Array) -> list[Array]:
-    pieces = np.split(rows, np.searchsorted(rows, ranks.borders[1:-1]))
-    return [piece - first for piece, first in zip(pieces, ranks.borders.tolist(), strict=False)]
-
-
 def _missing(codes: Array) -> int:
     return int(np.iinfo(codes.dtype).max)
 
@@ -139,7 +124,7 @@ def count_shares(ranks: Partitions[Ranks], n_jobs: int) -> int:
 
 def _plan(ranks: Partitions[Ranks], n_groups: int, skip: Array, sizes: Array) -> Iterator[tuple[Any, ...]]:
     """Tasks that make up at most ``n_groups`` groups: within partitions, or of whole partitions."""
-    parts, skipped = np.flatnonzero(sizes), _by_partition(ranks, skip)
+    parts, skipped = np.flatnonzero(sizes), by_partition(ranks, skip)
     if n_groups >= len(parts):
         inner_groups = 1 + np.diff((n_groups - len(parts)) * sizes.cumsum() // sizes.sum(), prepend=0)
         meetings = [(part, part) for part in parts.tolist()]

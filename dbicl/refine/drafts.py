@@ -1,6 +1,6 @@
 """An order of columns on its way to being a bicluster."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,37 +16,35 @@ _PROFILE_WIDTH = 2**13
 @dataclass(frozen=True, eq=False)
 class Draft:
     order: Array
-    pin: Array | None = None
-    """The codes of a row that the order must keep to."""
     score: float = 0.0
     """A rough significance, which only decides between drafts."""
     settled: bool = False
-    local: bool = False
-    """Fitted to one row's neighbours, and not moved since."""
-    crowded: bool = False
+    borderless: bool = False
+    """Most rows lean towards it or away, and no group stands apart: so far it is only a broad axis."""
+    n_seeds: int = 1
+    """How many seeds have led to it."""
 
 
 def distinct(drafts: list[Draft], n_cols: int) -> list[Draft]:
-    """Best first, without those too short or much like a better one: alike orders draw alike rows.
-
-    Local drafts all stay. They were chosen to differ in their rows.
-    """
-    ranked = sorted((each for each in drafts if len(each.order) >= SHORTEST), key=lambda each: -each.score)
-    moved = [each for each in ranked if not each.local]
+    """Best first, without those too short or much like a better one: alike orders draw alike rows."""
+    ranked = sorted(
+        (each for each in drafts if len(each.order) >= SHORTEST),
+        key=lambda each: (each.borderless, -each.score),
+    )
     width = min(n_cols, _PROFILE_WIDTH)
-    slopes, columns = np.zeros((2, len(moved), width), np.float32)
-    for slope, inside, draft in zip(slopes, columns, moved, strict=True):
+    slopes, columns = np.zeros((2, len(ranked), width), np.float32)
+    for slope, inside, draft in zip(slopes, columns, ranked, strict=True):
         length, places = len(draft.order), draft.order % width
         slope[:] = np.bincount(places, np.arange(1 - length, length, 2), width)
         inside[places] = 1
     # Slopes alone would miss a difference in the middle of two orders.
     alike = (_cosines(slopes) > SAME_PROFILE) & (_cosines(columns) > SAME_PROFILE - 0.15)
-    dropped = np.zeros(len(moved), bool)
-    for index in range(len(moved)):
-        if not dropped[index]:
-            dropped[index + 1 :] |= alike[index, index + 1 :]
-    gone = {moved[index] for index in np.flatnonzero(dropped)}
-    return [each for each in ranked if each not in gone]
+    n_seeds, kept = np.array([each.n_seeds for each in ranked]), []
+    for index, draft in enumerate(ranked):
+        if n_seeds[index]:
+            kept.append(replace(draft, n_seeds=int(n_seeds[alike[index]].sum())))
+            n_seeds[alike[index]] = 0
+    return kept
 
 
 def remainders(drafts: list[Draft]) -> list[Draft]:
@@ -54,7 +52,7 @@ def remainders(drafts: list[Draft]) -> list[Draft]:
 
     The rows that two biclusters share follow both orders at once, and draw seeds away from one of them.
     """
-    bordered = [each for each in drafts if each.score > 0 and not each.crowded][:_MOST_COMPARED]
+    bordered = [each for each in drafts if each.score > 0 and not each.borderless][:_MOST_COMPARED]
     columns = [set(each.order.tolist()) for each in bordered]
     left = {
         tuple(column for column in draft.order.tolist() if column not in other)

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 
 import dbicl
-from dbicl.methods.find.strays import count_strays
+from dbicl.refine.strays import count_strays
 
 
 def test_strays_are_the_fewest_cells_to_leave_out():

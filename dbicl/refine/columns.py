@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbicl.kernels.columns import position_moments
+from dbicl.kernels.columns import best_chains, position_moments
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import Ragged, offsets
 
@@ -20,11 +20,10 @@ GATHERED = 0.3
 """Outsiders with less scatter than this gather in one gap."""
 END = 0.3
 """Positions run from −0.5 to 0.5, and those beyond this are at an end."""
-MOST_PIN_DISTANCE = 0.2
 FEWEST_FIRST_COLS = 8
 
 
-class Sample(NamedTuple):
+class Members(NamedTuple):
     """Rows of several biclusters, in any order."""
 
     codes: Array
@@ -33,19 +32,16 @@ class Sample(NamedTuple):
     """The bicluster of each row."""
 
 
-def fit_columns(orders: Ragged, pins: Array | None, strict: bool, *samples: Sample) -> list[Array]:
+def fit_columns(orders: Ragged, strict: bool, *samples: Members) -> list[Array]:
     """A new order for each bicluster. An empty order starts from all columns.
 
-    ``pins`` has for each bicluster the codes of a row that must keep following it. ``strict`` is for rows
-    that have settled, among which a column must fit about as well as the others do.
+    ``strict`` is for rows that have settled, among which a column must fit about as well as the others do.
     """
     codes, falling, members, current = _assemble(orders, samples)
     fresh = (orders.lengths == 0)[:, None]
     current |= fresh
 
     count, position, scatter = _positions(position_moments(codes, falling, *members, current), current)
-    if pins is not None:
-        scatter[_strays(pins, current, position)] = np.inf
     level = np.where(fresh, 0, _quantile(scatter, current, 0.5, 0.0))
     outside = np.minimum(_quantile(scatter, ~current, 0.5, 1.0), 1.0)
     # A rough order's own columns chose its rows and look better than they are. The best outsider did not.
@@ -88,17 +84,25 @@ def fit_columns(orders: Ragged, pins: Array | None, strict: bool, *samples: Samp
     return fitted
 
 
-def sort_columns(orders: Ragged, *samples: Sample) -> list[Array]:
-    """The same columns, by their mean position. An order with no rows in the sample stays as it is."""
-    codes, falling, members, current = _assemble(orders, samples)
-    position = _positions(position_moments(codes, falling, *members, current), current)[1]
+def chain_groups(n_groups: int, *members: Members) -> list[tuple[Array, float]]:
+    """For each group, columns that its rows keep exactly in order, and by how many links those stand out."""
+    codes, falling, rows, _ = _assemble(Ragged.of([np.empty(0)] * n_groups), members)
+    chains, leads = best_chains(codes, falling, *rows)
     return [
-        order[np.argsort(line[order], kind="stable")]
-        for order, line in zip(orders.pieces(), position, strict=True)
+        (chain[chain >= 0][::-1].copy(), lead) for chain, lead in zip(chains, leads.tolist(), strict=True)
     ]
 
 
-def _assemble(orders: Ragged, samples: tuple[Sample, ...]) -> tuple[Array, Array, Ragged, Array]:
+def fit_groups(n_groups: int, *members: Members) -> list[tuple[Array, float]]:
+    """For each group, columns that its rows order roughly alike, and how much less those scatter."""
+    orders = fit_columns(Ragged.of([np.empty(0)] * n_groups), False, *members)
+    codes, falling, rows, chosen = _assemble(Ragged.of(orders), members)
+    scatter = _positions(position_moments(codes, falling, *rows, chosen), chosen)[2]
+    shares = _quantile(scatter, chosen, 0.5, 1.0) / _quantile(scatter, ~chosen, 0.5, 1.0).clip(1e-9, 1)
+    return list(zip(orders, (1 - shares[:, 0]).tolist(), strict=True))
+
+
+def _assemble(orders: Ragged, samples: tuple[Members, ...]) -> tuple[Array, Array, Ragged, Array]:
     """All the sampled rows, whether each falls, the rows of each order, and a mask of its columns."""
     codes, falling, owners = (np.concatenate(field) for field in zip(*samples, strict=True))
     members = Ragged(
@@ -107,13 +111,6 @@ def _assemble(orders: Ragged, samples: tuple[Sample, ...]) -> tuple[Array, Array
     current = np.zeros((orders.n_pieces, codes.shape[1]), bool)
     current[np.repeat(np.arange(orders.n_pieces), orders.lengths), orders.values] = True
     return codes, falling, members, current
-
-
-def _strays(pins: Array, current: Array, position: Array) -> Array:
-    """The columns that a pinned row puts far from where the other rows do."""
-    each = np.arange(len(pins) + 1)
-    pinned = position_moments(pins, np.zeros(len(pins), bool), each, each[:-1], current)
-    return np.asarray(np.abs(pinned[:, 1] - pinned[:, 0] * position) > MOST_PIN_DISTANCE)
 
 
 def _first_bound(scatter: Array, count: Array) -> Array:

@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from dbicl.kernels.agreement import FALLING
-from dbicl.methods.find.grades import grade_scale
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
+from dbicl.refine.grades import grade_scale
 
 WIDTHS = range(10, 25)
 """Shorter orders have no cell to spare. In longer ones a count of pairs is enough."""

@@ -1,0 +1,105 @@
+"""The search for orders: rows that rise along some columns, and are unrelated elsewhere."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dbicl.model.arrays import Array
+from dbicl.model.candidate import Candidate
+from dbicl.model.options import FEWEST_ROWS, SearchOptions
+from dbicl.model.ragged import flatten
+from dbicl.prepare.background import Background
+from dbicl.prepare.pipeline import Prepared
+from dbicl.refine.columns import chain_groups, fit_groups
+from dbicl.refine.drafts import Draft
+from dbicl.refine.orders import from_rows, refine, with_rows
+from dbicl.refine.programmes import Group
+from dbicl.seeds.extremes import extreme_groups
+from dbicl.seeds.neighbours import Neighbours
+from dbicl.seeds.pairs import seeds_of_pairs
+from dbicl.seeds.plateaus import constant_blocks
+from dbicl.seeds.subsequences import rank_pairs
+from dbicl.seeds.triples import best_triples, triple_seeds
+from dbicl.select.absorb import absorb_in_tree
+from dbicl.select.overlaps import select_apart, without_guests
+from dbicl.select.programmes import exactness, unexplained
+from dbicl.select.shortlist import significant
+from dbicl.select.significance import assess
+
+SEEDS_A_WAVE = 32
+"""Of each kind. Each later wave takes twice as many."""
+SURPRISING = 6.0
+"""A pair whose common subsequence stands out by this many SDs is always tried."""
+CLEAR_LEAD = 4.5
+"""So is a group whose exact chain of columns leads its next best by this many links."""
+FEW_SEEDS = 2
+"""An order that only so few seeds reached shows that others may have been reached by none."""
+FITTED_ROWS = 24
+
+
+def find_orders(
+    prepared: Prepared,
+    options: SearchOptions,
+    background: Background,
+    neighbours: Neighbours,
+    groups: list[Group],
+    programmes: list[Candidate],
+) -> list[Candidate]:
+    """Seeds go the most promising first, in waves, until none is left that may be a new order."""
+    stage = prepared.engine.stage
+    pairs = stage("comparing rows", rank_pairs, prepared.ranks, prepared.shape[1], neighbours)
+    triples = stage("counting triples", best_triples, prepared, options.seed)
+    exact, rough = stage("ordering groups", _group_seeds, groups, background, prepared, options.seed)
+    found, covered = list[Candidate](), np.zeros(prepared.shape[0], bool)
+    in_programme = np.isin(np.arange(len(covered)), flatten([each.rows for each in programmes], np.int64))
+    n_seeds, thinly_seeded = SEEDS_A_WAVE, True
+    while thinly_seeded or (pairs.surprises[:1] > SURPRISING).any():
+        drafts = stage("tracing subsequences", _pair_seeds, pairs.rows[:n_seeds], prepared)
+        if thinly_seeded:
+            known = [each.cols for each in found]
+            grown, triples = stage("growing triples", triple_seeds, triples, known, 3 * n_seeds, prepared)
+            n_exact = max(n_seeds // 2, sum(each.score > CLEAR_LEAD for each in exact))
+            drafts += grown + exact[:n_exact] + rough[: n_seeds // 2]
+            exact, rough = exact[n_exact:], rough[n_seeds // 2 :]
+        new = stage(
+            "collecting rows", _collect, refine(drafts, prepared, FEWEST_ROWS), programmes, prepared, options
+        )
+        thinly_seeded = any(
+            each.score <= FEW_SEEDS and covered[each.rows].mean() < 0.5 and exactness(each) > 0.5
+            for each in new
+        )
+        for each in new:
+            covered[each.rows] = True
+        left = pairs.rows[n_seeds:]
+        pairs = pairs.take(n_seeds + np.flatnonzero(~(covered | in_programme)[left].all(axis=1)))
+        found, n_seeds = found + new, min(2 * n_seeds, 32 * SEEDS_A_WAVE)
+    blocks = assess(stage("constant blocks", constant_blocks, prepared, 100), prepared)
+    return stage("selecting", _choose, found + significant(blocks, prepared, options), prepared, options)
+
+
+def _group_seeds(
+    groups: list[Group], background: Background, prepared: Prepared, seed: int
+) -> tuple[list[Draft], list[Draft]]:
+    bests = [np.argsort(-np.abs(each.cosines), kind="stable")[:FITTED_ROWS] for each in groups]
+    rows = [(each.rows[best], each.cosines[best] < 0) for each, best in zip(groups, bests, strict=True)]
+    narrow = extreme_groups(background.white, seed) if background.is_correlated else []
+    return from_rows(rows + narrow, chain_groups, prepared), from_rows(rows, fit_groups, prepared)
+
+
+def _pair_seeds(pairs: Array, prepared: Prepared) -> list[Draft]:
+    return [Draft(each.cols.astype(np.int64)) for each in seeds_of_pairs(prepared.ranks, pairs)]
+
+
+def _collect(
+    drafts: list[Draft], programmes: list[Candidate], prepared: Prepared, options: SearchOptions
+) -> list[Candidate]:
+    candidates = with_rows(drafts, prepared, options.fewest_rows(prepared.shape[0]))
+    assessed = significant(assess(candidates, prepared), prepared, options)
+    return unexplained(
+        significant(without_guests(assessed, prepared), prepared, options), programmes, prepared
+    )
+
+
+def _choose(candidates: list[Candidate], prepared: Prepared, options: SearchOptions) -> list[Candidate]:
+    merged = absorb_in_tree([replace(each, score=-each.log10_p) for each in candidates], prepared.engine)
+    return select_apart(merged, prepared, options)

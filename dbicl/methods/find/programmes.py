@@ -1,0 +1,145 @@
+"""The search for programmes, which are rows that move together beyond the broad axes, and for those axes."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dbicl.kernels.borders import take_new
+from dbicl.model.arrays import Array
+from dbicl.model.candidate import AXIS, GRADED, Candidate
+from dbicl.prepare.background import Background
+from dbicl.prepare.pipeline import Prepared
+from dbicl.prepare.profiles import chance_cosine, unit_lines
+from dbicl.refine.programmes import Group, follow_axes, grow, sums_of
+from dbicl.seeds.axes import broad_axes
+from dbicl.seeds.coverage import Coverage
+from dbicl.seeds.neighbours import Neighbours
+from dbicl.select.programmes import TWINS, as_bicluster, assess_programmes, once_each
+
+WAVE = 1024
+FEWEST_ON_AXIS = 20
+ONE_ASSAY = 0.9
+"""A programme with more than this share of its rows in one assay is that assay's."""
+APART = 2.3
+"""A programme's margin, weighted as below, is this many SDs. More where all rows have close neighbours."""
+
+
+class Weighting(NamedTuple):
+    """The powers of a group's size and of its rows' loudness by which its margin is multiplied."""
+
+    size: float
+    loudness: float
+
+    def of(self, group: Group, background: Background) -> float:
+        loudness = math.exp(np.log(background.loudness[group.rows]).mean())
+        return float(group.margin * len(group.rows) ** self.size * loudness**self.loudness)
+
+
+TO_STAND = Weighting(0.25, 0.5)
+TO_RANK = Weighting(0.55, 0.7)
+CORE_SHARE = 1 / 3
+"""A programme with less than this share of an axis's rows is only its core, and both are reported."""
+
+
+class Grown(NamedTuple):
+    programmes: list[Group]
+    others: list[Group]
+    """Too faint to stand as programmes. An order may still lie behind them."""
+
+
+def grow_programmes(
+    background: Background, neighbours: Neighbours, coverage: Coverage, fewest_rows: int, named: Array
+) -> Grown:
+    """Seeds go tightest first, in waves, for as long as they are beyond chance or the last wave found any."""
+    white, nearest = background.white, np.abs(neighbours.cosines[:, 0])
+    anchors = np.argsort(-nearest, kind="stable")[: np.count_nonzero(nearest)]
+    grown = Grown(grow([Group(row[None], np.ones(1), anchor=int(row)) for row in named], white), [])
+    if not len(anchors):
+        return grown
+    noise = float(np.median(white.noise(white.drawn[:64])))
+    typical = float(chance_cosine(math.log(2), 2 * coverage.n_pairs / white.n_rows, noise))
+    bar = APART * max(1.0, float(nearest[anchors[len(anchors) // 2]]) / typical)
+    beyond_chance = chance_cosine(1, coverage.n_pairs, noise)
+    reached, n_seeds, fruitful = np.zeros(white.n_rows, bool), min(WAVE, 64 + white.n_rows // 16), True
+    while len(anchors) and (fruitful or nearest[anchors[0]] > beyond_chance):
+        taken, n_seen = take_new(anchors, neighbours.rows, reached, n_seeds)
+        anchors, n_seeds, fruitful = anchors[n_seen:], min(WAVE, 2 * n_seeds), False
+        groups = [each for each in grow(_seeds(taken, neighbours), white) if len(each.rows) >= fewest_rows]
+        for group in groups:
+            stands = TO_STAND.of(group, background) > bar
+            fruitful, reached[group.rows] = fruitful or stands, True
+            (grown.programmes if stands else grown.others).append(group)
+    return grown
+
+
+def grow_axes(background: Background) -> list[Group]:
+    groups = follow_axes(broad_axes(background), background.plain)
+    return [each for each in groups if len(each.rows) >= min(FEWEST_ON_AXIS, background.plain.n_rows / 2)]
+
+
+def axes_through(rows: Array, background: Background) -> list[Group]:
+    """For rows that have no programme of their own: the rows that share their broad axes."""
+    selves = [Group(row[None], np.ones(1)) for row in rows]
+    return follow_axes(unit_lines(sums_of(selves, background.plain.profiles)), background.plain)
+
+
+def as_biclusters(
+    programmes: list[Group], axes: list[Group], background: Background, prepared: Prepared
+) -> list[Candidate]:
+    """Each once, and tested. A programme with an axis's activity stands for it, and takes its place."""
+    programmes, scores, activities = _distinct(programmes, background)
+    axes, axis_scores, axis_activities = _distinct(axes, background)
+    candidates, lines = [], []
+    for axis, score, activity in zip(axes, axis_scores, axis_activities, strict=True):
+        alike = np.abs(unit_lines(activities) @ unit_lines(activity[None])[0])
+        if alike.max(initial=0) > TWINS and len(programmes[alike.argmax()].rows) > CORE_SHARE * len(
+            axis.rows
+        ):
+            scores[alike.argmax()] = max(score, scores[alike.argmax()])
+        else:
+            candidates.append(as_bicluster(axis, activity, score, AXIS))
+            lines.append(activity)
+    candidates += [
+        as_bicluster(*each, GRADED) for each in zip(programmes, activities, scores.tolist(), strict=True)
+    ]
+    return assess_programmes(candidates, [*lines, *activities], background.peaks, prepared)
+
+
+def in_turn(programmes: list[Candidate], modality: Array) -> list[Candidate]:
+    """The scores handed out again, so that each assay, and programmes that span assays, take turns."""
+    if not modality.any():
+        return programmes
+    programmes, turns = sorted(programmes, key=lambda each: -each.score), Counter[int]()
+    places = []
+    for each in programmes:
+        counts = np.bincount(modality[each.rows])
+        own = int(counts.argmax()) if counts.max() > ONE_ASSAY * len(each.rows) else -1
+        turns[own] += 1
+        places.append(turns[own])
+    order = np.argsort(places, kind="stable")
+    return [
+        replace(programmes[index], score=each.score) for index, each in zip(order, programmes, strict=True)
+    ]
+
+
+def _distinct(groups: list[Group], background: Background) -> tuple[list[Group], Array, Array]:
+    """The best first, with their scores and activities."""
+    scores = np.array([TO_RANK.of(each, background) for each in groups])
+    ranked = np.argsort(-scores, kind="stable")
+    groups = [groups[index] for index in ranked]
+    activities = sums_of(groups, background.standard)
+    kept = once_each(groups, activities)
+    return [groups[index] for index in kept], scores[ranked[kept]], activities[kept]
+
+
+def _seeds(anchors: Array, neighbours: Neighbours) -> list[Group]:
+    """Each anchor with its neighbours. An empty place among them has no weight."""
+    rows = np.column_stack([anchors, neighbours.rows[anchors]])
+    cosines = np.column_stack([np.abs(neighbours.cosines[anchors, 0]), neighbours.cosines[anchors]])
+    order = rows.argsort(axis=1)
+    return list(
+        map(Group, np.take_along_axis(rows, order, axis=1), np.take_along_axis(cosines, order, axis=1))
+    )

@@ -1,0 +1,173 @@
+"""Rows as directions among the samples, both as they are and with the background's correlation taken out.
+
+In real data every gene follows a few broad axes, so nearly all genes correlate. Whitening shrinks each axis
+of the columns' covariance to about the size of the noise, and what rows still share is their own.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from dbicl.engine.partitions import PARTITION_CELLS, Partitions, add
+from dbicl.kernels.profiles import LARGEST_CELL, fold_columns, quantise_rows, standardise_rows
+from dbicl.model.arrays import Array
+from dbicl.prepare.pipeline import Prepared
+from dbicl.prepare.profiles import Profiles, Space
+from dbicl.prepare.recipe import Runs
+from dbicl.prepare.standard import additive
+
+MOST_COLS = 1024
+"""The columns of a wider matrix are folded onto this many, which moves a cosine by about 0.03."""
+RIDGE = 0.2
+"""Axes weaker than this share of the average one are left as they are: they hold only noise."""
+RIDGE_ROWS = 5.0
+"""So are those weaker than this many rows in unison, or a matrix of few rows would lose its programmes."""
+DRAWN_ROWS = 1024
+LOUDEST = 3.0
+"""A row's SD counts up to this many times the typical one of its modality, and down to as many less."""
+_CORRELATED = 1.1
+_CELLS_AT_ONCE = 2**16
+_COVARIANCE_ROWS = 2**15
+
+
+@dataclass(frozen=True)
+class Background:
+    standard: Partitions[Profiles]
+    """Standardised rows, over every column."""
+    plain: Space
+    """The same, folded if they are wide."""
+    white: Space
+    spectrum: tuple[Array, Array]
+    """For each modality, the rising eigenvalues of the plain rows' covariance, and its eigenvectors."""
+    loudness: Array
+    """Each row's SD, as a multiple of the typical one of its modality."""
+    peaks: Array
+    """How far each row's furthest cell lies from its mean, as a share of its length."""
+
+    @property
+    def is_correlated(self) -> bool:
+        """Whether typical rows correlate clearly more than independent samples would let them."""
+        drawn = self.plain.drawn
+        return bool(np.median(self.plain.noise(drawn[:64])) * math.sqrt(drawn.shape[1] - 1) > _CORRELATED)
+
+
+def measure_background(prepared: Prepared, log_offsets: Sequence[float | None]) -> Background:
+    """``log_offsets`` has for each modality what :func:`~dbicl.prepare.standard.log_offset` gives."""
+    runs, n_modalities = prepared.recipe.runs, len(prepared.usable)
+    read = prepared.map_values(_standardise, runs, tuple(log_offsets))
+    standard, deviations = read.map(_profiles_of), np.concatenate(read.gather(_deviations_of))
+    loudness, counted = np.ones(len(deviations), np.float32), np.zeros(len(deviations), np.float32)
+    for number in range(n_modalities):
+        if len(own := np.flatnonzero((prepared.modality == number) & (deviations > 0))):
+            loudness[own] = np.clip(deviations[own] / np.median(deviations[own]), 1 / LOUDEST, LOUDEST)
+            # Loud rows say more about the axes. Of very many rows, some say enough.
+            step = 1 + len(own) // _COVARIANCE_ROWS
+            counted[own[::step]] = step * loudness[own[::step]]
+    plain = _stacked(standard.map(_fold) if prepared.shape[1] > MOST_COLS else standard, prepared.shape[1])
+    calls = [
+        (part, runs, counted[start:stop], n_modalities)
+        for part, start, stop in zip(plain.held, plain.borders, plain.borders[1:], strict=False)
+    ]
+    (covariance,) = prepared.engine.reduce(_covariance, [calls], add)
+    sizes, axes = np.linalg.eigh(covariance)
+    sizes = np.maximum(sizes, 0)
+    shrunk = axes / np.sqrt(sizes + RIDGE * sizes.mean(axis=1, keepdims=True) + RIDGE_ROWS)[:, None]
+    # Turned back, so that a column still stands for its sample, and modalities can be compared.
+    white = plain.map(_whiten, runs, shrunk @ axes.transpose(0, 2, 1))
+    varied = np.flatnonzero(deviations > 0)
+    drawn = np.sort(np.random.default_rng(0).choice(varied, min(len(varied), DRAWN_ROWS), replace=False))
+    spaces = (Space(each, np.concatenate(each.gather(_units, drawn))) for each in (plain, white))
+    return Background(
+        standard, next(spaces), next(spaces), (sizes, axes), loudness, np.concatenate(standard.gather(_peaks))
+    )
+
+
+def _stretches(profiles: Profiles, cells_at_once: int) -> list[slice]:
+    step = max(1, cells_at_once // profiles.cells.shape[1])
+    return [slice(start, start + step) for start in range(0, len(profiles.cells), step)]
+
+
+def _standardise(
+    values: Array, first_row: int, runs: Runs, log_offsets: tuple[float | None, ...]
+) -> tuple[Profiles, Array]:
+    profiles = Profiles(np.empty(values.shape, np.int8), np.empty(len(values), np.float32), first_row)
+    modality, deviations = runs.at(first_row, len(values)), np.empty(len(values), np.float32)
+    for rows in _stretches(profiles, _CELLS_AT_ONCE):
+        block = additive(values[rows], None)
+        for number, offset in enumerate(log_offsets):
+            if offset is not None:
+                block[modality[rows] == number] = additive(block[modality[rows] == number], offset)
+        standard, deviations[rows] = standardise_rows(block)
+        quantise_rows(standard, profiles.cells[rows], profiles.scales[rows])
+    return profiles, deviations
+
+
+def _profiles_of(read: tuple[Profiles, Array]) -> Profiles:
+    return read[0]
+
+
+def _deviations_of(read: tuple[Profiles, Array]) -> Array:
+    return read[1]
+
+
+def _peaks(profiles: Profiles) -> Array:
+    return np.asarray(LARGEST_CELL * profiles.scales)
+
+
+def _fold(profiles: Profiles) -> Profiles:
+    random, n_cols = np.random.default_rng(0), profiles.cells.shape[1]
+    folded = np.zeros((len(profiles.cells), MOST_COLS), np.float32)
+    signs = random.choice(np.array([-1, 1], np.float32), n_cols)
+    fold_columns(profiles.cells, random.permutation(n_cols) % MOST_COLS, signs, folded)
+    return Profiles.of(folded, profiles.first_row)
+
+
+def stacked_borders(borders: Array, n_cols: int) -> Array:
+    """Partitions that folding has made small are joined, since every two of them may have to meet."""
+    cells = int(np.diff(borders).max()) * min(n_cols, MOST_COLS)
+    step = max(1, min(n_cols // MOST_COLS, PARTITION_CELLS // cells))
+    return np.append(borders[:-1:step], borders[-1])
+
+
+def _stacked(profiles: Partitions[Profiles], n_cols: int) -> Partitions[Profiles]:
+    borders = stacked_borders(profiles.borders, n_cols)
+    if len(borders) == len(profiles.borders):
+        return profiles
+    firsts = np.searchsorted(profiles.borders, borders).tolist()
+    calls = [profiles.held[start:stop] for start, stop in pairwise(firsts)]
+    return Partitions(profiles.engine, borders, profiles.engine.hold(_stack, calls))
+
+
+def _stack(*parts: Profiles) -> Profiles:
+    cells, scales, first_rows = zip(*parts, strict=True)
+    return Profiles(np.concatenate(cells), np.concatenate(scales), first_rows[0])
+
+
+def _covariance(profiles: Profiles, runs: Runs, counted: Array, n_modalities: int) -> Array:
+    """Each row counts ``counted`` times."""
+    modality, n_cols = runs.at(profiles.first_row, len(counted)), profiles.cells.shape[1]
+    covariance = np.zeros((n_modalities, n_cols, n_cols), np.float32)
+    for number in np.unique(modality).tolist():
+        rows = np.flatnonzero((modality == number) & (counted > 0))
+        lines = profiles.cells[rows] * (profiles.scales[rows] * np.sqrt(counted[rows]))[:, None]
+        covariance[number] = lines.T @ lines
+    return covariance
+
+
+def _whiten(profiles: Profiles, runs: Runs, whitening: Array) -> Profiles:
+    white = Profiles(np.empty_like(profiles.cells), np.empty_like(profiles.scales), profiles.first_row)
+    modality = runs.at(profiles.first_row, len(profiles.cells))
+    for rows in _stretches(profiles, 8 * _CELLS_AT_ONCE):
+        block = profiles.cells[rows].astype(np.float32)
+        for number in np.unique(modality[rows]).tolist():
+            block[modality[rows] == number] = block[modality[rows] == number] @ whitening[number]
+        quantise_rows(block, white.cells[rows], white.scales[rows])
+    return white
+
+
+def _units(profiles: Profiles, rows: Array) -> Array:
+    rows = rows - profiles.first_row
+    return profiles.units(rows[(rows >= 0) & (rows < len(profiles.cells))])

@@ -1,0 +1,113 @@
+"""Rows as directions among the samples: their sums, and which of them lie along a given direction."""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from dbicl.engine.partitions import Partitions, add
+from dbicl.kernels.neighbours import rows_along
+from dbicl.kernels.profiles import quantise_rows, sum_rows
+from dbicl.model.arrays import Array
+from dbicl.model.ragged import flatten
+
+_DIRECTION_LENGTH = 2**14
+_DIRECTIONS_AT_ONCE = 2**12
+_MAD_TO_SD = 1.4826
+
+
+class Profiles(NamedTuple):
+    """Some rows. Row ``i`` is ``cells[i] * scales[i]``, which has length 1, or 0 if the row is flat."""
+
+    cells: Array
+    scales: Array
+    first_row: int
+
+    @classmethod
+    def of(cls, values: Array, first_row: int = 0) -> Self:
+        profiles = cls(np.empty(values.shape, np.int8), np.empty(len(values), np.float32), first_row)
+        quantise_rows(np.ascontiguousarray(values, np.float32), profiles.cells, profiles.scales)
+        return profiles
+
+    def units(self, rows: Array | slice) -> Array:
+        return np.asarray(self.cells[rows] * self.scales[rows, None])
+
+
+class Matches(NamedTuple):
+    """Rows that belong to numbered directions or groups: by owner, and then by row."""
+
+    owners: Array
+    rows: Array
+    cosines: Array
+
+    @classmethod
+    def of(cls, rows: Sequence[Array], cosines: Sequence[Array]) -> Self:
+        owners = np.repeat(np.arange(len(rows)), [len(each) for each in rows])
+        return cls(owners, flatten(rows, np.int64), flatten(cosines, np.float32))
+
+    def take(self, chosen: Array) -> "Matches":
+        return Matches(*(field[chosen] for field in self))
+
+
+class Space(NamedTuple):
+    profiles: Partitions[Profiles]
+    drawn: Array
+    """Some rows at random, of length 1. They show how near a direction unrelated rows come."""
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.profiles.borders[-1])
+
+    def noise(self, directions: Array) -> Array:
+        """The SD of the rows' cosines with each direction, which its few close rows do not move."""
+        sizes = np.abs(directions @ self.drawn.T)
+        sizes.partition(len(self.drawn) // 2, axis=1)
+        return np.asarray(_MAD_TO_SD * sizes[:, len(self.drawn) // 2])
+
+    def along(self, directions: Array, floors: Array) -> Matches:
+        """The rows whose cosine with a direction, of length 1, reaches its floor in size."""
+        whole, floors = np.rint(directions * _DIRECTION_LENGTH).astype(np.int16), floors.astype(np.float32)
+        batches = self.profiles.batches(len(whole), _DIRECTIONS_AT_ONCE)
+        found = self.profiles.reduce_batches(_along, _join, [(whole[each], floors[each]) for each in batches])
+        owners = [each.owners + batch[0] for each, batch in zip(found, batches, strict=True)]
+        return Matches(*map(np.concatenate, zip(*found, strict=True)))._replace(owners=np.concatenate(owners))
+
+
+def chance_cosine(n_expected: float, n_tried: float, noise: Array | float) -> Array:
+    """The size that so many of the cosines tried reach, if their SD is ``noise``. It stays below 1."""
+    deviate = NormalDist().inv_cdf(min(n_expected / max(n_tried, 1), 0.5) / 2)
+    return np.asarray(np.sqrt(-np.expm1(-np.square(deviate * noise))))
+
+
+def unit_lines(lines: Array) -> Array:
+    return np.asarray(lines / np.linalg.norm(lines, axis=1, keepdims=True).clip(1e-9))
+
+
+def weighted_sums(profiles: Partitions[Profiles], members: Matches, n_sums: int) -> Array:
+    """For each owner, the sum of its rows, each at the length of its cosine."""
+    parts = np.searchsorted(profiles.borders, members.rows, side="right") - 1
+    shares = (members.take(np.flatnonzero(parts == part)) for part in range(len(profiles)))
+    calls = [(held, own, n_sums) for held, own in zip(profiles.held, shares, strict=True)]
+    return np.asarray(
+        profiles.engine.reduce(_sum, [[each for each in calls if len(each[1].rows)] or calls[:1]], add)[0]
+    )
+
+
+def _sum(profiles: Profiles, members: Matches, n_sums: int) -> Array:
+    sums, rows = np.zeros((n_sums, profiles.cells.shape[1]), np.float32), members.rows - profiles.first_row
+    sum_rows(profiles.cells, members.owners, rows, members.cosines * profiles.scales[rows], sums)
+    return sums
+
+
+def _along(profiles: Profiles, directions: Array, floors: Array) -> Matches:
+    scales = np.full(len(directions), 1 / _DIRECTION_LENGTH, np.float32)
+    (owners, rows), cosines = rows_along(
+        profiles.cells, profiles.scales, directions, scales, floors.clip(1e-6)
+    )
+    return _join([Matches(owners, rows + profiles.first_row, cosines)])
+
+
+def _join(parts: list[Matches]) -> Matches:
+    joined = Matches(*map(np.concatenate, zip(*parts, strict=True)))
+    return joined.take(np.argsort(joined.owners.astype(np.uint16), kind="stable"))

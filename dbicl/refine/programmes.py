@@ -1,0 +1,109 @@
+"""Turns a few rows into a programme: take their mean direction, then the rows along it, and so on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dbicl.engine.partitions import Partitions
+from dbicl.kernels.borders import BEST_ROWS, draw_borders
+from dbicl.model.arrays import Array
+from dbicl.model.ragged import Ragged, offsets
+from dbicl.prepare.profiles import Matches, Profiles, Space, chance_cosine, unit_lines, weighted_sums
+
+ROUNDS = 4
+FEWEST_ROWS = 3
+FALSE_ROWS = 0.5
+"""Unrelated rows would give a group about this many members."""
+REVERSED = 0.75
+"""A row that runs against the others counts as this share as near."""
+PROGRAMME_SHARES = 0.51, 0.69
+AXIS_SHARES = 0.45, 0.6
+"""A group ends at its widest gap between these shares of its best rows' cosine."""
+MOST_ON_AXIS = 400
+"""An axis that fades into the other rows with no gap is cut here."""
+_LISTED_BY_CHANCE = 32
+
+
+class Group(NamedTuple):
+    rows: Array
+    """Rising."""
+    cosines: Array
+    """Each row's with the mean of the others."""
+    margin: float = 0.0
+    """By how much the members' mean cosine exceeds the next rows', in SDs of unrelated rows' cosines."""
+    anchor: int = -1
+    """A row that is a member wherever the border falls, as long as it follows the others at all."""
+
+
+def grow(seeds: Sequence[Group], space: Space) -> list[Group]:
+    """Each seed once it stands still, or after a few rounds. Seeds that meet give one, and some none."""
+    settled: dict[tuple[bytes, int], Group] = {}
+    moving = list(seeds)
+    for round_ in range(ROUNDS):
+        moved: dict[tuple[bytes, int], Group] = {}
+        for old, new in zip(moving, _regroup(moving, space) if moving else [], strict=True):
+            key = new.rows.tobytes(), new.anchor
+            if len(new.rows) >= FEWEST_ROWS and key not in settled:
+                (settled if round_ == ROUNDS - 1 or old.rows.tobytes() == key[0] else moved)[key] = new
+        moving = [group for key, group in moved.items() if key not in settled]
+    return list(settled.values())
+
+
+def follow_axes(directions: Array, space: Space) -> list[Group]:
+    """The rows along each direction. Every row follows an axis a little, so white noise is the null."""
+    if not len(directions):
+        return []
+    noise = np.full(len(directions), max(space.drawn.shape[1] - 1, 1) ** -0.5)
+    least = chance_cosine(FALSE_ROWS, space.n_rows, noise)
+    floors = np.maximum(
+        least, AXIS_SHARES[0] * np.sort(np.abs(directions @ space.drawn.T))[:, -BEST_ROWS:][:, 0]
+    )
+    limits, anchors = np.stack([least, floors, noise]), np.full(len(noise), -1)
+    return _cut(space.along(directions, floors), limits, AXIS_SHARES, MOST_ON_AXIS, anchors)
+
+
+def sums_of(groups: Sequence[Group], profiles: Partitions[Profiles]) -> Array:
+    """Groups × columns: each group's rows, weighted by their cosines."""
+    return weighted_sums(profiles, _members(groups), len(groups))
+
+
+def _members(groups: Sequence[Group]) -> Matches:
+    return Matches.of([each.rows for each in groups], [each.cosines for each in groups])
+
+
+def _regroup(groups: Sequence[Group], space: Space) -> list[Group]:
+    members = _members(groups)
+    sums = weighted_sums(space.profiles, members, len(groups))
+    noise = space.noise(directions := unit_lines(sums))
+    floors = chance_cosine(_LISTED_BY_CHANCE, space.n_rows, noise)
+    near = _left_out(space.along(directions, floors), members, np.linalg.norm(sums, axis=1), space.n_rows)
+    least, anchors = (
+        chance_cosine(FALSE_ROWS, space.n_rows, noise),
+        np.array([each.anchor for each in groups]),
+    )
+    return _cut(near, np.stack([least, floors, noise]), PROGRAMME_SHARES, space.n_rows, anchors)
+
+
+def _left_out(near: Matches, members: Matches, lengths: Array, n_rows: int) -> Matches:
+    """With each member's own part taken out of its group's sum, or a small group would always fit itself."""
+    keys, known = (each.owners * n_rows + each.rows for each in (near, members))
+    places = keys.searchsorted(known)
+    listed = np.append(keys, -1)[places] == known
+    places, weights, lengths = places[listed], members.cosines[listed], lengths[members.owners[listed]]
+    products, cosines = near.cosines[places] * lengths, near.cosines.copy()
+    rest = lengths**2 - 2 * weights * products + weights**2
+    alone = rest < 1e-3 * lengths**2
+    cosines[places] = np.where(alone, 1, (products - weights) / np.sqrt(np.where(alone, 1, rest)))
+    return near._replace(cosines=cosines.clip(-1, 1))
+
+
+def _cut(near: Matches, limits: Array, shares: tuple[float, float], most: int, anchors: Array) -> list[Group]:
+    nearness = np.maximum(near.cosines, -REVERSED * near.cosines).astype(float)
+    ranked = np.argsort(2.0 * near.owners - nearness)
+    indptr = offsets(np.bincount(near.owners, minlength=len(anchors)))
+    sizes, margins = draw_borders(indptr, nearness[ranked], limits.astype(float), shares, most)
+    inside = near.rows == anchors[near.owners]
+    inside[ranked] |= np.arange(len(ranked)) < (indptr[:-1] + sizes)[near.owners]
+    rows, cosines = (Ragged(offsets(inside)[indptr], each[inside]).pieces() for each in near[1:])
+    return list(map(Group, rows, cosines, margins.tolist(), anchors.tolist()))

@@ -1,0 +1,1 @@
+"""Starting points for a search, and nothing else."""
