@@ -9,6 +9,8 @@ from dbicl.model.errors import InputError
 
 FEWEST_ROWS = 2
 FEWEST_COLS = 2
+MOST_MODULES = 10_000
+"""The default ``max_biclusters`` of ``find``, which a whole transcriptome does not reach."""
 
 
 def check_count(name: str, value: object, least: int) -> None:
