@@ -133,6 +133,7 @@ def test_search(tab):
     tab.get_by_text("Low in tissue liver").click()
     tab.get_by_text("No module is low in liver").wait_for()
     assert listed(tab) == []
+    assert f"What sets it apart most is module {LIVER} " in tab.inner_text("#status")
 
 
 @pytest.mark.slow

@@ -47,9 +47,11 @@ function sampleName(sample, labels = samples.labels) {
 const passes = (q) => q != null && q <= alpha;
 
 /** Two livers among 84 tissues can hardly pass a test, however far out they lie. So this many SDs count too. */
-const EXTREME_CONTRAST = 3;
+const EXTREME_CONTRAST = 3, EXTREME_ALONE = 5;
+const UNSURE = "too few samples to be sure";
 
-const isExtreme = (link, level) => Math.abs(link.contrasts[level]) >= EXTREME_CONTRAST;
+const isExtreme = (link, level) =>
+  Math.abs(link.contrasts[level]) >= (annotations[link.annotation].counts[level] > 1 ? EXTREME_CONTRAST : EXTREME_ALONE);
 const standsOut = (link, level) => passes(link.levelQ[level]) || isExtreme(link, level);
 const isTold = (link) => passes(link?.q) || Boolean(link?.contrasts?.some((_, level) => isExtreme(link, level)));
 
@@ -74,7 +76,7 @@ function groupsAtEnd(link, side) {
 
 function groupPhrases(link, most) {
   const { levels } = annotations[link.annotation];
-  const caveat = (shown) => (shown.some((level) => passes(link.levelQ[level])) ? "" : " (not significant)");
+  const caveat = (shown) => (shown.some((level) => passes(link.levelQ[level])) ? "" : ` (${UNSURE})`);
   if (levels.length === 2) {
     const [higher, lower] = descending([0, 1], (level) => link.means[level]).map((level) => levels[level]);
     return standsOut(link, 0) || standsOut(link, 1) ? [`higher in ${higher} than in ${lower}${caveat([0])}`] : [];

@@ -4,18 +4,23 @@ const OVERVIEW_MODULES = 50;
 
 const moduleLink = (module) => make("a", { href: address(`module-${module.id}`) }, `${module.id} ${hubs(module, 2).join(", ")}`);
 
-const samplesCell = (module) => (isGraded(module) ? faint("all") : `${module.order ? "" : "on in "}${count(ownCount(module))}`);
+function samplesCell(module) {
+  if (isGraded(module)) return faint("all");
+  if (module.order) return count(module.nCols);
+  // Where nearly all samples have a programme, the few that have lost it are the news.
+  return module.nOn > 0.75 * samples.total ? `off in ${count(samples.total - module.nOn)}` : `on in ${count(module.nOn)}`;
+}
 
 /** With hundreds of samples nearly any link passes its test, so the table spells out only the large ones. */
 function linkLines(module) {
   const links = toldLinks(module), shown = links.filter(isLarge).slice(0, 3), rest = links.length - shown.length;
   const line = (link) => make("div", {}, faint(annotations[link.annotation].name, ":"), " ", linkText(link));
-  return [shown.map(line), rest && faint(shown.length ? `and ${rest} more` : `${counted(rest, "annotation")}, weakly`)];
+  return [shown.map(line), rest && faint(shown.length ? `and ${counted(rest, "more annotation")}` : `${counted(rest, "annotation")}, weakly`)];
 }
 
 /** Each has what it shows of a module, and a key by which the first click sorts, ascending. */
 function moduleColumns(reading) {
-  const termOf = ({ terms: [term] }) => term && [sets.titles[term.set], make("div", {}, faint(`${counted(term.overlap, "gene")}, ${qText(term.q)}`))];
+  const termOf = ({ terms: [term] }) => term && [breakable(sets.titles[term.set]), make("div", {}, faint(`${counted(term.overlap, "gene")}, ${qText(term.q)}`))];
   return [
     { name: "Module", kind: "id", show: (each) => make("a", { href: address(`module-${each.id}`) }, String(each.id)), key: (each) => each.id },
     { name: "Hub genes", kind: "hubs", show: (each) => [make("b", {}, hubs(each, 4).join(", ")), make("div", {}, faint(each.kind))] },

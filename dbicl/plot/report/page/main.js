@@ -26,7 +26,7 @@ function showReadings(reading) {
   fill(
     byId("status"),
     state.readings.length > 1 && make("p", { class: "readings" }, state.readings.map(chip)),
-    reading?.notes.length && make("p", {}, reading.notes.join(" ")),
+    reading?.notes.length && make("p", {}, joined(reading.notes, " ")),
   );
 }
 

@@ -139,11 +139,11 @@ function annotationsSection(module, reading, figures) {
   const choice = (link) => {
     const choose = () => drawLink(box, module, (chosen = link));
     const button = make("input", { type: "radio", name: "annotation", checked: link === chosen && "", onchange: choose });
-    return make("label", {}, button, annotations[link.annotation].name);
+    return make("label", {}, button, make("span", {}, breakable(annotations[link.annotation].name)));
   };
   const columns = [
     ["Annotation", choice, "choice"],
-    ["The module is", (link) => (isTold(link) ? linkText(link, 4) : faint(link.q == null ? "not tested" : "not clearly related"))],
+    ["Finding", (link) => (isTold(link) ? linkText(link, 4) : faint(link.q == null ? "not tested" : "not clearly related"))],
     ["Test", (link) => link.q != null && qText(link.q), "number"],
   ];
   figures.push(() => drawLink(box, module, chosen));
@@ -155,7 +155,7 @@ function setsSection(module, reading) {
   if (!sets) return null;
   const isSought = (term) => reading?.sets?.has(term.set);
   const columns = [
-    ["Gene set", (term) => make(isSought(term) ? "mark" : "span", { title: sets.names[term.set] }, sets.titles[term.set]), "set"],
+    ["Gene set", (term) => make(isSought(term) ? "mark" : "span", { title: sets.names[term.set] }, breakable(sets.titles[term.set])), "set"],
     ["Genes", (term) => `${term.overlap} of ${term.size}`, "number"],
     ["Fold", (term) => term.fold.toFixed(1), "number"],
     ["Test", (term) => qText(term.q), "number"],

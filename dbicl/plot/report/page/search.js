@@ -3,6 +3,7 @@
 
 const FEWEST_LETTERS = 2;
 const MARKED_ACTIVITY = 1;
+const CLOSEST = 5;
 
 const fold = (text) => String(text).trim().toLowerCase();
 const wordsOf = (text) => fold(text).split(/[^\p{L}\p{N}+]+/u).filter(Boolean);
@@ -95,7 +96,7 @@ function marking(annotation, level, side) {
     const link = linkTo(module, annotation);
     const contrast = link?.contrasts[level], q = link?.levelQ[level];
     if (!(side * contrast > 0) || !standsOut(link, level)) return null;
-    const test = q == null ? "too few samples to test" : qText(q) + (passes(q) ? "" : ", not significant");
+    const test = [q != null && qText(q), !passes(q) && UNSURE].filter(Boolean).join(", ");
     return [side * contrast, `${Math.abs(contrast).toFixed(1)} SDs ${side > 0 ? "above" : "below"} the rest, ${test}`];
   });
 }
@@ -103,21 +104,28 @@ function marking(annotation, level, side) {
 function groupReadings(annotation, level) {
   const { name, levels, counts } = annotations[annotation];
   const group = `${levels[level]} (${name}, ${counted(counts[level], "sample")})`;
-  return [["High", 1], ["Low", -1]].map(([word, side]) => {
-    const matches = marking(annotation, level, side);
-    const start = matches.size ? "The modules that are" : "No module is";
-    return { name: `${word} in ${name} ${levels[level]}`, notes: [`${start} ${fold(word)} in ${group}.`], matches, annotation };
+  const sides = [marking(annotation, level, 1), marking(annotation, level, -1)];
+  const distance = (module) => (module ? Math.abs(linkTo(module, annotation).contrasts[level]) : 0);
+  return ["High", "Low"].map((word, side) => {
+    const matches = sides[side], [best] = matches.keys(), [opposite] = sides[1 - side].keys();
+    const notes = [`${best ? "The modules that are" : "No module is"} ${fold(word)} in ${group}.`];
+    // A group may be defined by what it has lost, as MSI tumours are by MLH1.
+    if (distance(opposite) > distance(best)) {
+      notes.push(["What sets it apart most is module ", moduleLink(opposite), `: ${sides[1 - side].get(opposite)}.`]);
+    }
+    return { name: `${word} in ${name} ${levels[level]}`, notes, matches, annotation };
   });
 }
 
 function annotationReading(annotation) {
   const { name } = annotations[annotation];
-  const matches = matching((module) => {
+  const judged = (admits) => matching((module) => {
     const link = linkTo(module, annotation);
-    return isTold(link) && [link.strength, `${linkText(link)}, ${qText(link.q)}`];
+    return admits(link) && [link.strength, isTold(link) ? `${linkText(link)}, ${qText(link.q)}` : `${qText(link.q)}, not significant`];
   });
-  const notes = [`${matches.size ? "The modules that go" : "No module goes"} with ${name}.`];
-  return { name: `Annotation ${name}`, notes, matches, annotation };
+  const told = judged(isTold), matches = told.size ? told : new Map([...judged((link) => link.q != null)].slice(0, CLOSEST));
+  const note = told.size ? `The modules that go with ${name}.` : `No module goes with ${name}. These come closest.`;
+  return { name: `Annotation ${name}`, notes: [note], matches, annotation };
 }
 
 function setReading(found) {
@@ -137,8 +145,8 @@ function propertyReadings(key) {
   const share = (module) => module.rows.filter((gene) => fold(assayOf(gene)) === key).length / module.rows.length;
   return [
     id && of(`Module ${+id}`, (module) => module.id === +id && [0, "its number"]),
-    of("Kind", (module) => [module.kind, module.kind.split(" ")[0]].includes(key) && [0, module.kind]),
-    genes.assayOf && of("Assay", (module) => share(module) && [share(module), `${Math.round(100 * share(module))}% ${key}`]),
+    of(`Kind ${key}`, (module) => [module.kind, module.kind.split(" ")[0]].includes(key) && [0, module.kind]),
+    genes.assayOf && of(`Assay ${key}`, (module) => share(module) && [share(module), `${Math.round(100 * share(module))}% ${key}`]),
   ].filter((reading) => reading && reading.matches.size);
 }
 

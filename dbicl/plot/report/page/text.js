@@ -22,6 +22,7 @@ const joined = (items, between = ", ") => items.flatMap((item, place) => (place 
 const range = (length) => [...Array(length).keys()];
 const unique = (items) => [...new Set(items)];
 const descending = (items, key) => [...items].sort((a, b) => key(b) - key(a));
+const breakable = (name) => name.split("_").map((part, place) => [place > 0 && ["_", make("wbr", {})], part]);
 const faint = (...children) => make("small", {}, children);
 
 const count = (number) => number.toLocaleString("en");
