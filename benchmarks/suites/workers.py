@@ -1,7 +1,6 @@
 """What more workers gain, and what they cost the client and the scheduler."""
 
 import asyncio
-import inspect
 import math
 import time
 from collections.abc import Iterator
@@ -30,9 +29,9 @@ from benchmarks.suites.scale import (
     tall,
     wide,
 )
+from dbicl.api.depth import priced_run
 from dbicl.engine.capacity import Capacity
 from dbicl.engine.partitions import borders
-from dbicl.engine.plan import plan_run
 from dbicl.engine.remote import ClusterRunner
 from dbicl.engine.runner import Engine
 from dbicl.engine.workers import Workers
@@ -146,7 +145,7 @@ def out_of_core(bench: Bench) -> Iterator[Row]:
     """
     path, truth = realistic(bench, shape := bench.pick((12_328, 100_000), (600, 60)))
     with dbicl.local_cluster(2, n_threads=1, memory_limit="3GB") as client:
-        plan = plan_run(dbicl.open_matrix(path), "find", None)
+        plan = priced_run(dbicl.open_matrix(path), "find", None, None, client)
         found = once(searcher("find", path))
         yield {
             "matrix": shape,
@@ -173,10 +172,8 @@ def projection(bench: Bench) -> Iterator[Row]:
         "methylation": [(10_000, 10_000), (40_000, 10_000), (850_000, 10_000)],
     }
     for study, shapes in bench.pick(studies, {"small": [(600, 60), (1200, 60), (10**6, 60)]}).items():
-        options = {"covered_rows": 50} if "covered_rows" in inspect.signature(dbicl.find).parameters else {}
-        small, large = (
-            trace(searcher("find", realistic(bench, shape)[0], **options)) for shape in shapes[:2]
-        )
+        paths = [realistic(bench, shape)[0] for shape in shapes[:2]]
+        small, large = (trace(searcher("find", path, covered_rows=50)) for path in paths)
         sizes = list(map(math.prod, shapes))
         whole = large.grown(small, math.log(sizes[2] / sizes[1], sizes[1] / sizes[0]))
         edges = borders(*shapes[2], None)

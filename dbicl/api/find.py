@@ -9,7 +9,7 @@ from dbicl.api.search import run_search
 from dbicl.io.matrix import open_matrix
 from dbicl.methods.find import search
 from dbicl.model.features import locate_features
-from dbicl.model.options import FEWEST_ROWS, SearchOptions, check_count
+from dbicl.model.options import FEWEST_ROWS, MOST_MODULES, SearchOptions, check_count
 from dbicl.prepare.options import Preparation
 from dbicl.result.biclusters import Biclusters
 
@@ -19,7 +19,7 @@ def find(
     *,
     min_rows: int | float | None = None,
     min_cols: int | None = None,
-    max_biclusters: int = 10_000,
+    max_biclusters: int = MOST_MODULES,
     alpha: float = 0.01,
     covered_rows: int | None = None,
     containing: Hashable | Iterable[Hashable] | None = None,

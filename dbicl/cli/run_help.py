@@ -9,7 +9,7 @@ import click
 from dbicl.cli.cluster_options import cluster_options
 from dbicl.cli.input_options import input_options
 from dbicl.cli.search_options import OWN_OPTIONS, PAPERS_DEFAULTS
-from dbicl.model.options import SearchOptions
+from dbicl.model.options import MOST_MODULES, SearchOptions
 
 
 class GroupedCommand(click.Command):
@@ -26,10 +26,12 @@ class GroupedCommand(click.Command):
         groups = {"Reading the input": _flags_of(input_options), "Where it runs": _flags_of(cluster_options)}
         papers = [OWN_OPTIONS[method] for method in PAPERS_DEFAULTS]
         apart = {flag.name for flag in chain[click.Parameter](*groups.values(), *papers)}
+        apart -= {flag.name for flag in OWN_OPTIONS["find"]}
         common = [
             flag for flag in self.get_params(ctx) if isinstance(flag, click.Option) and flag.name not in apart
         ]
-        section("Options", common, vars(SearchOptions()))
+        most = f"{MOST_MODULES} for find, else {SearchOptions.max_biclusters}"
+        section("Options", common, vars(SearchOptions()) | {"max_biclusters": most})
         for title, flags in groups.items():
             section(title, flags, {})
         for method, defaults in PAPERS_DEFAULTS.items():

@@ -71,6 +71,8 @@ def test_bad_input_gets_one_line_and_leaves_nothing(matrix, tmp_path, line, mess
 def test_help_has_the_common_flags_first_and_a_method_s_defaults_when_it_is_named():
     common, rest = run("run --help").stdout.split("Reading the input:")
     assert "--containing" in common
+    assert "--covered-rows" in common
+    assert f"{dbicl.find.__kwdefaults__['max_biclusters']} for find" in " ".join(common.split())
     assert f"[default: {SearchOptions.alpha}]" in " ".join(common.split())
     assert rest.index("--slurm") < rest.index("--method bicspam") < rest.index("--n-items")
     for method, default in ("bicspam", ClosingOptions.overlap), ("unibic", UnibicOptions.consistency):
