@@ -4,6 +4,7 @@ All times are CPU times, so a busy machine changes them little.
 """
 
 import math
+import pickle
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -107,8 +108,8 @@ def trace(search: Callable[..., Any]) -> Trace:
         yield each
         each.seconds, depth = each.seconds + time.process_time() - start, 0
         each.n_rounds, each.n_calls = each.n_rounds + 1, each.n_calls + len(calls)
-        sent = {id(value): value for call in calls for value in call if not isinstance(value, Held)}
-        each.n_bytes += sum(map(size_of, sent.values()))
+        # A pickle holds an object that many calls share once, much as a graph does.
+        each.n_bytes += len(pickle.dumps([x for call in calls for x in call if not isinstance(x, Held)], 5))
         recorded.serial -= time.process_time() - start
 
     class Recorder(ThreadRunner):

@@ -12,7 +12,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
+import cloudpickle
 import distributed
+import numpy as np
 from dask.local import get_sync
 from dask.optimization import cull
 from dask.task_spec import Alias, DataNode, Task, TaskRef
@@ -23,6 +25,7 @@ from dbicl.engine.blas import one_blas_thread
 from dbicl.engine.graphs import block_graph, task_name
 from dbicl.engine.held import FAN_IN, Call, Held, RowBlocks, size_of
 from dbicl.engine.workers import require_paths, wrong_version
+from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
 LARGE_ARGUMENT = 2**16
@@ -75,6 +78,11 @@ def _sealed(key: Any, function: Callable[..., Any], dependencies: Sequence[Any])
     return Task(key, operator.call, Task(None, pickle.loads, dumps(function)), *map(TaskRef, dependencies))
 
 
+def _run_packed(packed: bytes, pooled: list[int], *bundles: Bundle) -> Any:
+    """The last bundle is the pool, if the task takes any arrays from it."""
+    return pickle.loads(packed, buffers=[bundles[-1].values[place] for place in pooled])(*bundles)
+
+
 def _on_block(version: str, function: Callable[..., Any], *arguments: Any) -> Bundle:
     values = [each.values[0] if isinstance(each, Bundle) else each for each in arguments]
     return run_calls(version, None, [[function, *values]])
@@ -118,6 +126,10 @@ class Graph:
         self.tasks: dict[Any, Any] = {}
         self._uses = Counter(id(value) for call in calls for value in call)
         self._shared: dict[int, Any] = {}
+        self._seen: dict[tuple[int, int], Array] = {}
+        self._pooled: dict[tuple[int, int], int] = {}
+        self._pool: list[Array] = []
+        self._pool_key = task_name(self._once)
 
     def add_blocks(
         self, blocks: RowBlocks, function: Callable[..., Any], calls: Sequence[Call], width: int
@@ -185,8 +197,35 @@ class Graph:
 
         work = [[argument(value) for value in (function, *call)] for call in calls]
         key = (name, len(self.tasks))
-        self.tasks[key] = _sealed(key, partial(run_calls, __version__, combine, work), list(needed))
+        pooled: list[int] = []
+        packed = cloudpickle.dumps(
+            partial(run_calls, __version__, combine, work), 5, partial(self._stays_inside, pooled)
+        )
+        dependencies = [*needed, self._pool_key] if pooled else list(needed)
+        self.tasks[key] = _sealed(key, partial(_run_packed, packed, pooled), dependencies)
         return key
+
+    def finished(self) -> dict[Any, Any]:
+        """The tasks, for the scheduler."""
+        pool = Bundle([np.array(each) for each in self._pool])
+        return self.tasks | (
+            {self._pool_key: Task(self._pool_key, pickle.loads, dumps(pool))} if self._pool else {}
+        )
+
+    def _stays_inside(self, pooled: list[int], buffer: pickle.PickleBuffer) -> bool:
+        """A large array that comes up again, however deep in a call, goes into one pool for all tasks."""
+        if buffer.raw().nbytes < LARGE_ARGUMENT:
+            return True
+        content = np.frombuffer(buffer.raw(), np.uint8)
+        span = content.ctypes.data, len(content)
+        # Keeping the array keeps any other from taking its address.
+        if self._seen.setdefault(span, content) is content:
+            return True
+        if span not in self._pooled:
+            self._pooled[span] = len(self._pool)
+            self._pool.append(content)
+        pooled.append(self._pooled[span])
+        return False
 
     def add_tree(
         self, names: tuple[str, str], function: Callable[..., Any], calls: Sequence[Call], combine: Any

@@ -102,7 +102,7 @@ class ClusterRunner:
         if not keys:
             return []
         # Dask would hash every task of a plain dict, twice.
-        layered = HighLevelGraph({"round": graph.tasks}, {"round": set()})
+        layered = HighLevelGraph({"round": graph.finished()}, {"round": set()})
         with warnings.catch_warnings():
             # Dask advises scattering instead, which would lose the data with a worker.
             warnings.filterwarnings("ignore", "Sending large graph")

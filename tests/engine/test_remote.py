@@ -1,5 +1,6 @@
 import asyncio
 import os
+import pickle
 import subprocess
 import sys
 import time
@@ -37,6 +38,11 @@ def largest(boxed):
 
 def first_cell(values, first_row):
     return values[0, 0]
+
+
+def describe(nested, index):
+    array = nested[0]["cols"]
+    return array[1, index], array.flags.writeable, array.flags.f_contiguous
 
 
 def has_client():
@@ -93,6 +99,16 @@ def test_a_large_shared_argument_is_one_task(client, bound):
         tasks = client.cluster.scheduler.tasks
         needed = {task.key for part in held for task in tasks[part.content.key].dependencies}
     assert len(needed) == 1
+
+
+def test_a_large_array_deep_in_many_calls_is_sent_twice_at_the_most(client):
+    large = np.arange(100_000).reshape(-1, 2).T
+    calls = [([{"cols": large}, np.ones(9000)], index) for index in range(20)]
+    graph = packing.Graph(calls)
+    graph.add("deep", describe, calls)
+    assert len(pickle.dumps(graph.finished())) < 2.2 * large.nbytes + 20 * 72_000
+    with Engine(client) as engine:
+        assert engine.gather(describe, calls) == [describe(*call) for call in calls]
 
 
 def test_ctrl_c_frees_the_workers_though_the_traceback_lives_on(client, monkeypatch):
