@@ -6,15 +6,21 @@ import dbicl
 from dbicl.engine.runner import Engine
 from dbicl.model.candidate import Candidate
 from dbicl.model.matrix import axes_of
+from dbicl.prepare.background import measure_background
 from dbicl.prepare.options import Preparation
 from dbicl.prepare.pipeline import prepare
 
 
-def prepared_from(data, partition_rows=None, **preparation):
+def prepared_from(data, partition_rows=None, n_threads=1, **preparation):
     matrix = dbicl.open_matrix(data)
     return prepare(
-        matrix, axes_of(matrix), Preparation(**preparation), Engine(dbicl.Threads(1)), partition_rows
+        matrix, axes_of(matrix), Preparation(**preparation), Engine(dbicl.Threads(n_threads)), partition_rows
     )
+
+
+def background_of(prepared):
+    """Of values that are on a log scale."""
+    return measure_background(prepared, [None] * len(prepared.usable))
 
 
 def values_of(prepared):

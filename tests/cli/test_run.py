@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -42,6 +43,21 @@ def test_several_inputs_are_modalities(matrix):
     assert (dbicl.open_result("out.zarr").to_frame()[["rows_rna", "rows_protein"]] > 0).all(axis=None)
 
 
+@pytest.mark.parametrize("method", ["find", "unibic"])
+def test_a_dry_run_prices_the_depth_that_the_run_then_reports(matrix, method):
+    def priced(rows):
+        said = run(f"run matrix.tsv --method {method} --covered-rows {rows} --dry-run").stdout
+        pairs, covered = re.search(r"([\d,]+) pairs of rows, which covers biclusters of (\d+)", said).groups()
+        return int(pairs.replace(",", "")), int(covered)
+
+    (many, _), (few, covered) = priced(5), priced(30)
+    assert few < many <= 300 * 299 / 2
+    assert covered <= 30
+    run(f"run matrix.tsv -o out.zarr --method {method} --covered-rows 30")
+    assert dbicl.open_result("out.zarr").attrs["search"]["covered_rows"] <= covered
+    assert "a lower covered_rows searches deeper" in " ".join(run("show out.zarr").stdout.split())
+
+
 def test_an_empty_result_is_stored_and_shown(matrix):
     matrix.copy(data=np.random.default_rng(0).normal(size=matrix.shape)).to_pandas().to_csv("noise.csv")
     assert run("run noise.csv -o out.zarr").stdout.startswith("0 biclusters")
@@ -55,6 +71,7 @@ def test_an_empty_result_is_stored_and_shown(matrix):
         ("matrix.tsv", "-o result.zarr"),
         ("matrix.tsv -o out.zarr --min-rows 301", "only 300 rows"),
         ("matrix.tsv -o out.zarr --min-rows few", "neither a count"),
+        ("matrix.tsv --dry-run --covered-rows 0", "covered_rows must be"),
         ("matrix.tsv -o out.zarr --alpha 2", "alpha must be"),
         ("matrix.tsv -o out.zarr --batch lane", "not a sample annotation"),
         ("matrix.tsv -o out.zarr --n-items 5", "an option of --method bicspam, not of find"),

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dbicl.kernels.lcs import LENGTH_SHIFT, best_matches, common_orders
+from dbicl.kernels.lcs import LENGTH_SHIFT, best_matches, common_orders, pair_lengths
 from tests.naive.lcs import as_codes, best_length, lcs_length, random_rows
 
 # Around the borders of a word, of each code type, and of the switch to patience sorting.
@@ -68,3 +68,18 @@ def test_constant_and_empty_rows_share_no_order():
     values = np.array([np.zeros(40), np.zeros(40), np.full(40, np.nan), np.arange(40.0)])
     best, other_best = compare(as_codes(values), np.arange(4), np.arange(4), True)
     assert (np.maximum(best, other_best) >> LENGTH_SHIFT).tolist() == [1, 1, 0, 1]
+
+
+@pytest.mark.parametrize("kind", ["ties", "dropped"])
+@pytest.mark.parametrize("n_cols", [2, 9, 63, 64, 65, 255, 256, 257])
+def test_given_pairs_get_the_length_and_the_correlation_of_their_direction(n_cols, kind):
+    values = rows_of_kind(5, n_cols, kind)
+    values[4] = 1
+    codes, pairs = as_codes(values), np.array([[0, 1], [0, 1], [2, 3], [3, 4]])
+    directions = np.array([0, 1, 1, 0])
+    found = pair_lengths(codes, pairs, directions, int(np.iinfo(codes.dtype).max))
+    for pair, sign, length, correlation in zip(pairs, 1 - 2 * directions, *found, strict=True):
+        assert length == lcs_length(values[pair[0]], sign * values[pair[1]])
+        both = codes[pair][:, ~np.isnan(values[pair]).any(axis=0)]
+        varied = all(len(set(row)) > 1 for row in both)
+        assert correlation == pytest.approx(sign * np.corrcoef(both)[0, 1] if varied else 0)

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import binom
 
 from dbicl.engine.partitions import Partitions, borders
 from dbicl.engine.runner import Engine
 from dbicl.prepare.ranks import encode
-from dbicl.seeds.pairs import best_pairs, count_groups, pairs_with, seeds_of_pairs
+from dbicl.seeds.coverage import RISK
+from dbicl.seeds.pairs import best_pairs, count_groups, groups_to_cover, pairs_with, seeds_of_pairs
 from tests.naive.lcs import best_length, random_rows, with_order
 
 
@@ -37,6 +39,23 @@ def test_any_bicluster_of_more_than_k_rows_has_a_compared_pair(n_rows, k, partit
     (best,) = best_seeds(partitioned(values, partition_rows), 1, count_groups(n_rows, min_rows=k + 1), seed)
     assert set(best.rows) <= set(members.tolist())
     assert len(best.cols) >= 32
+
+
+@pytest.mark.parametrize("partition_rows", [4000, 1500])
+@pytest.mark.parametrize("layout", ["scattered", "sorted", "evenly spaced"])
+def test_a_bicluster_of_the_covered_rows_is_missed_within_the_risk(layout, partition_rows):
+    rng, places = np.random.default_rng(0), np.arange(4000)
+    members = {"scattered": rng.permutation(places), "sorted": places}.get(layout, places.reshape(40, 100).T)
+    # A hundred biclusters of 40 equal rows, so that the pairs show which of them had one compared.
+    owners = np.argsort(members.ravel()) // 40
+    ranks = partitioned(rng.random((100, 16))[owners], partition_rows)
+    n_groups = groups_to_cover(40, np.diff(ranks.borders))
+    assert n_groups > 40
+    n_missed = 0
+    for seed in range(10):
+        pairs = best_pairs(ranks, 4000, n_groups, seed)
+        n_missed += 100 - len(set(owners[pairs.rows[pairs.lengths == 16, 0]]))
+    assert n_missed <= binom.isf(0.001, 1000, RISK)
 
 
 def test_k_rows_can_escape_k_groups():

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+from dbicl.kernels.neighbours import NEARNESS_SHIFT, NEARNESS_UNIT, nearest_rows, rows_along
+from tests.naive.profiles import WIDTHS, cosines, nearest_sizes, random_cells
+
+# The last is so wide that its rows go in several strips.
+SHAPES = [(37, width) for width in WIDTHS] + [(1, 9), (2, 9), (3, 9), (32, 9), (33, 9), (97, 9), (70, 2049)]
+
+
+def assert_nearest(keys, table, least, first_row):
+    sizes, listed = (keys >> NEARNESS_SHIFT) / NEARNESS_UNIT, keys > 0
+    assert sizes == pytest.approx(nearest_sizes(table, least, keys.shape[1]), abs=1e-5)
+    others = (keys[listed] % 2**NEARNESS_SHIFT >> 1) - first_row
+    signed = np.where(keys & 1, -sizes, sizes)[listed]
+    assert signed == pytest.approx(table[np.nonzero(listed)[0], others], abs=1e-5)
+    assert not (np.diff(keys, axis=1) == 0)[listed[:, 1:]].any()
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_rows_of_one_partition_get_their_nearest_however_the_work_is_shared(shape):
+    cells, scales = random_cells(*shape)
+    side, rows, table = (cells, scales, 100), np.arange(len(cells)), cosines(cells, cells)
+    np.fill_diagonal(table, 0)
+    for least, n_shares in (0.001, 1), (0.4, 3):
+        keys = np.zeros((len(cells), 2), np.int64)
+        for share in range(n_shares):
+            nearest_rows(side, rows, side, rows[share::n_shares].copy(), least, keys, keys)
+        assert_nearest(keys, table, least, 100)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_only_the_listed_rows_of_two_partitions_meet(shape):
+    (cells, scales), (others, other_scales) = random_cells(*shape), random_cells(45, shape[1], seed=1)
+    rows, other_rows = np.flatnonzero(np.arange(len(cells)) % 10 != 4), np.arange(2, 45)
+    table = np.zeros((len(cells), 45))
+    table[np.ix_(rows, other_rows)] = cosines(cells[rows], others[other_rows])
+    keys, other_keys = np.zeros((len(cells), 3), np.int64), np.zeros((45, 3), np.int64)
+    nearest_rows((cells, scales, 500), rows, (others, other_scales, 0), other_rows, 0.1, keys, other_keys)
+    assert_nearest(keys, table, 0.1, 0)
+    assert_nearest(other_keys, table.T, 0.1, 500)
+
+
+# The last finds more than the kernel first makes room for.
+@pytest.mark.parametrize(("shape", "n_directions"), [*((each, 33) for each in SHAPES), ((701, 5), 70)])
+def test_rows_along_directions_are_those_that_reach_each_floor(shape, n_directions):
+    cells, scales = random_cells(*shape)
+    directions = 100 * random_cells(n_directions, shape[1], seed=1)[0].astype(np.int16)
+    direction_scales = (1 / np.linalg.norm(directions.astype(float), axis=1)).astype(np.float32)
+    least, table = np.linspace(0.01, 0.6, n_directions, dtype=np.float32), cosines(directions, cells)
+    matches, found = rows_along(cells, scales, directions, direction_scales, least)
+    assert sorted(matches.T.tolist()) == np.argwhere(np.abs(table) >= least[:, None]).tolist()
+    assert found == pytest.approx(table[tuple(matches)], abs=1e-5)
