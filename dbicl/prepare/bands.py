@@ -74,13 +74,11 @@ def has_offsets(ranks: Ranks) -> bool:
     agreed = np.maximum(np.maximum(shifts.min(axis=1), -shifts.max(axis=1)), 0)
     spread, widest = np.sqrt(np.mean(agreed**2)), np.sqrt(np.mean(np.abs(shifts).max(axis=1) ** 2))
     error = 1.6 / np.sqrt(totals[:, 0])
-    # Many rows that go against a large offset fill the other tail, so the middle alone decides on those.
-    middles = (tally[:, : N_BANDS // 2].sum(axis=1) / totals[:, 0]).std()
-    if (
-        spread > 0.35 + error.mean() / 2
-        or (agreed > 0.6 + 2 * error).any()
-        or middles > 0.2 + error.mean() / 4
-    ):
+    # Rows that go against a large offset fill the other tail, but cannot hide it from the mean ranks.
+    middles = np.bincount(BAND_OF_PLACE, np.linspace(0, np.sqrt(12), len(BAND_OF_PLACE))) / np.bincount(
+        BAND_OF_PLACE
+    )
+    if (tally @ middles / totals[:, 0]).std() > 0.35 + error.mean() / 2 or (agreed > 0.6 + 2 * error).any():
         return True
     return bool(spread > max(0.12 + error.mean() / 2, widest / 2))
 

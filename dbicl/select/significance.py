@@ -43,6 +43,18 @@ def assess(candidates: Sequence[Candidate], prepared: Prepared) -> list[Candidat
     return assessed
 
 
+def assess_among(candidate: Candidate, n_loudest: int, prepared: Prepared) -> float:
+    """log10 p of a candidate whose rows all lie among the ``n_loudest`` that vary most.
+
+    No arrangement of a row's values changes its variance. So the search pays for choosing among those rows
+    only, and for naming their number.
+    """
+    n_rows, n_usable = len(candidate.rows), max(int(prepared.usable.sum()), n_loudest)
+    saved = log_choose(n_usable, n_rows) - log_choose(n_loudest, n_rows) - math.log(n_usable)
+    surprise = weigh([candidate], prepared)[0][0].sum(axis=0).max() - search_cost(candidate, prepared) + saved
+    return min(0.0, -float(surprise) / math.log(10))
+
+
 def weigh(candidates: Sequence[Candidate], prepared: Prepared) -> list[tuple[Array, Array]]:
     """For each candidate, its rows' log likelihood ratios (rows × alternatives) and shares of disorder."""
     ranks = prepared.ranks

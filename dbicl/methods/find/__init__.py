@@ -9,6 +9,7 @@ import numpy as np
 from dbicl.analysis.member_rows import Reader
 from dbicl.methods.find.orders import find_orders
 from dbicl.methods.find.programmes import as_biclusters, axes_through, grow_axes, grow_programmes, in_turn
+from dbicl.methods.find.responses import find_responses, with_responses
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import SearchOptions
@@ -54,6 +55,8 @@ def search(
         theirs = _holding(alone, axes_through(alone, background))
         programmes += significant(as_biclusters([], theirs, background, prepared), prepared, options)
     found = orders + in_turn(without_echoes(programmes, orders), prepared.modality)
+    responses = stage("finding responses", find_responses, prepared, offsets, options.alpha)
+    found = with_responses(_holding(containing, significant(responses, prepared, options)), found, n_cols)
     found = sorted((each.upright() for each in found), key=lambda each: -each.score)
     notes = [coverage.in_words(n_cols)]
     if len(found) > most:

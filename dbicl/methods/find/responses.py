@@ -1,0 +1,210 @@
+"""The broad responses of a small experiment, such as a time course or treated pairs.
+
+A few samples have too few orders to tell a responder from a flat row that rises by chance. How far the row
+moves does tell, so members are chosen by a moderated t statistic, as in limma.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dbicl.model.arrays import Array
+from dbicl.model.candidate import AXIS, ON_OFF, Candidate
+from dbicl.prepare.offsets import ENOUGH_ROWS, leading_axis
+from dbicl.prepare.pipeline import Prepared
+from dbicl.prepare.recipe import Runs
+from dbicl.prepare.scales import mean
+from dbicl.prepare.standard import additive
+from dbicl.select.shortlist import shared_rows
+from dbicl.select.significance import assess, assess_among, steps_of
+
+MOST_COLS = 24
+FEWEST_SHARE = 0.03
+"""A response of fewer rows is a programme, and has that search."""
+FALSE_SHARES = 0.02, 0.002, 0.0002
+"""Of the members, which may be flat. A stricter one is tried if the ranks do not confirm the response."""
+FEWEST_SAMPLES = 2.8
+"""That a response is spread over. One that rests on fewer cannot be told from a noisy sample."""
+TWO_STEPS = 0.9
+"""The share of a response's variation that two steps must explain for it to be on/off."""
+SAME_SHAPE = 0.8
+_MOST_RESPONSES = 3
+_TIERS = 10
+
+
+class _Rows(NamedTuple):
+    """Centred, on the scale where effects add, with 0 for a missing cell."""
+
+    cells: Array
+    levels: Array
+    freedom: Array
+    modality: Array
+
+
+class _Noise(NamedTuple):
+    """The variance that rows of one modality have at some levels, and how many samples that is worth."""
+
+    levels: Array
+    variances: Array
+    freedom: float
+
+
+def find_responses(prepared: Prepared, log_offsets: Sequence[float | None], alpha: float) -> list[Candidate]:
+    """Assessed, and each of other rows than the ones before it."""
+    if prepared.shape[1] > MOST_COLS:
+        return []
+    recipe = prepared.recipe
+    spent = (
+        2 if recipe.batches is None or recipe.groups is not None else int(recipe.batches.classes.max()) + 2
+    )
+    held = prepared.map_values(_centred, recipe.runs, tuple(log_offsets), spent)
+    sample = _Rows(*map(np.concatenate, zip(*held.gather(_sampled, prepared.sampled), strict=True)))
+    free, found = np.ones(prepared.shape[0], bool), list[Candidate]()
+    for _ in range(_MOST_RESPONSES):
+        rows = _Rows(*(each[free[prepared.sampled] & (sample.freedom > 1)] for each in sample))
+        if (fitted := _fit(rows, FEWEST_SHARE * np.sum(sample.freedom > 1))) is None:
+            break
+        deviates, loudness = np.hstack(held.gather(_scores_of, *fitted))
+        response = _confirmed(fitted[0], deviates * free, loudness, prepared, alpha)
+        if response is None:
+            break
+        found.append(response)
+        free[response.rows] = False
+    return found
+
+
+def with_responses(responses: list[Candidate], others: list[Candidate], n_cols: int) -> list[Candidate]:
+    """A response leads, and replaces its own pieces, unless its rows follow a narrow or an exact order."""
+    sharp = [each for each in others if len(each.cols) < 0.9 * n_cols or not each.tolerance]
+    for response in reversed(responses):
+        if not any(shared_rows(response, each).mean() > 0.8 for each in sharp):
+            score = max([response.score, *(np.nextafter(each.score, np.inf) for each in others)])
+            others = [
+                replace(response, score=score),
+                *(each for each in others if not _repeats(each, response)),
+            ]
+    return others
+
+
+def _repeats(other: Candidate, response: Candidate) -> bool:
+    places = np.empty(len(response.cols))
+    places[response.cols] = _places(response)
+    own, its = _places(other), places[other.cols]
+    alike = own.std() * its.std() > 0 and abs(np.corrcoef(own, its)[0, 1]) > SAME_SHAPE
+    return bool(alike and (shared_rows(other, response).mean() > 0.5 or len(other.cols) >= 0.9 * len(places)))
+
+
+def _places(candidate: Candidate) -> Array:
+    steps = steps_of(candidate)
+    return np.repeat((steps[1:] + steps[:-1]) / 2, np.diff(steps))
+
+
+def _centred(
+    values: Array, first_row: int, runs: Runs, offsets: tuple[float | None, ...], spent: int
+) -> tuple[_Rows, int]:
+    modality, cells = runs.at(first_row, len(values)), np.empty(values.shape)
+    for number, offset in enumerate(offsets):
+        cells[modality == number] = additive(values[modality == number], offset)
+    levels, known = mean(cells, axis=1), np.isfinite(cells)
+    cells = np.where(known, cells - levels[:, None], 0)
+    # Tied cells, as on a floor, show none of a row's noise.
+    n_values = 1 + (np.diff(np.sort(cells, axis=1)) != 0).sum(axis=1)
+    freedom = np.where(n_values > 2, known.sum(axis=1) - spent, 0)
+    return _Rows(cells.astype(np.float32), np.nan_to_num(levels), freedom, modality), first_row
+
+
+def _sampled(held: tuple[_Rows, int], sampled: Array) -> _Rows:
+    rows, first_row = held
+    own = sampled[(sampled >= first_row) & (sampled < first_row + len(rows.cells))] - first_row
+    return _Rows(*(each[own] for each in rows))
+
+
+def _fit(rows: _Rows, fewest: float) -> tuple[Array, dict[int, _Noise]] | None:
+    """The shape of the leading response, as a unit vector, and each modality's noise beside it."""
+    if len(rows.cells) < 3 * ENOUGH_ROWS:
+        return None
+    lengths = np.linalg.norm(rows.cells, axis=1)
+    units = rows.cells / lengths[:, None]
+    shape = leading_axis(units)
+    for _ in range(3):
+        noise = {
+            number: _noise(rows, shape, rows.modality == number)
+            for number in np.unique(rows.modality).tolist()
+        }
+        deviates = _scores(rows, shape, noise)[0]
+        members = np.abs(deviates) >= _threshold(deviates, FALSE_SHARES[0])
+        if members.sum() < max(fewest, ENOUGH_ROWS):
+            return None
+        shape = deviates[members] @ units[members]
+        shape /= np.linalg.norm(shape)
+    return (shape, noise) if 1 / np.sum(shape**4) >= FEWEST_SAMPLES else None
+
+
+def _residual_variances(rows: _Rows, shape: Array) -> Array:
+    residuals = rows.cells - np.outer(rows.cells @ shape, shape)
+    return np.asarray(np.square(residuals).sum(axis=1) / np.maximum(rows.freedom, 1))
+
+
+def _noise(rows: _Rows, shape: Array, own: Array) -> _Noise:
+    """limma's estimate from the moments of log variances, with close approximations of digamma."""
+    freedom, levels = rows.freedom[own], rows.levels[own]
+    logs = np.log(_residual_variances(rows, shape)[own] + 1e-30) + 1 / freedom + 1 / (3 * freedom**2)
+    tiers = np.array_split(np.argsort(levels, kind="stable"), int(np.clip(len(levels) // 100, 1, _TIERS)))
+    middles, typical = np.array([(levels[tier].mean(), logs[tier].mean()) for tier in tiers]).T
+    excess = np.var(logs - np.interp(levels, middles, typical)) - np.mean(2 / (freedom - 0.9))
+    prior = 2 / max(float(excess), 0.04) + 0.9
+    return _Noise(middles, np.exp(typical - 1 / prior), prior)
+
+
+def _scores(rows: _Rows, shape: Array, noise: dict[int, _Noise]) -> Array:
+    """Each row's moderated t along ``shape`` as a normal deviate, above its variance over the usual one."""
+    usual, prior = np.full(len(rows.cells), np.inf), np.ones(len(rows.cells))
+    for number, each in noise.items():
+        own = (rows.modality == number) & (rows.freedom > 1)
+        usual[own], prior[own] = np.interp(rows.levels[own], each.levels, each.variances), each.freedom
+    own_freedom = np.maximum(rows.freedom, 1)
+    freedom, along = own_freedom + prior, rows.cells @ shape
+    variances = (own_freedom * _residual_variances(rows, shape) + prior * usual) / freedom
+    deviates = np.sign(along) * np.sqrt((freedom - 0.5) * np.log1p(along**2 / variances / freedom))
+    return np.array([deviates, np.square(rows.cells).sum(axis=1) / usual], np.float32)
+
+
+def _scores_of(held: tuple[_Rows, int], shape: Array, noise: dict[int, _Noise]) -> Array:
+    return _scores(held[0], shape, noise)
+
+
+def _threshold(deviates: Array, false_share: float) -> float:
+    """Benjamini and Hochberg's, from a bound on the normal's two tails."""
+    sizes = -np.sort(-np.abs(deviates[deviates != 0]))
+    by_chance = len(sizes) * np.exp(-(sizes**2) / 2) * math.sqrt(2 / math.pi) / sizes
+    return float(sizes[by_chance <= false_share * np.arange(1, len(sizes) + 1)].min(initial=np.inf))
+
+
+def _confirmed(
+    shape: Array, deviates: Array, loudness: Array, prepared: Prepared, alpha: float
+) -> Candidate | None:
+    """The largest set of members whose ranks, too, are significant."""
+    cols, n_cols = np.argsort(shape, kind="stable"), len(shape)
+    n_low = np.arange(1, n_cols)
+    explained = np.cumsum(shape[cols])[:-1] ** 2 * n_cols / (n_low * (n_cols - n_low))
+    levels = (
+        (np.arange(n_cols) > explained.argmax()).astype(np.int64) if explained.max() > TWO_STEPS else None
+    )
+    for false_share in FALSE_SHARES:
+        rows = np.flatnonzero(np.abs(deviates) >= _threshold(deviates, false_share))
+        if len(rows) < ENOUGH_ROWS:
+            break
+        sizes, signs = np.abs(deviates[rows]), np.sign(deviates[rows]).astype(np.int8)
+        whole = Candidate(
+            rows, signs, cols, levels, weights=sizes / sizes.max(), kind=AXIS if levels is None else ON_OFF
+        )
+        # Copies of a row are equally loud, and one of them is tested.
+        once = np.sort(np.unique(loudness[rows], return_index=True)[1])
+        n_as_loud = int(np.sum(loudness >= loudness[rows].min()))
+        log10_p = assess_among(Candidate(rows[once], signs[once], cols, levels), n_as_loud, prepared)
+        if log10_p <= math.log10(alpha):
+            return replace(assess([whole], prepared)[0], log10_p=log10_p)
+    return None

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+import dbicl
+from benchmarks.processed import counts, time_course
+
+
+@pytest.mark.parametrize(("n_samples", "share"), [(6, 0.1), (6, 0.8), (12, 0.45), (20, 0.8)])
+def test_a_time_course_is_one_module_of_its_responders(n_samples, share):
+    values, n_rising = time_course((2000, n_samples), share, seed=1)
+    values[:n_rising:3] *= -1
+    (found,) = dbicl.find(values, partition_rows=700)
+    assert np.sum(found.rows < n_rising) > 0.95 * n_rising
+    assert np.mean(found.rows >= n_rising) < 0.05
+    assert found.cols.tolist() == list(range(n_samples))
+    responds = found.rows < n_rising
+    assert np.array_equal(found.signs[responds] < 0, found.rows[responds] % 3 == 0)
+
+
+def test_treated_pairs_give_one_module_that_is_on_in_one_arm():
+    random, donor, treated = np.random.default_rng(0), np.arange(8) // 2, np.arange(8) % 2
+    signal = np.zeros((4000, 8))
+    signal[:300] = np.outer(random.uniform(2, 3, 300), treated)
+    values = counts(random, signal) * random.lognormal(0, 0.7, (4000, 4))[:, donor]
+    result = dbicl.find(values.round(), batch=donor)
+    assert len(result) == 1
+    assert np.sum(result[0].rows < 300) > 270
+    assert result.active().iloc[:, 0].tolist() == treated.astype(bool).tolist()
+
+
+def test_loud_rows_and_their_copies_are_no_response():
+    random = np.random.default_rng(2)
+    values = random.normal(size=(1000, 8)) * random.lognormal(0, 1, (1000, 1))
+    values[:80] = 20 * np.linspace(-1, 1, 8) + random.normal(size=8)
+    assert len(dbicl.find(values)) == 0
