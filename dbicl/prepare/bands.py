@@ -10,6 +10,10 @@ from dbicl.model.ranks import Ranks
 from dbicl.prepare.offsets import FEWEST_FLAT, leading_axis
 from dbicl.prepare.ranks import rows_of
 
+_FIRST_OF_EIGHTH = BAND_OF_PLACE[:: len(BAND_OF_PLACE) // 8]
+_EIGHTH_OF_BAND = np.repeat(np.arange(8), np.diff(_FIRST_OF_EIGHTH, append=N_BANDS))
+_NOISY = 0.3
+"""The bias of both outer eighths from which a sample counts as noisy."""
 _FOLLOWS = 0.7
 """The rank correlation with a common order from which a row responds."""
 _PROBIT_GRID = np.linspace(-4, 4, 161)
@@ -21,6 +25,11 @@ def count_bands(ranks: Ranks, n_modalities: int) -> Array:
     tally = np.zeros((n_modalities, ranks.codes.shape[1], N_BANDS), np.int32)
     tally_bands(ranks.codes, ranks.present, ranks.tied_pairs, ranks.modality, tally)
     return tally
+
+
+def bands_of(ranks: Ranks) -> Array:
+    """1 × columns × bands, whatever the rows' modality."""
+    return count_bands(ranks._replace(modality=np.zeros_like(ranks.modality)), 1)
 
 
 def without_responders(ranks: Ranks) -> Ranks:
@@ -41,8 +50,21 @@ def without_responders(ranks: Ranks) -> Ranks:
 def band_bias(tally: Array) -> Array:
     """Log of how much likelier each band is in each column than in the average column of its modality.
 
-    Departures that sampling alone would give are shrunk away, so a small matrix keeps its power.
+    The narrow bands differ from their eighth only as far as both ends agree: a noisy sample fills both ends
+    of the rows' ranks, and a bicluster only one.
     """
+    eighths = _log_ratios(np.add.reduceat(tally, _FIRST_OF_EIGHTH, axis=2))
+    coarse = eighths[..., _EIGHTH_OF_BAND]
+    finer = _log_ratios(tally) - coarse
+    mirrored = finer[..., ::-1]
+    # Noisy samples compete for a row's ends, so each is there less often than its noise alone would put it.
+    competing = np.minimum(coarse, coarse[..., ::-1]) * (_EIGHTH_OF_BAND % 7 == 0)
+    finer = np.clip(finer, np.minimum(mirrored, 0), np.maximum(mirrored, 0))
+    return np.asarray(coarse + finer + np.maximum(competing - _NOISY, 0), np.float32)
+
+
+def _log_ratios(tally: Array) -> Array:
+    """Departures that sampling alone would give are shrunk away, so a small matrix keeps its power."""
     totals = tally.sum(axis=2, keepdims=True)
     shares = tally.sum(axis=1, keepdims=True) / np.maximum(totals.sum(axis=1, keepdims=True), 1)
     expected = totals * shares + 0.5
@@ -60,7 +82,7 @@ def has_offsets(ranks: Ranks) -> bool:
     A bicluster moves the tail of a column that it lies in, and leaves the other tail almost alone. An offset
     moves both alike. So a column's shift is the least that its low, middle and high ranks agree on.
     """
-    tally = count_bands(ranks._replace(modality=np.zeros_like(ranks.modality)), 1)[0]
+    tally = bands_of(ranks)[0]
     tally = tally[tally.sum(axis=1) > 0]
     if len(tally) < 2:
         return False

@@ -17,7 +17,7 @@ _TAIL = 0.1
 """A recurring value with less than this share of its column beyond it is a floor or a cap."""
 _MOST_COMPARED = 2000
 _TRIPLES, _TRIPLES_TRIED = 10, 4
-_COLUMNS_TRIED = 48
+_COLUMNS_TRIED, _CELLS_TRIED = 48, 20_000
 
 
 class Censoring(NamedTuple):
@@ -108,7 +108,7 @@ def _imputed(sample: Array, modes: Array, below: Array) -> Array | None:
 
 def _own_limit(sample: Array) -> tuple[Limit, ...]:
     """Rows that were centred or scaled one by one no longer share a limit, but still share its shape."""
-    few = some_rows(sample, 400)[:, :_COLUMNS_TRIED]
+    few = some_rows(sample[:, :_COLUMNS_TRIED], _CELLS_TRIED // min(sample.shape[1], _COLUMNS_TRIED))
     ends, fewest = (
         np.array([np.fmin.reduce(few, axis=1), np.fmax.reduce(few, axis=1)]),
         max(4, 0.15 * few.shape[1]),

@@ -6,7 +6,7 @@ import numpy as np
 
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
-from dbicl.prepare.bands import has_offsets, shift_of
+from dbicl.prepare.bands import band_bias, bands_of, has_offsets, shift_of
 from dbicl.prepare.censoring import commonest_in_rows, find_censoring
 from dbicl.prepare.copies import distinct_rows, unusable_columns
 from dbicl.prepare.correction import Correction
@@ -28,7 +28,8 @@ from dbicl.prepare.scales import (
 
 _ENOUGH_CELLS = 2**19
 _MOST_TIERS = 8
-_MOSTLY_FLAT = 1 / 3
+_FEW_COLUMNS = 32
+_MARKED_BIAS = 0.25
 _OUT_OF_LINE, _NEGLIGIBLE = 0.15, 0.05
 """Shifts of the columns, in SDs of a row's ranks: one that must go, and one that may stay after a fit."""
 
@@ -73,7 +74,7 @@ def _for_measurements(correction: Correction, sample: Array, ranks: Ranks, force
         rows = np.where(censored, np.nan, measured)[shares <= max(0.05, np.quantile(shares, 0.2))]
         rows = rows[np.fmax.reduce(rows, axis=1) > np.fmin.reduce(rows, axis=1)]
         ranks = encode(rows)
-    if len(rows) and (forced or _out_of_line(rows, ranks)):
+    if len(rows) and (forced or _out_of_line(rows, ranks) or _is_split(ranks)):
         correction = _with_curves(correction, rows, forced, has_offsets(ranks))
         if correction.curves is not None and correction.curves.knots is None and not forced:
             correction = replace(correction, standardised=are_z_scores(sample))
@@ -99,23 +100,24 @@ def _for_counts(correction: Correction, sample: Array, forced: bool = False) -> 
 def _with_curves(correction: Correction, rows: Array, forced: bool, large: bool) -> Correction:
     """The simplest that bring the flat rows into line, or none if they are in line as given."""
     rows, unrounded = rows_to_fit(rows), correction.unrounded(rows_to_fit(rows))
-    by_level, tried = not forced and _how_rows_differ(rows)[0], []
+    tried = []
     # The look of the values can mislead: a long tail may be the rows' levels and not the noise.
     for scale in dict.fromkeys([correction.scale] if forced else [correction.scale, "additive"]):
         additive = to_additive(unrounded, scale)
         usable = np.isfinite(additive).sum(axis=1) > 1
         if not usable.any():
             continue
+        by_level = not forced and _have_levels(additive[usable])
         fit = fit_flat_rows(additive[usable], by_level)
         flat, curves = rows[usable][fit.rows], [fit.curves]
         if forced:
             return replace(correction, curves=fit.curves)
         # Where every row has biology, only an offset that shows in all of them is surely none of it.
-        if (fit.flat_share < _MOSTLY_FLAT and not large) or not _out_of_line(flat, encode(flat)):
+        if (fit.is_cohort and not large) or not _out_of_line(flat, encode(flat)):
             return correction
         if by_level:
             # Without flat rows to go by, what the rows of one level share may be biology, as a gained arm is.
-            curves = [fit_curves(additive[usable][fit.rows], by_level=False), *curves[: bool(fit.flat_share)]]
+            curves = [fit_curves(additive[usable][fit.rows], by_level=False), *curves[: not fit.is_cohort]]
         for each in curves:
             corrected = replace(correction, scale=scale, curves=each)
             after = corrected.without_effects(flat)
@@ -127,10 +129,16 @@ def _with_curves(correction: Correction, rows: Array, forced: bool, large: bool)
 
 
 def _is_cohort(rows: Array, correction: Correction) -> bool:
-    """Whether there is no background of flat rows."""
     additive = to_additive(some_rows(rows, 600), correction.scale)
     additive = additive[np.isfinite(additive).sum(axis=1) > 1]
-    return len(additive) > 0 and not fit_flat_rows(additive, _how_rows_differ(additive)[0]).flat_share
+    return len(additive) > 0 and fit_flat_rows(additive, _have_levels(additive)).is_cohort
+
+
+def _is_split(ranks: Ranks) -> bool:
+    """Whether rows follow one order both ways, as when scaling to a total makes the flat rows fall."""
+    return ranks.codes.shape[1] <= _FEW_COLUMNS and bool(
+        np.abs(band_bias(bands_of(ranks))).max(axis=2).mean() > _MARKED_BIAS
+    )
 
 
 def _out_of_line(rows: Array, ranks: Ranks) -> bool:
@@ -148,6 +156,16 @@ def _tiers(rows: Array, ranks: Ranks) -> list[Ranks]:
         order = np.argsort(spreads(rows), kind="stable")
         tiers += [order[: max(ENOUGH_ROWS, len(rows) // parts)] for parts in (8, 64)]
     return [ranks, *(rows_of(ranks, tier) for tier in tiers if len(rows) >= 2 * ENOUGH_ROWS)]
+
+
+def _have_levels(additive: Array) -> bool:
+    """Whether rows differ in level in every column. In ratios to a control, a level is a response."""
+    ordered = np.sort(some_rows(additive, 600), axis=0)
+    known = np.isfinite(ordered).sum(axis=0)
+    columns = np.flatnonzero(known)
+    widths = np.sort(ordered[(known * 49 // 50)[columns], columns] - ordered[known[columns] // 50, columns])
+    trim = len(widths) // 50
+    return _how_rows_differ(additive)[0] and bool(widths[trim] > widths[-1 - trim] / 2)
 
 
 def _how_rows_differ(rows: Array) -> tuple[bool, bool]:

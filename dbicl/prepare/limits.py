@@ -55,9 +55,9 @@ class Limit:
         return bool(self.profile.any()) and not self.shared
 
     def is_needed(self, shifted: bool) -> bool:
-        """Whether cells must be tied. A shape that no rows fade into was a coincidence."""
+        """Whether anything is left to tie. ``shifted`` says that the columns are moved."""
         level = np.fmax.reduce(self.profile) == np.fmin.reduce(self.profile)
-        return bool(self.margin or ((shifted or not level) if self.shared else level and self.tolerance))
+        return bool(self.margin or self.tolerance or not level or (shifted and self.shared))
 
     def within_reach(self, values: Array) -> Array:
         """The places of the rows that may be dim or at the limit."""

@@ -13,6 +13,7 @@ FEWEST_FLAT = 0.08
 """Where this share of rows is flat as given, the others respond, and are no sign of an offset."""
 _ROWS_PER_KNOT = 50
 _MOST_KNOTS = 16
+_MOSTLY_FLAT = 0.4
 _TURNS = 6
 _FLAT_SDS = 2.5
 _BIWEIGHT_SDS = 4.0
@@ -48,8 +49,8 @@ class Fit(NamedTuple):
     curves: Curves
     rows: Array
     """Whether each row took part. The others respond to something that these do not."""
-    flat_share: float
-    """Of the rows, which the curves explain to within noise. In a cohort, few rows are without biology."""
+    is_cohort: bool
+    """Whether there is no background of flat rows, because nearly every row has biology of its own."""
 
 
 def fit_flat_rows(additive: Array, by_level: bool) -> Fit:
@@ -59,12 +60,12 @@ def fit_flat_rows(additive: Array, by_level: bool) -> Fit:
     for _ in range(3):
         agreeing = _agreeing(additive[flat], curves.at(levels[flat]), FEWEST_FLAT / flat.mean())
         if agreeing.sum() < ENOUGH_ROWS <= flat.sum():
-            return Fit(overall, np.ones_like(flat), 0.0)
+            return Fit(overall, np.ones_like(flat), is_cohort=True)
         if agreeing.mean() > 0.97 or flat.sum() < ENOUGH_ROWS:
-            break
+            return Fit(curves, flat, is_cohort=False)
         flat[flat] = agreeing
         curves = fit_curves(additive[flat], by_level)
-    return Fit(curves, flat, float(flat.mean()))
+    return Fit(curves, flat, is_cohort=bool(flat.mean() < _MOSTLY_FLAT))
 
 
 def log_size_factors(counts: Array) -> tuple[Array, bool]:
@@ -151,16 +152,18 @@ def _agreeing(additive: Array, fitted: Array, fewest: float) -> Array:
     deviates = places / noise
     # A noisy row is flat wherever the peak is put, and has no say.
     telling = np.abs(places - along) > _FLAT_SDS * noise
-    if telling.sum() < ENOUGH_ROWS or _peak(deviates[telling]) < max(fewest, 3 / math.sqrt(telling.sum())):
+    if telling.sum() < ENOUGH_ROWS or normal_share(deviates[telling]) < max(
+        fewest, 3 / math.sqrt(telling.sum())
+    ):
         centres = np.quantile([places, along], np.linspace(0.02, 0.98, 33), axis=1).T
         tried = ((np.array([places, along])[:, None] - centres[..., None]) / noise).reshape(-1, n_rows)
-        deviates = tried[_peak(tried).argmax()]
-        if _peak(deviates) < fewest:
+        deviates = tried[normal_share(tried).argmax()]
+        if normal_share(deviates) < fewest:
             return np.zeros(n_rows, bool)
     return np.asarray(np.abs(deviates) < _FLAT_SDS)
 
 
-def _peak(deviates: Array) -> Array:
+def normal_share(deviates: Array) -> Array:
     """The share of them that are standard normal, above any even background: a Mexican hat's response."""
     squares = np.minimum(np.abs(deviates) / 1.5, 30) ** 2
     return np.asarray(np.mean((1 - squares) * np.exp(-squares / 2), axis=-1) / 0.576)

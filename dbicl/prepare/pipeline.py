@@ -64,6 +64,13 @@ class Prepared:
     def sample_ranks(self) -> Ranks:
         return stack(self.ranks.gather(_sampled_ranks, self.sampled))
 
+    def with_bias_of(self, flat: Array) -> "Prepared":
+        """With the null model's column effects taken from these rows only, given as a mask."""
+        if not self.bias.any():
+            return self
+        tally = count_bands(rows_of(self.sample_ranks(), flat[self.sampled]), len(self.usable))
+        return replace(self, bias=band_bias(tally))
+
     def with_ranks(self, ranks: Partitions[Ranks]) -> "Prepared":
         """The same rows under another mapping, which may have other columns."""
         tally = ranks.reduce(count_bands, add, len(self.usable))

@@ -28,6 +28,13 @@ def test_responders_cannot_outvote_flat_rows_on_real_offsets(share, as_counts):
     )
 
 
+@pytest.mark.parametrize("share", [0.1, 0.7])
+def test_a_response_from_a_common_baseline_is_no_effect_of_level(share):
+    values, n_rising = time_course((2000, 8), share, 0)
+    ratios = values - values[:, :1] + np.random.default_rng(1).normal(0, 0.3, (2000, 1))
+    assert np.array_equal(values_of(prepared_from(ratios))[:n_rising], ratios[:n_rising])
+
+
 def test_a_small_offset_is_read_from_the_steady_rows():
     random = np.random.default_rng(2)
     offsets = random.normal(0, 0.05, 40)

@@ -13,7 +13,7 @@ import numpy as np
 
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import AXIS, ON_OFF, Candidate
-from dbicl.prepare.offsets import ENOUGH_ROWS, leading_axis
+from dbicl.prepare.offsets import ENOUGH_ROWS, normal_share
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.recipe import Runs
 from dbicl.prepare.scales import mean
@@ -26,12 +26,15 @@ FEWEST_SHARE = 0.03
 """A response of fewer rows is a programme, and has that search."""
 FALSE_SHARES = 0.02, 0.002, 0.0002
 """Of the members, which may be flat. A stricter one is tried if the ranks do not confirm the response."""
-FEWEST_SAMPLES = 2.8
-"""That a response is spread over. One that rests on fewer cannot be told from a noisy sample."""
+FEWEST_SAMPLES = 3.6
+"""A response that rests on fewer may be a noisy sample, unless the other rows are flat in it."""
+FLAT_SHARE = 0.75
+"""Of the other rows, which must look like pure noise along the response to be called flat."""
 TWO_STEPS = 0.9
 """The share of a response's variation that two steps must explain for it to be on/off."""
 SAME_SHAPE = 0.8
 _MOST_RESPONSES = 3
+_AXES_TRIED = 3
 _TIERS = 10
 
 
@@ -68,6 +71,11 @@ def find_responses(prepared: Prepared, log_offsets: Sequence[float | None], alph
         if (fitted := _fit(rows, FEWEST_SHARE * np.sum(sample.freedom > 1))) is None:
             break
         deviates, loudness = np.hstack(held.gather(_scores_of, *fitted))
+        others = free & (deviates != 0) & (np.abs(deviates) < _threshold(deviates * free, FALSE_SHARES[0]))
+        if others.sum() >= ENOUGH_ROWS and normal_share(deviates[others]) > FLAT_SHARE:
+            prepared = prepared.with_bias_of(others)
+        elif 1 / np.sum(fitted[0] ** 4) < FEWEST_SAMPLES:
+            break
         response = _confirmed(fitted[0], deviates * free, loudness, prepared, alpha)
         if response is None:
             break
@@ -123,24 +131,24 @@ def _sampled(held: tuple[_Rows, int], sampled: Array) -> _Rows:
 
 
 def _fit(rows: _Rows, fewest: float) -> tuple[Array, dict[int, _Noise]] | None:
-    """The shape of the leading response, as a unit vector, and each modality's noise beside it."""
+    """The shape of the largest response, as a unit vector, and each modality's noise beside it."""
     if len(rows.cells) < 3 * ENOUGH_ROWS:
         return None
-    lengths = np.linalg.norm(rows.cells, axis=1)
-    units = rows.cells / lengths[:, None]
-    shape = leading_axis(units)
-    for _ in range(3):
-        noise = {
-            number: _noise(rows, shape, rows.modality == number)
-            for number in np.unique(rows.modality).tolist()
-        }
-        deviates = _scores(rows, shape, noise)[0]
-        members = np.abs(deviates) >= _threshold(deviates, FALSE_SHARES[0])
-        if members.sum() < max(fewest, ENOUGH_ROWS):
-            return None
-        shape = deviates[members] @ units[members]
-        shape /= np.linalg.norm(shape)
-    return (shape, noise) if 1 / np.sum(shape**4) >= FEWEST_SAMPLES else None
+    units = rows.cells / np.linalg.norm(rows.cells, axis=1, keepdims=True)
+    best, most = None, max(fewest, ENOUGH_ROWS) - 1
+    # The first axis may be a noisy sample.
+    for shape in np.linalg.eigh(units.T @ units)[1].T[-_AXES_TRIED:]:
+        for _ in range(3):
+            noise = {each: _noise(rows, shape, rows.modality == each) for each in set(rows.modality.tolist())}
+            deviates = _scores(rows, shape, noise)[0]
+            members = np.abs(deviates) >= _threshold(deviates, FALSE_SHARES[0])
+            if members.sum() < ENOUGH_ROWS:
+                break
+            shape = deviates[members] @ units[members]
+            shape /= np.linalg.norm(shape)
+        if members.sum() > most:
+            best, most = (shape, noise), members.sum()
+    return best
 
 
 def _residual_variances(rows: _Rows, shape: Array) -> Array:

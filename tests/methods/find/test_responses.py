@@ -8,7 +8,7 @@ from benchmarks.processed import counts, time_course
 @pytest.mark.parametrize(("n_samples", "share"), [(6, 0.1), (6, 0.8), (12, 0.45), (20, 0.8)])
 def test_a_time_course_is_one_module_of_its_responders(n_samples, share):
     values, n_rising = time_course((2000, n_samples), share, seed=1)
-    values[:n_rising:3] *= -1
+    values[:n_rising:3] = values[:n_rising:3, ::-1]
     (found,) = dbicl.find(values, partition_rows=700)
     assert np.sum(found.rows < n_rising) > 0.95 * n_rising
     assert np.mean(found.rows >= n_rising) < 0.05
