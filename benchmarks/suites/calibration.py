@@ -53,19 +53,20 @@ def unibic(bench: Bench) -> Iterator[Row]:
 
 @part(timed=False)
 def processing(bench: Bench) -> Iterator[Row]:
-    """Runs that report anything in noise that was measured and processed, at 300 × 12, 2,000 × 40,
-    1,000 × 100, 8,000 × 12 and 20,000 × 200. `find` has three seeds of each shape but the largest. The last
-    column is the median CE of `find` over five seeds, with 80 × 12 planted among the well-measured rows of
-    2,000 × 40."""
+    """Runs that report anything in noise that was measured and processed, at 300 × 12, 2,000 × 40, 1,000 ×
+    100, 8,000 × 12 and 20,000 × 200. `find` has three seeds of each shape but the largest, which the
+    other methods get for every sixth kind. The last column is the median CE of `find` over five seeds,
+    with 80 × 12 planted among the well-measured rows of 2,000 × 40."""
     shapes, block = bench.pick(PROCESSED_SHAPES, [(300, 12)]), (80, 12)
     truth = as_biclusters([(np.arange(block[0]), np.arange(block[1]))], (2000, 40))
     totals: dict[str, list[bool]] = {name: [] for name in METHODS}
-    for kind in bench.pick(list(PROCESSED), list(PROCESSED)[::9]):
+    for number, kind in enumerate(bench.pick(list(PROCESSED), list(PROCESSED)[::9])):
         line: dict[str, object] = {"noise": kind}
         for name in METHODS:
             alarms = [
                 len(getattr(dbicl, name)(processed(kind, shape, seed), seed=seed, progress=False)) > 0
                 for shape in shapes
+                if name == "find" or shape != PROCESSED_SHAPES[-1] or number % 6 == 0
                 for seed in bench.seeds(3 if name == "find" and shape != PROCESSED_SHAPES[-1] else 1)
             ]
             line[name] = f"{sum(alarms)} of {len(alarms)}"

@@ -15,7 +15,7 @@ _ROWS_PER_KNOT = 50
 _MOST_KNOTS = 16
 _MOSTLY_FLAT = 0.4
 _TURNS = 6
-_FLAT_SDS = 2.5
+_FLAT_SDS, _APART_SDS = 2.5, 1.5
 _BIWEIGHT_SDS = 4.0
 
 
@@ -149,18 +149,26 @@ def _agreeing(additive: Array, fitted: Array, fewest: float) -> Array:
     # A few samples say little about a row's noise, so it borrows from the typical row.
     noise = np.sqrt(((n_cols - 2) * variance + np.median(variance)) / (n_cols - 1)) + 1e-30
     places = given @ axis
-    deviates = places / noise
-    # A noisy row is flat wherever the peak is put, and has no say.
-    telling = np.abs(places - along) > _FLAT_SDS * noise
-    if telling.sum() < ENOUGH_ROWS or normal_share(deviates[telling]) < max(
-        fewest, 3 / math.sqrt(telling.sum())
-    ):
-        centres = np.quantile([places, along], np.linspace(0.02, 0.98, 33), axis=1).T
-        tried = ((np.array([places, along])[:, None] - centres[..., None]) / noise).reshape(-1, n_rows)
-        deviates = tried[normal_share(tried).argmax()]
-        if normal_share(deviates) < fewest:
-            return np.zeros(n_rows, bool)
+    centres = np.quantile([places, along], np.linspace(0.02, 0.98, 33), axis=1).T
+    tried = ((np.array([places, along])[:, None] - centres[..., None]) / noise).reshape(-1, n_rows)
+    deviates = tried[normal_share(tried).argmax()]
+    if _flat_as_given(places, places - deviates * noise, noise, fewest):
+        deviates = places / noise
+    elif normal_share(deviates) < fewest:
+        return np.zeros(n_rows, bool)
     return np.asarray(np.abs(deviates) < _FLAT_SDS)
+
+
+def _flat_as_given(places: Array, peaks: Array, noise: Array, fewest: float) -> bool:
+    """Whether rows pile up at zero too. That shows on the side of zero away from the highest peak."""
+    distances = np.abs(peaks) / noise
+    telling = distances > _APART_SDS
+    beyond = (places / noise)[telling & (places * peaks < 0)]
+    if telling.sum() < len(places) / 4 or len(beyond) < ENOUGH_ROWS / 3:
+        return False
+    spilt = np.mean(np.exp(-(distances[telling] ** 2) / 2) / distances[telling])
+    share = 2 * normal_share(beyond) * len(beyond) / telling.sum() - spilt
+    return bool(share > max(fewest, 2 * math.sqrt(2 * len(beyond)) / telling.sum()))
 
 
 def normal_share(deviates: Array) -> Array:

@@ -31,7 +31,8 @@ def test_responders_cannot_outvote_flat_rows_on_real_offsets(share, as_counts):
 @pytest.mark.parametrize("share", [0.1, 0.7])
 def test_a_response_from_a_common_baseline_is_no_effect_of_level(share):
     values, n_rising = time_course((2000, 8), share, 0)
-    ratios = values - values[:, :1] + np.random.default_rng(1).normal(0, 0.3, (2000, 1))
+    values -= values.mean(axis=1, keepdims=True)
+    ratios = values + np.where(np.arange(2000) < n_rising, np.ptp(values, axis=1) / 2, 0)[:, None]
     assert np.array_equal(values_of(prepared_from(ratios))[:n_rising], ratios[:n_rising])
 
 
