@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import dbicl
-from benchmarks.figures import at_most, holds
+from benchmarks.figures import Share, at_most, holds
 from benchmarks.harness import Absent, Bench, Row, part
 
 
@@ -48,7 +48,7 @@ def replication(bench: Bench) -> Iterator[Row]:
         "correlate at 0.15": int(coherent.sum()),
         "of those, fail": at_most(int((coherent & ~passed).sum()), 0),
         "shuffled runs": len(seeds),
-        "share with any pass": at_most(float(np.mean(false)), 0.05),
+        "share with any pass": at_most(Share(np.mean(false)), Share(0.05)),
     }
 
 
@@ -82,7 +82,7 @@ def null_sheets(bench: Bench) -> Iterator[Row]:
                 with _quiet():
                     table = dbicl.associate(result, null, annotations=list(columns), covariates=covariates)
                 false.append(table["q"].min() <= 0.05)
-            row[heading] = at_most(float(np.mean(false)), 0.05)
+            row[heading] = at_most(Share(np.mean(false)), Share(0.05))
         yield row
 
 

@@ -16,7 +16,7 @@ from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE
 from dbicl.prepare.options import sample_classes
 from dbicl.prepare.record import UNTOUCHED
 from dbicl.prepare.replay import prepared_rows
-from dbicl.prepare.standard import log_offset, standardise
+from dbicl.prepare.standard import additive, log_offset, standardise
 
 T = TypeVar("T")
 
@@ -186,7 +186,6 @@ def _standardised(values: Array, modality: Array, scales: Scales) -> Array:
 def _moments(values: Array, modality: Array, scales: Scales) -> Array:
     cells = np.array(scales.prepared(values, modality), np.float64)
     for number, offset in enumerate(scales.offsets):
-        if offset is not None:
-            cells[modality == number] = np.log(np.maximum(cells[modality == number], 0) + offset)
+        cells[modality == number] = additive(cells[modality == number], offset)
     known = np.ma.masked_invalid(cells)
     return np.asarray(np.ma.column_stack([known.mean(axis=1), known.std(axis=1)]).filled(np.nan))
