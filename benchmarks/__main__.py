@@ -21,7 +21,7 @@ from benchmarks.harness import Absent, Bench, Part, Row
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
-PEERS = ("unibic", "recbic", "arbic", "spmf")
+PEERS = ("unibic", "recbic", "arbic", "spmf", "wgcna", "unpast")
 FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
@@ -60,10 +60,12 @@ def measure(name: str, part: Part, settings: dict[str, Any], verbose: bool) -> l
 @click.option("--recbic", type=FILE, envvar="DBICL_RECBIC", help="The RecBic executable.")
 @click.option("--arbic", type=FILE, envvar="DBICL_ARBIC", help="The ARBic executable.")
 @click.option("--spmf", type=FILE, envvar="DBICL_SPMF", help="SPMF's jar.")
+@click.option("--wgcna", type=FILE, envvar="DBICL_WGCNA", help="An Rscript that has WGCNA.")
+@click.option("--unpast", type=FILE, envvar="DBICL_UNPAST", help="The UnPaSt command.")
 @click.option("--data", "data_folder", type=FOLDER, envvar="DBICL_DATA", help="The public data sets.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="The first seed of simulated inputs.")
 @click.option("--patience", type=click.FloatRange(0.01), default=1.0, help="Multiply the peers' time caps.")
-@click.option("--write", is_flag=True, help="Put each table into docs/benchmarks.md as it is finished.")
+@click.option("--write", is_flag=True, help="Put each table into docs/benchmarks.md, without targets.")
 @click.option("--list", "only_list", is_flag=True, help="Name the parts and run nothing.")
 @click.option("-v", "--verbose", is_flag=True, help="Show each line as it is measured.")
 def main(
@@ -96,10 +98,11 @@ def main(
             broken.append(name)
             continue
         verdicts.update(cell.met for row in rows for cell in row.values() if isinstance(cell, Check))
-        body = f"{inspect.getdoc(part.rows)}\n\n{page.table(rows)}"
-        click.echo(f"## {name} ({time.perf_counter() - start:.0f} s)\n\n{body}\n")
+        caption = inspect.getdoc(part.rows)
+        click.echo(f"## {name} ({time.perf_counter() - start:.0f} s)\n\n{caption}\n\n{page.table(rows)}\n")
         if write:
-            page.write_section(PAGE, name, f"{body}\n\n`python -m benchmarks {name}`")
+            figures = page.table([page.without_targets(row) for row in rows])
+            page.write_section(PAGE, name, f"{caption}\n\n{figures}\n\n`python -m benchmarks {name}`")
     if not settings["quick"]:
         click.echo(f"Targets: {verdicts[True]} met, {verdicts[False]} missed, {verdicts[None]} undecided.")
     if broken:

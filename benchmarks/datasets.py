@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
 import dbicl
 from benchmarks.harness import Bench
@@ -27,6 +28,15 @@ REAL_SETS = {
     "GDS181": "GDS181.soft.gz",
     "breast mRNA": "breast_mrna.tsv.gz",
 }
+STUDIES = {
+    "E. coli": "ecoli.tsv.gz",
+    "S. aureus": "saureus.tsv.gz",
+    "BRCA": "brca.tsv.gz",
+    "LUAD": "luad.tsv.gz",
+    "gse3143": "gse3143.tsv.gz",
+    "UCEC RNA": "ucec_rna.tsv.gz",
+}
+"""Real sets that come with known modules or sample classes."""
 CLEAN = {
     "5 of 25 × 25 in 300 × 200": {"shape": (300, 200), "blocks": [(25, 25)] * 5},
     "8 of about 220 × 9 in 2,000 × 100": {
@@ -47,8 +57,20 @@ FAMILIES = (*(f"type {kind}" for kind in ("I", "II", "III", "IV", "V", "VI")), "
 
 
 def real_set(bench: Bench, name: str) -> xr.DataArray:
-    """One of ``REAL_SETS``, in memory."""
-    return dbicl.open_matrix(bench.data(f"real/{REAL_SETS[name]}")).compute()
+    """One of ``REAL_SETS`` or ``STUDIES``, in memory."""
+    path = f"real/{REAL_SETS[name]}" if name in REAL_SETS else f"modules/{STUDIES[name]}"
+    return dbicl.open_matrix(bench.data(path)).compute()
+
+
+def with_orders(matrix: ArrayLike, block: Shape, count: int, seed: int) -> tuple[np.ndarray, list[Block]]:
+    """A copy in which random rows have their own cells sorted along random columns. No row is used twice."""
+    values, generator = np.array(matrix), np.random.default_rng([seed, *block])
+    whole = np.flatnonzero(np.isfinite(values).all(axis=1))
+    members = generator.choice(whole, (count, block[0]), replace=False)
+    blocks = [(rows, generator.choice(values.shape[1], block[1], replace=False)) for rows in members]
+    for rows, cols in blocks:
+        values[np.ix_(rows, cols)] = np.sort(values[np.ix_(rows, cols)], axis=1)
+    return values, blocks
 
 
 def filled(matrix: xr.DataArray | np.ndarray) -> np.ndarray:

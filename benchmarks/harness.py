@@ -31,7 +31,7 @@ class Bench:
     """An empty folder that is removed when the part ends."""
     quick: bool = False
     peers: Mapping[str, Path] = field(default_factory=dict)
-    """Those given of "unibic", "recbic", "arbic" and "spmf"."""
+    """The programs that were given, by the names of their flags."""
     data_folder: Path | None = None
     seed: int = 0
     patience: float = 1.0

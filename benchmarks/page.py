@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.figures import text
+from benchmarks.figures import Check, text
 from benchmarks.harness import Row
 
 
@@ -13,6 +13,10 @@ def table(rows: Sequence[Row]) -> str:
     cells = [[text(row.get(column, "")) for column in columns] for row in rows]
     lines = [columns, ["---"] * len(columns), *cells]
     return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
+
+
+def without_targets(row: Row) -> Row:
+    return {column: cell.value if isinstance(cell, Check) else cell for column, cell in row.items()}
 
 
 def write_section(page: Path, name: str, body: str) -> None:

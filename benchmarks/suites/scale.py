@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -34,16 +35,25 @@ def frequent(n_rows: int) -> Layout:
     return (n_rows, 60), [(n_rows // 8, 8), (n_rows // 9, 9)]
 
 
-GTEX: Layout = (56_200, 17_382), [(1100, 800)] * 3
+GTEX: Layout = (56_200, 17_382), [(30, 2000)] * 10
+FEW_ROWS: Layout = (1_000_000, 100), [(200, 30)] * 10
 SMALL: Layout = (1200, 30), [(150, 10)] * 2
 
 
-def stored(bench: Bench, layout: Layout, noise: float = 0.05) -> tuple[Path, dbicl.Biclusters]:
+def stored(
+    bench: Bench, layout: Layout, noise: float = 0.05, background: str = "gaussian"
+) -> tuple[Path, dbicl.Biclusters]:
     shape, blocks = layout
     matrix, truth = dbicl.simulate(
-        shape, blocks=blocks, noise=noise, chunks="auto", dtype="float32", seed=bench.seed
+        shape,
+        blocks=blocks,
+        noise=noise,
+        background=background,
+        chunks="auto",
+        dtype="float32",
+        seed=bench.seed,
     )
-    path = bench.scratch / f"{shape[0]}x{shape[1]}-{noise}.zarr"
+    path = bench.scratch / f"{shape[0]}x{shape[1]}-{noise}-{background}.zarr"
     if not path.exists():
         dbicl.convert(matrix, path, progress=False)
     return path, truth
@@ -72,18 +82,19 @@ def peak_memory(client: Any) -> Bytes:
 @part(timed=True)
 def tall_and_wide(bench: Bench) -> Iterator[Row]:
     """`find` on two threads, reading float32 from Zarr, beside `numpy.argsort(x, axis=1)` on the same values
-    in memory. Planted with noise of SD 0.05: 30,000 × 12, 20,000 × 15 and 10,000 × 20; three of 400 × 250.
+    in memory. The tall matrix has ten exact orders of 200 × 30, and the wide one three of 400 × 250.
     """
     threads = dbicl.Threads(2)
     load_kernels(bench, "find", threads)
-    for layout in bench.pick([tall(1_000_000), wide(5000)], [SMALL]):
-        path, truth = stored(bench, layout)
+    for layout, background in product(bench.pick([FEW_ROWS, wide(5000)], [SMALL]), ["gaussian", "realistic"]):
+        path, truth = stored(bench, layout, 0, background)
         values = dbicl.open_matrix(path).values
         sorting = warm(partial(np.argsort, values, axis=1), repeats=3, budget=3).seconds
         found = once(partial(searcher("find", path), client=threads))
         yield {
             "matrix": layout[0],
-            "CE": at_least(dbicl.scores.ce(found.value, truth), 0.95),
+            "background": background,
+            "recovery": at_least(dbicl.scores.recovery(found.value, truth), 0.95),
             "`find`": found.seconds,
             "`argsort`": sorting,
             "ratio": at_most(ratio(found.seconds, sorting), 15),
@@ -116,11 +127,11 @@ def growth(bench: Bench) -> Iterator[Row]:
 
 @part(timed=True)
 def gtex(bench: Bench) -> Iterator[Row]:
-    """`find` on a float32 store of GTEx's shape, with three planted 1,100 × 800 and noise of SD 0.05, on two
+    """`find` on a float32 store of GTEx's shape, with ten exact orders of 30 × 2,000 in N(0, 1), on two
     workers of one thread and 1.5 GB each. The planned figures are those of `dbicl run --dry-run`.
     """
     layout = bench.pick(GTEX, SMALL)
-    path, truth = stored(bench, layout)
+    path, truth = stored(bench, layout, 0)
     matrix = dbicl.open_matrix(path)
     with workers_of(bench.pick(2, 1)) as client:
         processes, plan = client.run(os.getpid), plan_run(matrix, "find", None)
@@ -128,8 +139,8 @@ def gtex(bench: Bench) -> Iterator[Row]:
         yield {
             "matrix": layout[0],
             "size": Bytes(matrix.nbytes),
-            "CE": at_least(dbicl.scores.ce(found.value, truth), 0.9),
-            "time": found.seconds,
+            "recovery": at_least(dbicl.scores.recovery(found.value, truth), 0.9),
+            "time": at_most(found.seconds, 240),
             "planned time": Seconds(plan.seconds),
             "worker's peak": peak_memory(client),
             "planned memory": Bytes(plan.peak_bytes),

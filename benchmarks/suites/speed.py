@@ -1,16 +1,18 @@
 """Warm calls of `find`, beside the peers and beside one sort of the matrix."""
 
+import time
 from collections.abc import Iterator
 
 import numpy as np
 
 import dbicl
 from benchmarks.datasets import CLEAN, REAL_SETS, filled, real_set
-from benchmarks.figures import at_least, at_most, ratio
-from benchmarks.harness import Bench, Row, part, peak_allocation, side_by_side, warm
+from benchmarks.figures import Seconds, at_least, at_most, ratio
+from benchmarks.harness import Bench, Row, once, part, peak_allocation, side_by_side, warm
+from benchmarks.modules import standardised, unmix, unpast, wgcna
 from benchmarks.peers import NAMES, best_options, run_peer
 
-TARGETS = {"recbic": 100, "unibic": 50}
+TARGETS = {"recbic": 150, "unibic": 50}
 LONGEST_WAIT = 90
 
 
@@ -47,6 +49,59 @@ def planted(bench: Bench) -> Iterator[Row]:
                 "memory": run.peak,
                 "`find` is faster by": at_least(gain, TARGETS[peer]) if peer in TARGETS else gain,
             }
+
+
+@part(timed=True)
+def ica(bench: Bench) -> Iterator[Row]:
+    """Real studies in memory, beside one run of scikit-learn's FastICA with 100 components. It is handed
+    standardised rows, and `find` prepares its own."""
+    for name in bench.pick(["E. coli", "leukemia (ALL)", "LUAD"], ["yeast cell cycle"]):
+        matrix = real_set(bench, name)
+        values = standardised(matrix)
+        ours, theirs = side_by_side(
+            lambda: dbicl.find(matrix), lambda: unmix(values, bench.seed), repeats=bench.pick(3, 1), budget=5
+        )
+        yield {
+            "data": name,
+            "shape": matrix.shape,
+            "`find`": ours.seconds,
+            "FastICA": theirs.seconds,
+            "`find` is faster by": at_least(ratio(theirs.seconds, ours.seconds), 3),
+        }
+
+
+@part(timed=True)
+def wgcna_and_unpast(bench: Bench) -> Iterator[Row]:
+    """WGCNA's time is that of `blockwiseModules` alone, and UnPaSt's that of its whole command."""
+    for name, peer, run in ("E. coli", "WGCNA", wgcna), ("LUAD", "UnPaSt", unpast):
+        matrix = real_set(bench, name)[: bench.pick(None, 300)]
+        theirs, ours = run(bench, matrix), warm(lambda: dbicl.find(matrix), repeats=bench.pick(3, 1))
+        yield {
+            "data": name,
+            "`find`": ours.seconds,
+            "peer": peer,
+            "its time": theirs.seconds,
+            "`find` is faster by": at_least(ratio(theirs.seconds, ours.seconds), 50),
+        }
+
+
+@part(timed=True)
+def cohort(bench: Bench) -> Iterator[Row]:
+    """A large simulated cohort in memory, with 30 broad axes and 20 programmes. Recovery is over genes."""
+    shape = bench.pick((20_000, 3000), (1000, 60))
+    matrix, truth = dbicl.simulate(
+        shape, background="realistic", n_axes=30, programmes=20, dtype="float32", seed=bench.seed
+    )
+    values = matrix.values
+    dbicl.find(values[:1000])
+    start = time.process_time()
+    found = once(lambda: dbicl.find(values))
+    yield {
+        "matrix": shape,
+        "CPU time": at_most(Seconds(time.process_time() - start), 8),
+        "time": found.seconds,
+        "recovery": dbicl.scores.recovery(found.value, truth, over="rows"),
+    }
 
 
 @part(timed=True)

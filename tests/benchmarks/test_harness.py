@@ -51,7 +51,7 @@ def test_peak_memory_is_the_commands_own():
 def test_writing_a_section_leaves_the_rest_of_the_page(tmp_path):
     path = tmp_path / "page.md"
     path.write_text("before\n<!-- a.b -->\nold\n<!-- /a.b -->\nafter\n")
-    page.write_section(path, "a.b", page.table([{"x": "p|q"}, {"y": 2}]))
+    page.write_section(path, "a.b", page.table([{"x": "p|q"}, page.without_targets({"y": at_least(2, 1)})]))
     page.write_section(path, "a.c", "new")
     assert path.read_text().splitlines() == [
         *["before", "<!-- a.b -->", "| x | y |", "| --- | --- |", r"| p\|q |  |", "|  | 2 |"],
@@ -81,9 +81,9 @@ def test_the_truth_moves_with_the_shuffle():
 
 
 def test_a_part_without_its_data_is_skipped_by_name():
-    result = CliRunner().invoke(main, ["biology.terms", "--quick"], env={"DBICL_DATA": None})
+    result = CliRunner().invoke(main, ["biology.known", "--quick"], env={"DBICL_DATA": None})
     assert result.exit_code == 0
-    assert "Skipped: the data set real/yeast_stress.tsv.gz is absent" in result.output
+    assert "Skipped: the data set modules/ecoli.tsv.gz is absent" in result.output
 
 
 def test_every_part_has_its_place_on_the_page():

@@ -4,7 +4,8 @@ import pytest
 import dbicl
 from benchmarks.datasets import unibic_benchmark
 from benchmarks.harness import Bench
-from benchmarks.suites.biology import load, rows_of
+from benchmarks.modules import Modules
+from benchmarks.suites.biology import TERMS, judge_of, load
 
 MODULES = {"shape": (1000, 100), "blocks": [(100, 15)] * 4, "reversed_rows": 0.2}
 SETTINGS = {
@@ -77,7 +78,8 @@ def test_the_published_benchmark(shared_data, tmp_path):
 
 
 def test_yeast_modules_are_many_and_known(shared_data, tmp_path):
-    matrix, judge = load(Bench(tmp_path, data_folder=shared_data), "yeast stress")
-    tally = judge.tally(rows_of(dbicl.find(matrix)))
-    assert tally["distinct terms"] >= 55
-    assert tally["enriched"] >= 0.6
+    study = load(Bench(tmp_path, data_folder=shared_data), "yeast stress")
+    found = Modules.of(dbicl.find(study.matrix))
+    assert study.scores["terms"](found) >= 55
+    judge = judge_of(Bench(tmp_path, data_folder=shared_data), study.matrix, TERMS["yeast stress"])
+    assert np.mean([judge.terms([rows]) > 0 for rows in found.rows]) >= 0.6
