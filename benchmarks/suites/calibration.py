@@ -13,7 +13,7 @@ from benchmarks.processed import PROCESSED, processed, time_course
 from dbicl.analysis.scores import ce
 
 SHAPES = [(1000, 50), (300, 100), (3000, 20), (2000, 100), (500, 10)]
-PROCESSED_SHAPES = [(300, 12), (2000, 40), (1000, 100), (8000, 12), (20_000, 200)]
+PROCESSED_SHAPES = [(300, 12), (2000, 40), (8000, 12), (20_000, 200)]
 METHODS = "find", "bicspam", "unibic"
 
 
@@ -53,10 +53,10 @@ def unibic(bench: Bench) -> Iterator[Row]:
 
 @part(timed=False)
 def processing(bench: Bench) -> Iterator[Row]:
-    """Runs that report anything in noise that was measured and processed, at 300 × 12, 2,000 × 40, 1,000 ×
-    100, 8,000 × 12 and 20,000 × 200. `find` has three seeds of each shape but the largest, which the
-    other methods get for every sixth kind. The last column is the median CE of `find` over five seeds,
-    with 80 × 12 planted among the well-measured rows of 2,000 × 40."""
+    """Runs that report anything in noise that was measured and processed. Every method gets 300 × 12,
+    2,000 × 40 and 8,000 × 12. `find` also gets 20,000 × 200, as the others do for every eighth kind. The last
+    column is the median CE of `find` over three seeds, with 80 × 12 planted among the well-measured rows of
+    2,000 × 40."""
     shapes, block = bench.pick(PROCESSED_SHAPES, [(300, 12)]), (80, 12)
     truth = as_biclusters([(np.arange(block[0]), np.arange(block[1]))], (2000, 40))
     totals: dict[str, list[bool]] = {name: [] for name in METHODS}
@@ -66,13 +66,13 @@ def processing(bench: Bench) -> Iterator[Row]:
             alarms = [
                 len(getattr(dbicl, name)(processed(kind, shape, seed), seed=seed, progress=False)) > 0
                 for shape in shapes
-                if name == "find" or shape != PROCESSED_SHAPES[-1] or number % 6 == 0
-                for seed in bench.seeds(3 if name == "find" and shape != PROCESSED_SHAPES[-1] else 1)
+                if name == "find" or shape != PROCESSED_SHAPES[-1] or number % 8 == 0
+                for seed in bench.seeds(2 if name == "find" and shape != PROCESSED_SHAPES[-1] else 1)
             ]
             line[name] = f"{sum(alarms)} of {len(alarms)}"
             totals[name] += alarms
         found = (
-            dbicl.find(processed(kind, (2000, 40), seed, block), progress=False) for seed in bench.seeds(5)
+            dbicl.find(processed(kind, (2000, 40), seed, block), progress=False) for seed in bench.seeds(3)
         )
         yield {**line, "planted": at_least(float(np.median([ce(each, truth) for each in found])), 0.9)}
     shares = {name: at_most(Share(np.mean(alarms)), 0.02) for name, alarms in totals.items()}

@@ -13,6 +13,7 @@ FEWEST_FLAT = 0.08
 """Where this share of rows is flat as given, the others respond, and are no sign of an offset."""
 _ROWS_PER_KNOT = 50
 _MOST_KNOTS = 16
+_FEWEST_SAMPLES = 3.6
 _MOSTLY_FLAT = 0.4
 _TURNS = 6
 _FLAT_SDS, _APART_SDS = 2.5, 1.5
@@ -53,12 +54,15 @@ class Fit(NamedTuple):
     """Whether there is no background of flat rows, because nearly every row has biology of its own."""
 
 
-def fit_flat_rows(additive: Array, by_level: bool) -> Fit:
-    """Fit all rows, and then again without those that respond, for up to three kinds of response."""
+def fit_flat_rows(additive: Array, by_level: bool, may_be_flat: bool = True) -> Fit:
+    """Fit all rows, and then again without those that respond, for up to three kinds of response.
+
+    ``may_be_flat`` prefers the rows that are flat as given. Among counts of unequal depth, none are.
+    """
     levels, flat = mean(additive, axis=1), np.ones(len(additive), bool)
     curves = overall = fit_curves(additive, by_level)
     for _ in range(3):
-        agreeing = _agreeing(additive[flat], curves.at(levels[flat]), FEWEST_FLAT / flat.mean())
+        agreeing = _agreeing(additive[flat], curves.at(levels[flat]), FEWEST_FLAT / flat.mean(), may_be_flat)
         if agreeing.sum() < ENOUGH_ROWS <= flat.sum():
             return Fit(overall, np.ones_like(flat), is_cohort=True)
         if agreeing.mean() > 0.97 or flat.sum() < ENOUGH_ROWS:
@@ -74,7 +78,7 @@ def log_size_factors(counts: Array) -> tuple[Array, bool]:
     bright = (level >= 2 * FAINT_MEAN_COUNT) & (np.mean(counts == 0, axis=1) < 0.1)
     if bright.sum() >= ENOUGH_ROWS:
         logs = np.log(np.maximum(rows_to_fit(counts[bright]), 0.5))
-        curves, flat, _ = fit_flat_rows(logs, by_level=False)
+        curves, flat, _ = fit_flat_rows(logs, by_level=False, may_be_flat=False)
         error = 1.25 * np.median(_noise(_centred(logs[flat] - curves.offsets))) / math.sqrt(flat.sum())
         return curves.offsets, bool(curves.offsets.std() > max(0.01, 2 * error))
     counts, level = counts[level > 0], level[level > 0]
@@ -131,11 +135,11 @@ def fit_curves(additive: Array, by_level: bool) -> Curves:
     )
 
 
-def _agreeing(additive: Array, fitted: Array, fewest: float) -> Array:
+def _agreeing(additive: Array, fitted: Array, fewest: float, may_be_flat: bool) -> Array:
     """Along the axis on which rows disagree most, the rows that lie where they pile up.
 
     Flat rows agree to within their noise. Responders differ in strength, so that even most rows make no
-    such peak. The peak is sought as given, then at one offset for all levels, and around the fitted curves.
+    such peak. The peak is sought at one offset for all levels, around the fitted curves, and at zero.
     """
     given, residuals = _centred(additive), _centred(additive - fitted)
     n_rows, n_cols = given.shape
@@ -152,23 +156,32 @@ def _agreeing(additive: Array, fitted: Array, fewest: float) -> Array:
     centres = np.quantile([places, along], np.linspace(0.02, 0.98, 33), axis=1).T
     tried = ((np.array([places, along])[:, None] - centres[..., None]) / noise).reshape(-1, n_rows)
     deviates = tried[normal_share(tried).argmax()]
-    if _flat_as_given(places, places - deviates * noise, noise, fewest):
+    if may_be_flat and _flat_as_given(places, places - deviates * noise, noise, fewest):
         deviates = places / noise
     elif normal_share(deviates) < fewest:
-        return np.zeros(n_rows, bool)
+        return np.full(n_rows, may_be_noisy_samples(axis))
     return np.asarray(np.abs(deviates) < _FLAT_SDS)
+
+
+def may_be_noisy_samples(axis: Array) -> bool:
+    """Whether a unit vector rests on about three samples or fewer."""
+    return bool(1 / np.sum(axis**4) < _FEWEST_SAMPLES)
 
 
 def _flat_as_given(places: Array, peaks: Array, noise: Array, fewest: float) -> bool:
     """Whether rows pile up at zero too. That shows on the side of zero away from the highest peak."""
     distances = np.abs(peaks) / noise
     telling = distances > _APART_SDS
-    beyond = (places / noise)[telling & (places * peaks < 0)]
-    if telling.sum() < len(places) / 4 or len(beyond) < ENOUGH_ROWS / 3:
+    if telling.sum() < len(places) / 4:
         return False
-    spilt = np.mean(np.exp(-(distances[telling] ** 2) / 2) / distances[telling])
-    share = 2 * normal_share(beyond) * len(beyond) / telling.sum() - spilt
-    return bool(share > max(fewest, 2 * math.sqrt(2 * len(beyond)) / telling.sum()))
+    # The peak's own tail reaches there too, but it reaches as far on its other side.
+    outwards = -np.sign(peaks) * places / noise
+    beyond, mirrored = (each[telling & (each > 0)] for each in (outwards, -outwards - 2 * distances))
+    if len(beyond) < ENOUGH_ROWS / 3:
+        return False
+    spilt = max(normal_share(mirrored) * len(mirrored), 0) if len(mirrored) else 0
+    excess = 2 * (normal_share(beyond) * len(beyond) - spilt)
+    return bool(excess > max(fewest * telling.sum(), 2 * math.sqrt(2 * len(beyond))))
 
 
 def normal_share(deviates: Array) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import AXIS, ON_OFF, Candidate
-from dbicl.prepare.offsets import ENOUGH_ROWS, normal_share
+from dbicl.prepare.offsets import ENOUGH_ROWS, may_be_noisy_samples, normal_share
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.recipe import Runs
 from dbicl.prepare.scales import mean
@@ -26,8 +26,6 @@ FEWEST_SHARE = 0.03
 """A response of fewer rows is a programme, and has that search."""
 FALSE_SHARES = 0.02, 0.002, 0.0002
 """Of the members, which may be flat. A stricter one is tried if the ranks do not confirm the response."""
-FEWEST_SAMPLES = 3.6
-"""A response that rests on fewer may be a noisy sample, unless the other rows are flat in it."""
 FLAT_SHARE = 0.75
 """Of the other rows, which must look like pure noise along the response to be called flat."""
 TWO_STEPS = 0.9
@@ -74,7 +72,7 @@ def find_responses(prepared: Prepared, log_offsets: Sequence[float | None], alph
         others = free & (deviates != 0) & (np.abs(deviates) < _threshold(deviates * free, FALSE_SHARES[0]))
         if others.sum() >= ENOUGH_ROWS and normal_share(deviates[others]) > FLAT_SHARE:
             prepared = prepared.with_bias_of(others)
-        elif 1 / np.sum(fitted[0] ** 4) < FEWEST_SAMPLES:
+        elif may_be_noisy_samples(fitted[0]):
             break
         response = _confirmed(fitted[0], deviates * free, loudness, prepared, alpha)
         if response is None:

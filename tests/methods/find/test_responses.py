@@ -33,3 +33,13 @@ def test_loud_rows_and_their_copies_are_no_response():
     values = random.normal(size=(1000, 8)) * random.lognormal(0, 1, (1000, 1))
     values[:80] = 20 * np.linspace(-1, 1, 8) + random.normal(size=8)
     assert len(dbicl.find(values)) == 0
+
+
+def test_airway_leads_with_the_response_to_dexamethasone(shared_data):
+    folder = shared_data / "modules"
+    matrix = dbicl.open_matrix(folder / "airway.csv.gz", samples=folder / "airway_samples.csv")
+    result = dbicl.find(matrix, batch="celltype")
+    fkbp5_per1_klf15 = {"ENSG00000096060", "ENSG00000179094", "ENSG00000163884"}
+    assert len(result) == 1
+    assert fkbp5_per1_klf15 <= set(result[0].features)
+    assert len(set(zip(result.active().iloc[:, 0], matrix["dex"].values, strict=True))) == 2
