@@ -75,6 +75,10 @@ class Reader:
                 map(_compact, record["modalities"]),
             )
             self.scales = Scales({**record, "batch": batches, "modalities": list(facts)}, names)
+        if "log_offset" in record:
+            offsets = (record["log_offset"],) * len(record["modalities"])
+            self.scales = self.scales._replace(offsets=offsets)
+            return
         judged = probe_rows(self.modality, matrix.shape[1], _SCALE_ROWS)
         cells = np.concatenate(self._map(judged, _some_cells).gather(_values_of))
         own = (cells[self.modality[judged] == number] for number in range(self.modality.max() + 1))

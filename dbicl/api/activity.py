@@ -23,6 +23,7 @@ from dbicl.model.matching import cut, is_unlabelled
 from dbicl.model.matrix import FEATURE, SAMPLE, axes_of
 from dbicl.model.options import FEWEST_COLS, FEWEST_ROWS
 from dbicl.model.ragged import Ragged, flatten, offsets
+from dbicl.prepare.cells import cells_record, read_cells
 from dbicl.prepare.options import Preparation, sample_classes
 from dbicl.prepare.pipeline import prepare
 from dbicl.result.biclusters import Bicluster, Biclusters
@@ -57,15 +58,21 @@ def measured(
         for place, own in zip(unweighted, derived, strict=True):
             weights[place] = own
     members = [Members(rows, signs * own) for (rows, signs), own in zip(signed, weights, strict=True)]
-    stamp = digest(matrix, probe_rows(reader.modality, matrix.shape[1]), engine, partition_rows)
     return replace(
-        result,
+        stamped(result, matrix, engine, partition_rows),
         row_weights=flatten(
             [own[order.argsort()] for own, order in zip(weights, rising, strict=True)], np.float32
         ),
         sample_activity=activity_of(standard, members, matrix.shape[1]),
-        attrs={**result.attrs, DIGEST: stamp},
     )
+
+
+def stamped(
+    result: Biclusters, matrix: xr.DataArray, engine: Engine, partition_rows: int | None
+) -> Biclusters:
+    """With the digest by which its input is known again."""
+    rows = probe_rows(modalities_of(result.axes)[0], matrix.shape[1])
+    return replace(result, attrs={**result.attrs, DIGEST: digest(matrix, rows, engine, partition_rows)})
 
 
 def _telling_columns(bicluster: Bicluster) -> Array:
@@ -160,6 +167,8 @@ def judged(
     some = {FEATURE: probe_rows(modality, matrix.shape[1], _ROWS_TO_JUDGE)}
     preparation = Preparation(column_effects=column_effects or "auto", batch=batch, protect=protect)
     with Engine(Threads(), False) as engine:
+        if cells := read_cells(matrix, axes, preparation, engine):
+            return cells_record(cells.depths, axes, preparation, np.zeros(len(cells.depths), int))
         record = prepare(matrix.isel(some), axes.isel(some), preparation, engine, None).record
     for number, facts in enumerate(record["modalities"]):
         rows = np.flatnonzero(modality == number)

@@ -7,6 +7,7 @@ from typing import Any
 
 from dbicl.api.search import run_search
 from dbicl.io.matrix import open_matrix
+from dbicl.methods.cells import search_cells
 from dbicl.methods.find import search
 from dbicl.model.features import locate_features
 from dbicl.model.options import FEWEST_ROWS, MOST_MODULES, SearchOptions, check_count
@@ -39,7 +40,8 @@ def find(
     Parameters
     ----------
     data
-        Features by samples: a path, or anything else that :func:`dbicl.open_matrix` takes.
+        Features by samples: a path, or anything else that :func:`dbicl.open_matrix` takes. Single cells'
+        sparse counts are recognised, searched in pools and tested on the cells.
     min_rows
         The fewest rows of a bicluster: an int is a count, a float a share of all rows.
     min_cols
@@ -101,4 +103,5 @@ def find(
         client=client,
         progress=progress,
         checkpoint=checkpoint,
+        search_cells=partial(search_cells, options=options, containing=wanted, covered_rows=covered_rows),
     )

@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 from dbicl import __version__
-from dbicl.engine.admission import admit
+from dbicl.engine.admission import admit, resume
 from dbicl.engine.partitions import borders, read
 from dbicl.engine.runner import Engine
 from dbicl.io.matrix import open_matrix
@@ -113,7 +113,7 @@ def mine_patterns(
     width = n_cols + rules.mirror
     asked = {"min_rows": min_rows, "min_cols": min_cols, "seed": seed, **asdict(mining), **asdict(mapping)}
     with Engine(client, progress, checkpoint) as engine:
-        admit(engine, matrix, "bicspam", partition_rows, asked)
+        resume(engine, matrix, partition_rows, admit(engine, matrix, "bicspam", partition_rows, asked))
         map_values = partial(read, matrix, borders(n_rows, n_cols, partition_rows), engine)
         mapper = fit_mapper(mapping, cache(partial(survey, map_values, (n_rows, n_cols))))
         levels = map_values(to_levels, mapper, mapping.alphabets(n_cols)[0])

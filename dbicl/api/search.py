@@ -1,7 +1,7 @@
 """What the three methods share: prepare the matrix, search, and label the result."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -9,22 +9,26 @@ import numpy as np
 import xarray as xr
 
 from dbicl import __version__
-from dbicl.api.activity import measured
-from dbicl.engine.admission import admit
+from dbicl.api.activity import measured, stamped
+from dbicl.engine.admission import admit, resume
 from dbicl.engine.runner import Engine
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.matrix import FEATURE, SHEET, SOURCE, axes_of
 from dbicl.model.options import SearchOptions
 from dbicl.model.ranks import Ranks
+from dbicl.prepare.cells import read_cells
 from dbicl.prepare.notes import confounding, explanations
 from dbicl.prepare.options import Preparation, design_of, sample_classes
 from dbicl.prepare.pipeline import Prepared, prepare
+from dbicl.prepare.pools import Pools, pool_cells
 from dbicl.prepare.record import UNTOUCHED
 from dbicl.result.biclusters import Biclusters
 
 Search = Callable[[Prepared], tuple[list[Candidate], dict[str, Any]]]
 """Gives the biclusters, best first, and facts about the search as JSON values."""
+CellSearch = Callable[[Pools], tuple[list[Candidate], Array, dict[str, Any]]]
+"""The same for single cells, with the activity between them."""
 
 
 def run_search(
@@ -38,6 +42,7 @@ def run_search(
     client: Any,
     progress: bool | None,
     checkpoint: Any,
+    search_cells: CellSearch | None = None,
 ) -> Biclusters:
     """``method_options`` are recorded in the result, and tell one checkpoint from another."""
     options.check_shape(*matrix.shape)
@@ -49,13 +54,11 @@ def run_search(
     }
     warnings = confounding(preparation, axes)
     _say(warnings, progress)
-    with Engine(client, progress, checkpoint) as engine:
-        admit(engine, matrix, method, options.partition_rows, options, asked, method_options)
-        engine.progress.enter_stage("ranking")
-        prepared = prepare(matrix, axes, preparation, engine, options.partition_rows)
-        options.check_shape(*prepared.shape)
-        candidates, facts = search(prepared)
-        if notes := [*warnings, *explanations(prepared, candidates), *facts.get("notes", ())]:
+
+    def labelled(
+        candidates: list[Candidate], record: dict[str, Any], facts: dict[str, Any], causes: Sequence[str] = ()
+    ) -> Biclusters:
+        if notes := [*warnings, *causes, *facts.get("notes", ())]:
             facts = {**facts, "notes": notes}
         attrs = {
             "method": method,
@@ -63,15 +66,34 @@ def run_search(
             "seed": options.seed,
             "version": __version__,
             **{key: matrix.attrs[key] for key in (SOURCE, SHEET, "reading") if key in matrix.attrs},
-            "preparation": prepared.record,
+            "preparation": record,
             "search": facts,
         }
-        result = Biclusters.from_candidates([prepared.to_samples(each) for each in candidates], axes, attrs)
-        result, record = replace(result, eligible=_eligible(result, prepared)), prepared.record
-        del prepared  # Its partitions make room for the members' values.
-        engine.progress.enter_stage("activity")
-        unweighted = np.flatnonzero([each.weights is None for each in candidates])
-        result = measured(result, unweighted, matrix, record, engine, options.partition_rows)
+        return Biclusters.from_candidates(candidates, axes, attrs)
+
+    with Engine(client, progress, checkpoint) as engine:
+        run = admit(engine, matrix, method, options.partition_rows, options, asked, method_options)
+        cells = read_cells(matrix, axes, preparation, engine) if search_cells else None
+        pools = pool_cells(cells, axes, preparation) if cells else None
+        # A checkpoint holds only what came of the pools, and a digest of the cells would make them dense.
+        resume(engine, matrix if pools is None else pools.logs, options.partition_rows, run)
+        engine.progress.enter_stage("ranking")
+        if search_cells and pools:
+            candidates, activity, facts = search_cells(pools)
+            result, record = labelled(candidates, pools.record, facts), pools.record
+            result = replace(result, sample_activity=activity, eligible=pools.usable)
+            result = stamped(result, matrix, engine, options.partition_rows)
+        else:
+            prepared = prepare(matrix, axes, preparation, engine, options.partition_rows)
+            options.check_shape(*prepared.shape)
+            candidates, facts = search(prepared)
+            in_samples, record = [prepared.to_samples(each) for each in candidates], prepared.record
+            result = labelled(in_samples, record, facts, explanations(prepared, candidates))
+            result = replace(result, eligible=_eligible(result, prepared))
+            del prepared  # Its partitions make room for the members' values.
+            engine.progress.enter_stage("activity")
+            unweighted = np.flatnonzero([each.weights is None for each in candidates])
+            result = measured(result, unweighted, matrix, record, engine, options.partition_rows)
     done = [f"{record['summary']}."] * (record["summary"] != UNTOUCHED)
     _say(done + result.notes[len(warnings) :], progress)
     return result

@@ -19,8 +19,8 @@ from dbicl.model.arrays import Array
 
 def admit(
     engine: Engine, matrix: xr.DataArray, method: str, partition_rows: int | None, *options: Any
-) -> None:
-    """Refuse a run that cannot fit, and tie the checkpoint to this matrix and these options.
+) -> dict[str, Any]:
+    """Refuse a run that cannot fit, or that the checkpoint is not of. Gives what :func:`resume` takes.
 
     Each of ``options`` is a dataclass or a mapping. Together they hold all else that shapes the result.
     """
@@ -34,6 +34,11 @@ def admit(
     plan_on(engine, matrix, method, partition_rows).check()
     if not isinstance(engine.runner, ThreadRunner):
         engine.runner.workers.check_version()
+    return run
+
+
+def resume(engine: Engine, matrix: xr.DataArray, partition_rows: int | None, run: dict[str, Any]) -> None:
+    """Tie the checkpoint to this matrix and this run."""
     if engine.checkpoint and engine.checkpoint.bind(
         run | {"data": fingerprint(engine, matrix, partition_rows)}
     ):

@@ -117,7 +117,7 @@ def prepare(
     batches, groups = batches_of(preparation, axes), sample_classes("groups", preparation.groups, axes)
     if groups is not None and groups.max() + 1 < FEWEST_COLS:
         raise InputError("groups puts every sample in one condition, which leaves nothing to order.")
-    modality, names = _modalities(axes)
+    modality, names = modalities_of(axes)
     runs, n_sampled = Runs.of(modality), int(np.clip(_SAMPLE_CELLS // n_cols, *_SAMPLE_ROWS))
     # The scale and the column effects are judged from the same rows whatever the seed.
     sampled = np.sort(runs.draw(n_sampled, np.random.default_rng(0)))
@@ -168,7 +168,7 @@ def _bias(ranks: Partitions[Ranks], tally: Array, sampled: Array) -> Array:
     return bias
 
 
-def _modalities(axes: xr.Dataset) -> tuple[Array, list[str]]:
+def modalities_of(axes: xr.Dataset) -> tuple[Array, list[str]]:
     if MODALITY not in axes.coords or axes[MODALITY].dims != (FEATURE,):
         return np.zeros(axes.sizes[FEATURE], np.int32), [""]
     numbers, names = pd.factorize(axes[MODALITY].values, use_na_sentinel=False)

@@ -3,7 +3,7 @@ import pytest
 
 import dbicl
 from dbicl import InputError
-from dbicl.engine.admission import admit
+from dbicl.engine.admission import admit, resume
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import Threads
 from dbicl.model.options import SearchOptions
@@ -23,7 +23,9 @@ def run(folder, ran, *, die_at=None, matrix=VALUES, method="find", **options):
         return np.arange(len(name))
 
     with Engine(Threads(1), checkpoint=folder) as engine:
-        admit(engine, dbicl.open_matrix(matrix), method, 7, SearchOptions(**options), {"weights": np.ones(2)})
+        opened = dbicl.open_matrix(matrix)
+        run = admit(engine, opened, method, 7, SearchOptions(**options), {"weights": np.ones(2)})
+        resume(engine, opened, 7, run)
         seeds = engine.stage("seed", step, "seed")
         rounds = engine.stage("refine", lambda: [engine.stage("a/b", step, "r" * size) for size in (1, 2, 3)])
         return [part.tolist() for part in (seeds, *rounds, engine.stage("a/b", step, "last one"))]
