@@ -28,6 +28,7 @@ from dbicl.prepare.scales import (
 
 _ENOUGH_CELLS = 2**19
 _MOST_TIERS = 8
+_QUIET_SHARE = 0.85
 _FEW_COLUMNS = 32
 _MARKED_BIAS = 0.25
 _OUT_OF_LINE, _NEGLIGIBLE = 0.15, 0.05
@@ -118,6 +119,9 @@ def _with_curves(correction: Correction, rows: Array, forced: bool, large: bool)
         if by_level:
             # Without flat rows to go by, what the rows of one level share may be biology, as a gained arm is.
             curves = [fit_curves(additive[usable][fit.rows], by_level=False), *curves[: not fit.is_cohort]]
+        # The loudest rows may hold a bicluster, which no curve should be judged by.
+        loudness = np.nan_to_num(spreads(additive[usable][fit.rows]))
+        flat = flat[loudness <= np.quantile(loudness, _QUIET_SHARE)]
         for each in curves:
             corrected = replace(correction, scale=scale, curves=each)
             after = corrected.without_effects(flat)
