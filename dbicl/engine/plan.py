@@ -30,6 +30,9 @@ SERIAL_SHARE = 0.01
 SECONDS_A_ROUND, SECONDS_A_TASK = 0.01, 0.001
 """What a cluster's scheduler takes, which no number of workers shares."""
 
+MOST_COLS_AT_ONCE = 256
+"""BicSPAM mines a wider matrix in blocks of columns, on a sample alone."""
+
 USABLE_SHARE = 0.8
 """A Dask worker pauses above this share of its memory limit."""
 
@@ -45,11 +48,13 @@ class Cost:
     """All that it holds, in sizes of the ranks."""
     index_bytes: int = 0
     """The most that it spends on a bitset for each pair of a partition's columns."""
+    seconds_per_triple: float = 0.0
+    """For each row, where it counts all triples of columns, as it does up to ``MOST_COLS_AT_ONCE``."""
 
 
 COSTS = {
     "find": Cost(1.2e-7, 100, held_copies=3),
-    "bicspam": Cost(2e-7, 20, held_copies=4, index_bytes=300 * 10**6),
+    "bicspam": Cost(1.2e-7, 20, held_copies=4, index_bytes=300 * 10**6, seconds_per_triple=3e-11),
     "unibic": Cost(4.5e-7, 50, held_copies=2),
 }
 
@@ -96,7 +101,9 @@ class Plan:
     @property
     def work(self) -> float:
         """Seconds of one core."""
-        return math.prod(self.shape) * COSTS[self.method].seconds_per_cell + self.pair_seconds
+        (n_rows, n_cols), cost = self.shape, COSTS[self.method]
+        triples = n_cols**3 * cost.seconds_per_triple if n_cols <= MOST_COLS_AT_ONCE else 0
+        return n_rows * (n_cols * cost.seconds_per_cell + triples) + self.pair_seconds
 
     @property
     def seconds(self) -> float:
@@ -144,7 +151,7 @@ class Plan:
             "used at the most": f"{_size(self.peak_bytes, up=True)} a worker, since it holds what fits",
             "held in all": f"{_size(self.held_bytes + self.restaged_bytes)}; what does not fit spills",
             "time": f"about {_duration(self.seconds)}, more on rich data",
-            "on one thread": f"about {_duration(START_SECONDS + self.work)}",
+            "work": f"about {_duration(self.work)} of one core, apart from spilling and scheduling",
             "depth": self.depth,
         }
         return "\n".join(f"{name:<17}{text}" for name, text in lines.items() if text)

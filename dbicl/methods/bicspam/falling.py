@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dbicl.engine.partitions import Partitions
+from dbicl.engine.plan import MOST_COLS_AT_ONCE
 from dbicl.methods.bicspam.all_rows import mine_all_rows, plan_for_min_rows, plan_supports, promised_support
 from dbicl.methods.bicspam.chance import beyond_chance, shortest_promising
 from dbicl.methods.bicspam.closing import RELAXED_SUPPORT, Closer
@@ -33,7 +34,6 @@ MOST_TRIES = 6
 STEPS_A_SUPPORT = 15 * 10**8
 STEPS_FOR_FOURS = 6 * 10**9
 
-MOST_COLS_AT_ONCE = 256
 WIDE_BLOCK_COLS = 128
 NARROW_BLOCK_COLS = 40, 18
 FALL_IN_BLOCKS = 0.8
