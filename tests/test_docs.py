@@ -35,6 +35,7 @@ def run_python(arguments, folder):
         [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True, timeout=600
     )
     assert ran.returncode == 0, ran.stderr[-3000:]
+    return ran
 
 
 def test_blocks_keep_their_line_numbers_and_marked_ones_are_skipped():
@@ -88,6 +89,10 @@ def test_the_reference_names_every_public_call_and_command():
 
 
 @pytest.mark.slow
-def test_the_figure_can_be_drawn_again(tmp_path):
-    run_python([ROOT / "docs" / "figure.py", "figure.png"], tmp_path)
+@pytest.mark.parametrize("fetched", [False, True], ids=["offline", "fetched"])
+def test_the_figure_can_be_drawn_again(fetched, tmp_path, request):
+    folder = request.getfixturevalue("shared_data") / "real" if fetched else tmp_path
+    url = (folder / "GDS181.soft.gz").resolve().as_uri()
+    ran = run_python([ROOT / "docs" / "figure.py", "figure.png", url], tmp_path)
+    assert ("Drawing a simulation" in ran.stderr) != fetched
     assert (tmp_path / "figure.png").stat().st_size > 10_000
