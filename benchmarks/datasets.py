@@ -62,12 +62,15 @@ def real_set(bench: Bench, name: str) -> xr.DataArray:
     return dbicl.open_matrix(bench.data(path)).compute()
 
 
-def with_orders(matrix: ArrayLike, block: Shape, count: int, seed: int) -> tuple[np.ndarray, list[Block]]:
+def with_orders(matrix: ArrayLike, sizes: Sequence[Shape], seed: int) -> tuple[np.ndarray, list[Block]]:
     """A copy in which random rows have their own cells sorted along random columns. No row is used twice."""
-    values, generator = np.array(matrix), np.random.default_rng([seed, *block])
+    values, generator = np.array(matrix), np.random.default_rng([seed, *sizes[0]])
     whole = np.flatnonzero(np.isfinite(values).all(axis=1))
-    members = generator.choice(whole, (count, block[0]), replace=False)
-    blocks = [(rows, generator.choice(values.shape[1], block[1], replace=False)) for rows in members]
+    heights, widths = zip(*sizes, strict=True)
+    members = np.split(generator.permutation(whole), np.cumsum(heights))[:-1]
+    blocks = list(
+        zip(members, (generator.permutation(values.shape[1])[:each] for each in widths), strict=True)
+    )
     for rows, cols in blocks:
         values[np.ix_(rows, cols)] = np.sort(values[np.ix_(rows, cols)], axis=1)
     return values, blocks

@@ -89,9 +89,9 @@ def fast_ica(matrix: xr.DataArray, seed: int, as_imodulons: bool = False) -> Mod
     """A module for each sign of a component of standardised rows. iModulons have both, of centred rows."""
     loadings, activity = unmix((centred if as_imodulons else standardised)(matrix), seed)
     members = np.abs(loadings) if as_imodulons else np.vstack([loadings, -loadings])
-    kept = np.flatnonzero((members > COMPONENT_SDS).any(axis=1))
-    rows = [np.flatnonzero(each > COMPONENT_SDS) for each in members[kept]]
-    return Modules.cut(rows, activity[kept % len(activity)])
+    rows = [np.flatnonzero(each) for each in members > COMPONENT_SDS if each.any()]
+    # One activity for each component, or its two sides would count as twins.
+    return Modules.cut(rows, activity)
 
 
 def wgcna(bench: Bench, matrix: xr.DataArray) -> Timed:

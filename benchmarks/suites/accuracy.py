@@ -118,7 +118,7 @@ def backgrounds(bench: Bench) -> Iterator[Row]:
         ours: dict[str, object] = {"background": name, "method": "`find`"}
         theirs: dict[str, object] = {"method": "`unibic`"}
         for block in bench.pick([(100, 12), (50, 20), (20, 40)], [(50, 20)]):
-            values, truth = with_orders(matrix, block, 3, bench.seed)
+            values, truth = with_orders(matrix, [block] * 3, bench.seed)
             own, other = (dbicl.scores.recovery(each(values), truth) for each in (dbicl.find, dbicl.unibic))
             column = "{} × {}".format(*block)
             ours[column], theirs[column] = at_least(own, max(0.9, math.floor(1000 * other) / 1000)), other

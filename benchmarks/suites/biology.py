@@ -146,8 +146,8 @@ def wgcna_modules(bench: Bench) -> Iterator[Row]:
 
 @part(timed=False)
 def unpast_modules(bench: Bench) -> Iterator[Row]:
-    """UnPaSt with its defaults, and its own samples for each bicluster."""
-    for name in bench.pick(("E. coli", "S. aureus", ALL, "BRCA", "LUAD"), ["S. aureus"]):
+    """UnPaSt, which is made for patient cohorts, with its defaults and its own samples for each bicluster."""
+    for name in bench.pick((ALL, "LUAD"), ["S. aureus"]):
         study = load(bench, name)
         yield from compared(name, study, {"UnPaSt": unpast(bench, study.matrix).value})
 
