@@ -102,7 +102,8 @@ def main(
         click.echo(f"## {name} ({time.perf_counter() - start:.0f} s)\n\n{caption}\n\n{page.table(rows)}\n")
         if write:
             figures = page.table([page.without_targets(row) for row in rows])
-            page.write_section(PAGE, name, f"{caption}\n\n{figures}\n\n`python -m benchmarks {name}`")
+            if not page.write_section(PAGE, name, f"{caption}\n\n{figures}\n\n`python -m benchmarks {name}`"):
+                click.echo(f"Not written: the page has no place for {name}.\n")
     if not settings["quick"]:
         click.echo(f"Targets: {verdicts[True]} met, {verdicts[False]} missed, {verdicts[None]} undecided.")
     if broken:

@@ -19,11 +19,11 @@ def without_targets(row: Row) -> Row:
     return {column: cell.value if isinstance(cell, Check) else cell for column, cell in row.items()}
 
 
-def write_section(page: Path, name: str, body: str) -> None:
-    """Replace what stands between a part's markers. A part without markers goes at the end."""
+def write_section(page: Path, name: str, body: str) -> bool:
+    """Replace what stands between a part's markers, and tell whether it has any."""
     opening, closing = f"<!-- {name} -->", f"<!-- /{name} -->"
     section = f"{opening}\n{body}\n{closing}"
     marked = re.compile(f"{re.escape(opening)}.*?{re.escape(closing)}", re.DOTALL)
-    before = page.read_text(encoding="utf-8") if page.exists() else ""
-    after, found = marked.subn(lambda _: section, before)
-    page.write_text(after if found else f"{before}\n{section}\n", encoding="utf-8")
+    after, found = marked.subn(lambda _: section, page.read_text(encoding="utf-8"))
+    page.write_text(after, encoding="utf-8")
+    return bool(found)

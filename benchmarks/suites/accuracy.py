@@ -73,27 +73,11 @@ def recovered(bench: Bench, settings: Mapping[str, Setting], target: float | Non
 
 
 @part(timed=False)
-def clean(bench: Bench) -> Iterator[Row]:
-    """Trends in N(0, 1), with a fifth of their rows reversed. Five seeds each."""
-    return recovered(bench, CLEAN, 0.95)
-
-
-@part(timed=False)
-def noisy(bench: Bench) -> Iterator[Row]:
-    """The same with noise."""
-    return recovered(bench, NOISY, 0.95)
-
-
-@part(timed=False)
-def realistic(bench: Bench) -> Iterator[Row]:
-    """Counts with log-normal depth and many faint genes, holes, and ties."""
-    return recovered(bench, REALISTIC, 0.93)
-
-
-@part(timed=False)
-def harder(bench: Bench) -> Iterator[Row]:
-    """Settings without a target, to show where recovery ends."""
-    return recovered(bench, HARDER, None)
+def planted(bench: Bench) -> Iterator[Row]:
+    """Trends in N(0, 1) unless it says otherwise, with a fifth of their rows reversed. Five seeds each. The
+    counts have log-normal depth and many faint genes."""
+    for settings, target in (CLEAN | NOISY, 0.95), (REALISTIC, 0.93), (HARDER, None):
+        yield from recovered(bench, settings, target)
 
 
 @part(timed=False)

@@ -97,7 +97,7 @@ def between_halves(matrix: xr.DataArray, seed: int) -> float:
 
 @part(timed=False)
 def known(bench: Bench) -> Iterator[Row]:
-    """`find` with its defaults."""
+    """`find` with its defaults. The T lineage's place is that of the first module to match it at 0.9."""
     for name in bench.pick(TUNED_ON + HELD_OUT, ("E. coli", ALL, "LUAD", "yeast cell cycle")):
         matrix, scores, classes = load(bench, name)
         result = dbicl.find(matrix, seed=bench.seed)

@@ -52,10 +52,10 @@ def test_writing_a_section_leaves_the_rest_of_the_page(tmp_path):
     path = tmp_path / "page.md"
     path.write_text("before\n<!-- a.b -->\nold\n<!-- /a.b -->\nafter\n")
     page.write_section(path, "a.b", page.table([{"x": "p|q"}, page.without_targets({"y": at_least(2, 1)})]))
-    page.write_section(path, "a.c", "new")
+    assert not page.write_section(path, "a.c", "new")
     assert path.read_text().splitlines() == [
         *["before", "<!-- a.b -->", "| x | y |", "| --- | --- |", r"| p\|q |  |", "|  | 2 |"],
-        *["<!-- /a.b -->", "after", "", "<!-- a.c -->", "new", "<!-- /a.c -->"],
+        *["<!-- /a.b -->", "after"],
     ]
 
 
@@ -86,6 +86,6 @@ def test_a_part_without_its_data_is_skipped_by_name():
     assert "Skipped: the data set modules/ecoli.tsv.gz is absent" in result.output
 
 
-def test_every_part_has_its_place_on_the_page():
+def test_every_table_on_the_page_has_its_part():
     marked = set(re.findall(r"<!-- (\w+\.\w+) -->", PAGE.read_text(encoding="utf-8")))
-    assert marked == set(chosen_parts(()))
+    assert {"biology.known"} <= marked <= set(chosen_parts(()))
