@@ -7,7 +7,7 @@ from dbicl.model.arrays import Array
 
 BEST_ROWS = 5
 NEXT_ROWS = 3
-CLEAR_GAP = 0.125
+CLEAR_GAP = 0.015
 
 
 @helper
@@ -20,13 +20,13 @@ def _mean(values: Array, start: int, count: int, padding: float) -> float:
 
 @kernel
 def draw_borders(
-    indptr: Array, nearness: Array, limits: Array, shares: tuple[float, float], most: int
+    indptr: Array, nearness: Array, limits: Array, shares: tuple[float, float, float], most: int
 ) -> tuple[Array, Array]:
     """How many rows of each list are members, and by how many SDs their mean exceeds the next rows'.
 
     List ``i`` is ``nearness[indptr[i]:indptr[i + 1]]``, falling. ``limits[:, i]`` are the least nearness of
-    a member, that of rows which the list lacks, and the SD. The list is cut at its widest gap between the two
-    ``shares`` of its best rows' mean. Past ``most`` rows only a clear gap counts.
+    a member, that of rows which the list lacks, and the SD. The list is cut at its widest gap between the first
+    two ``shares`` of its best rows' mean; a lower gap counts by the third. Past ``most`` rows only a clear gap counts.
     """
     n_lists = len(indptr) - 1
     sizes, margins = np.zeros(n_lists, np.int64), np.zeros(n_lists)
@@ -35,13 +35,14 @@ def draw_borders(
         best = _mean(values, 0, BEST_ROWS, floor)
         lowest, widest, size = max(limits[0, index], shares[0] * best), -1.0, 0
         for place in range(len(values)):
-            if values[place] < lowest:
+            if values[place] < limits[0, index] or not (size or values[place] >= lowest):
                 break
             following = values[place + 1] if place + 1 < len(values) else floor
+            gap = (values[place] - following) * (1 if values[place] >= lowest else shares[2])
             may_end = place + 1 >= BEST_ROWS and following < shares[1] * best
-            if (may_end or (following < lowest and widest < 0)) and values[place] - following > widest:
-                widest, size = values[place] - following, place + 1
-        sizes[index] = size = size if widest > CLEAR_GAP * noise else min(size, most)
+            if (may_end or (following < lowest and not size)) and gap > widest:
+                widest, size = gap, place + 1
+        sizes[index] = size = size if widest > CLEAR_GAP else min(size, most)
         if size:
             margins[index] = (_mean(values, 0, size, floor) - _mean(values, size, NEXT_ROWS, floor)) / noise
     return sizes, margins

@@ -5,25 +5,23 @@ import math
 import numpy as np
 
 from dbicl.kernels.jit import helper, kernel
+from dbicl.kernels.lanes import LANES, if_less, load, spread, store
 from dbicl.kernels.ranking import BAND_OF_PLACE, PLACES
 from dbicl.model.arrays import Array
 
-
-@helper
-def _add(tree: Array, code: np.int64, amount: int) -> None:
-    place = code + 1
-    while place < len(tree):
-        tree[place] += amount
-        place += place & -place
+_SHIFT = 5
+"""Codes are counted in blocks of ``LANES``, which is two to this power."""
 
 
 @helper
-def _count_below(tree: Array, code: np.int64) -> int:
-    count = 0
-    while code > 0:
-        count += tree[code]
-        code &= code - 1
-    return count
+def _add_after(table: Array, line: int, lane: int, lanes: Array) -> None:
+    store(table, line, load(table, line) + if_less(spread(lane), lanes, spread(1), spread(0)))
+
+
+@helper
+def _add_terms(result: Array, index: int, log_mean: Array, size: int, sign: float) -> None:
+    for term in range(log_mean.shape[1] if size > 1 else 0):
+        result[index, 2 + term] += sign * log_mean[size, term]
 
 
 @kernel
@@ -32,42 +30,56 @@ def weigh_rows(codes: Array, rows: Array, signs: Array, cols: Array, steps: Arra
 
     ``cols[steps[i]:steps[i + 1]]`` share a step of the pattern, and are not compared with each other.
     The null term is ``log_mean`` at the count of present cells, less its values at the size of each group of
-    ties and of each step.
+    ties and of each step, plus those at the size of each step's part of each group of ties.
     """
     n_cols, n_terms = codes.shape[1], log_mean.shape[1]
-    result = np.zeros((len(rows), 2 + n_terms))
-    tree, tied = np.zeros(n_cols + 1, np.int32), np.zeros(n_cols, np.int32)
+    result, n_blocks = np.zeros((len(rows), 2 + n_terms)), (n_cols >> _SHIFT) + 1
+    # The cells seen below a code are those in lower blocks, and those lower in its own block.
+    lower_blocks, in_block = (
+        np.zeros(((n_blocks >> _SHIFT) + 1, LANES), np.uint32),
+        np.zeros((n_blocks, LANES), np.uint32),
+    )
+    tied, tied_in_step, line = (
+        np.zeros(n_cols, np.int64),
+        np.zeros(n_cols, np.int64),
+        np.empty(len(cols), np.uint64),
+    )
+    lanes = load(np.arange(LANES).astype(np.uint32).reshape((1, LANES)), 0)
+    shift, low_bits = np.uint64(_SHIFT), np.uint64(LANES - 1)
     for index in range(len(rows)):
-        cells, out = codes[rows[index]], result[index]
-        seen, rising, falling = 0, 0, 0
+        row, seen, rising, falling = rows[index], 0, 0, 0
         for step in range(len(steps) - 1):
             before = seen
             for place in range(steps[step], steps[step + 1]):
-                code = np.int64(cells[cols[place]])
-                if code < n_cols:
-                    below = _count_below(tree, code)
-                    rising += below
-                    falling += before - below - tied[code]
-            for place in range(steps[step], steps[step + 1]):
-                code = np.int64(cells[cols[place]])
-                if code < n_cols:
-                    _add(tree, code, 1)
-                    tied[code] += 1
-                    seen += 1
+                code = line[seen] = np.uint64(codes[row, np.uint64(cols[place])])
+                if code < np.uint64(n_cols):
+                    block = code >> shift
+                    below = int(
+                        lower_blocks[block >> shift, block & low_bits] + in_block[block, code & low_bits]
+                    )
+                    seen, rising, falling = seen + 1, rising + below, falling + before - below - tied[code]
+            for place in range(before, seen):
+                code, block = line[place], line[place] >> shift
+                _add_after(in_block, block, code & low_bits, lanes)
+                _add_after(lower_blocks, block >> shift, block & low_bits, lanes)
+                for later in range(int(block >> shift) + 1, len(lower_blocks)):
+                    store(lower_blocks, later, load(lower_blocks, later) + spread(1))
+                tied[code] += 1
             if seen - before > 1:
-                for term in range(n_terms):
-                    out[2 + term] -= log_mean[seen - before, term]
-        for column in cols:
-            code = np.int64(cells[column])
-            if code < n_cols and tied[code]:
-                if tied[code] > 1:
-                    for term in range(n_terms):
-                        out[2 + term] -= log_mean[tied[code], term]
-                _add(tree, code, -tied[code])
-                tied[code] = 0
-        for term in range(n_terms):
-            out[2 + term] += log_mean[seen, term]
-        out[0], out[1] = (rising, falling) if signs[index] > 0 else (falling, rising)
+                _add_terms(result, index, log_mean, seen - before, -1.0)
+                for place in range(before, seen):
+                    tied_in_step[line[place]] += 1
+                for place in range(before, seen):
+                    _add_terms(result, index, log_mean, tied_in_step[line[place]], 1.0)
+                    tied_in_step[line[place]] = 0
+        for place in range(seen):
+            _add_terms(result, index, log_mean, tied[line[place]], -1.0)
+            tied[line[place]] = 0
+            store(in_block, line[place] >> shift, spread(0))
+        for later in range(len(lower_blocks)):
+            store(lower_blocks, later, spread(0))
+        _add_terms(result, index, log_mean, seen, 1.0)
+        result[index, 0], result[index, 1] = (rising, falling) if signs[index] > 0 else (falling, rising)
     return result
 
 

@@ -20,11 +20,11 @@ def standardise_rows(values: Array) -> tuple[Array, Array]:
         for column in range(n_cols):
             if abs(values[row, column]) < np.inf:
                 count, total = count + 1, total + values[row, column]
-        mean = total / count
+        mean = total / (count or 1)
         for column in range(n_cols):
             if abs(values[row, column]) < np.inf:
                 squares += (values[row, column] - mean) ** 2
-        deviation, scale = np.sqrt(squares / count), np.nan
+        deviation, scale = np.sqrt(squares / (count or 1)), np.nan
         if deviation > _FLAT * abs(mean):
             deviations[row], scale = deviation, 1 / deviation
         for column in range(n_cols):
@@ -45,7 +45,7 @@ def quantise_rows(values: Array, cells: Array, scales: Array) -> None:
             size = np.int32(bits[row, column] & np.int32(2**31 - 1))
             most = max(most, size if values[row, column] == values[row, column] else np.int32(0))
         largest.view(np.int32)[0] = most
-        step, squares = np.float32(LARGEST_CELL) / largest[0], np.int64(0)
+        step, squares = np.float32(LARGEST_CELL) / (largest[0] or np.float32(1)), np.int64(0)
         for column in range(n_cols):
             value = values[row, column] * step
             cell = np.int32(np.rint(value if value == value else np.float32(0)))

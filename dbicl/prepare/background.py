@@ -21,9 +21,9 @@ from dbicl.prepare.standard import additive
 
 MOST_COLS = 1024
 """The columns of a wider matrix are folded onto this many, which moves a cosine by about 0.03."""
-RIDGE = 0.2
+RIDGE = 0.4
 """Axes weaker than this share of the average one are left as they are: they hold only noise."""
-RIDGE_ROWS = 5.0
+RIDGE_ROWS = 3.0
 """So are those weaker than this many rows in unison, or a matrix of few rows would lose its programmes."""
 DRAWN_ROWS = 1024
 LOUDEST = 3.0

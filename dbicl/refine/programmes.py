@@ -14,12 +14,16 @@ from dbicl.prepare.profiles import Matches, Profiles, Space, chance_cosine, unit
 ROUNDS = 4
 FEWEST_ROWS = 3
 FALSE_ROWS = 0.5
-"""Unrelated rows would give a group about this many members."""
+FALSE_ON_AXIS = 20
+"""Unrelated rows would give a programme, and an axis, about this many members."""
+LEAST_NOISE = 0.045
+"""However many the samples, what whitening leaves of the axes moves a cosine by about this much."""
 REVERSED = 0.75
 """A row that runs against the others counts as this share as near."""
-PROGRAMME_SHARES = 0.51, 0.69
-AXIS_SHARES = 0.45, 0.6
-"""A group ends at its widest gap between these shares of its best rows' cosine."""
+PROGRAMME_SHARES = 0.55, 0.72, 0.6
+AXIS_SHARES = 0.45, 0.6, 0.5
+"""A group ends at its widest gap between the first two shares of its best rows' cosine. A lower gap counts by
+the third, so that a group with nothing between it and the noise is taken whole."""
 MOST_ON_AXIS = 400
 """An axis that fades into the other rows with no gap is cut here."""
 _LISTED_BY_CHANCE = 32
@@ -51,16 +55,15 @@ def grow(seeds: Sequence[Group], space: Space) -> list[Group]:
 
 
 def follow_axes(directions: Array, space: Space) -> list[Group]:
-    """The rows along each direction. Every row follows an axis a little, so white noise is the null."""
+    """The rows along each direction, at both ends. All follow an axis a little, so white noise is the null."""
     if not len(directions):
         return []
     noise = np.full(len(directions), max(space.drawn.shape[1] - 1, 1) ** -0.5)
-    least = chance_cosine(FALSE_ROWS, space.n_rows, noise)
-    floors = np.maximum(
-        least, AXIS_SHARES[0] * np.sort(np.abs(directions @ space.drawn.T))[:, -BEST_ROWS:][:, 0]
-    )
+    least = chance_cosine(FALSE_ON_AXIS, space.n_rows, noise)
+    best = np.sort(np.abs(directions @ space.drawn.T))[:, -BEST_ROWS:][:, 0]
+    near = space.along(directions, floors := np.maximum(least, 0.8 * AXIS_SHARES[0] * best))
     limits, anchors = np.stack([least, floors, noise]), np.full(len(noise), -1)
-    return _cut(space.along(directions, floors), limits, AXIS_SHARES, MOST_ON_AXIS, anchors)
+    return _cut(near, limits, AXIS_SHARES, MOST_ON_AXIS, anchors)
 
 
 def sums_of(groups: Sequence[Group], profiles: Partitions[Profiles]) -> Array:
@@ -78,11 +81,8 @@ def _regroup(groups: Sequence[Group], space: Space) -> list[Group]:
     noise = space.noise(directions := unit_lines(sums))
     floors = chance_cosine(_LISTED_BY_CHANCE, space.n_rows, noise)
     near = _left_out(space.along(directions, floors), members, np.linalg.norm(sums, axis=1), space.n_rows)
-    least, anchors = (
-        chance_cosine(FALSE_ROWS, space.n_rows, noise),
-        np.array([each.anchor for each in groups]),
-    )
-    return _cut(near, np.stack([least, floors, noise]), PROGRAMME_SHARES, space.n_rows, anchors)
+    limits = np.stack([chance_cosine(FALSE_ROWS, space.n_rows, noise), floors, noise.clip(LEAST_NOISE)])
+    return _cut(near, limits, PROGRAMME_SHARES, space.n_rows, np.array([each.anchor for each in groups]))
 
 
 def _left_out(near: Matches, members: Matches, lengths: Array, n_rows: int) -> Matches:
@@ -98,7 +98,7 @@ def _left_out(near: Matches, members: Matches, lengths: Array, n_rows: int) -> M
     return near._replace(cosines=cosines.clip(-1, 1))
 
 
-def _cut(near: Matches, limits: Array, shares: tuple[float, float], most: int, anchors: Array) -> list[Group]:
+def _cut(near: Matches, limits: Array, shares: tuple[float, float, float], most: int, anchors: Array) -> list[Group]:
     nearness = np.maximum(near.cosines, -REVERSED * near.cosines).astype(float)
     ranked = np.argsort(2.0 * near.owners - nearness)
     indptr = offsets(np.bincount(near.owners, minlength=len(anchors)))

@@ -24,8 +24,6 @@ ALIKE = 0.85
 """It is enough that the smaller one has, if their activities correlate beyond this."""
 SEPARATION = 4.0
 """A programme is on/off if its two states lie this many SDs apart."""
-SPLIT_BONUS = 2.0
-"""A clean split of the samples, as into subtypes, raises a log score by this for each nat a sample."""
 STEP = 1.5
 """In SDs of the activity: the height of a step in the coarse pattern."""
 FEW_ROWS = 16
@@ -64,8 +62,6 @@ def as_bicluster(group: Group, activity: Array, score: float, kind: str = GRADED
     states, levels = two_states(activity), None
     if states.separation > SEPARATION and states.gain > 0:
         kind, levels = ON_OFF, (activity[cols] > states.threshold).astype(np.int64)
-        shares = np.bincount(levels) / len(levels)
-        score *= math.exp(SPLIT_BONUS * min(states.gain / len(levels), -float(shares @ np.log(shares))))
     return Candidate(group.rows, signs, cols, levels, score, weights=np.abs(group.cosines), kind=kind)
 
 

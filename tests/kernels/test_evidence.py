@@ -31,13 +31,11 @@ def test_pairs_are_counted_between_levels(width, step):
     "cells", [[1, 2, 3, 4, 5, 6], [0, 0, 0, 1, 2, 2], [0, 0, 0, 0, 0, 1], [1, 1, 1, 1, 1, 1]]
 )
 @pytest.mark.parametrize("levels", [[0, 1, 2, 3, 4, 5], [0, 0, 1, 2, 2, 2], [0, 0, 0, 1, 1, 1]])
-def test_the_likelihood_ratio_averages_one_at_most_over_all_arrangements(cells, levels):
+def test_the_likelihood_ratio_averages_one_over_all_arrangements(cells, levels):
     values = np.array(list(itertools.permutations(cells)), float)
     counted = weighed(values, np.arange(6), np.array(levels))
     means = np.exp(-counted[:, 1:2] * LOG_PENALTIES - counted[:, 2:]).mean(axis=0)
-    if len(set(cells)) == 6 or len(set(levels)) == 6:
-        assert means == pytest.approx(1)
-    assert (means < 1 + 1e-9).all()
+    assert means == pytest.approx(1)
 
 
 def test_a_missing_cell_is_no_evidence():

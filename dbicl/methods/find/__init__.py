@@ -11,7 +11,7 @@ from dbicl.methods.find.orders import find_orders
 from dbicl.methods.find.programmes import as_biclusters, axes_through, grow_axes, grow_programmes, in_turn
 from dbicl.methods.find.responses import find_responses, with_responses
 from dbicl.model.arrays import Array
-from dbicl.model.candidate import Candidate
+from dbicl.model.candidate import AXIS, Candidate
 from dbicl.model.options import SearchOptions
 from dbicl.model.ragged import flatten
 from dbicl.prepare.background import measure_background
@@ -54,7 +54,9 @@ def search(
     if len(alone := np.setdiff1d(named, flatten([each.rows for each in orders + programmes], np.int64))):
         theirs = _holding(alone, axes_through(alone, background))
         programmes += significant(as_biclusters([], theirs, background, prepared), prepared, options)
-    found = orders + in_turn(without_echoes(programmes, orders), prepared.modality)
+    if len(named):
+        programmes = [replace(each, score=_firmness(each, named)) for each in programmes]
+    found = in_turn(orders + without_echoes(programmes, orders), prepared.modality)
     responses = stage("finding responses", find_responses, prepared, offsets, options.alpha)
     found = with_responses(_holding(containing, significant(responses, prepared, options)), found, n_cols)
     found = sorted((each.upright() for each in found), key=lambda each: -each.score)
@@ -63,6 +65,12 @@ def search(
         notes.append(f"max_biclusters cut the list to its first {most:,} of {len(found):,} biclusters.")
     facts = {"covered_rows": coverage.rows, "covered_cols": coverage.cols, "pairs": coverage.n_pairs}
     return found[:most], {**facts, "found": len(found), "notes": notes}
+
+
+def _firmness(programme: Candidate, named: Array) -> float:
+    """A named row's own programme is the one that it belongs to most firmly, and an axis comes after."""
+    assert programme.weights is not None
+    return float(programme.weights[np.isin(programme.rows, named)].max()) / (1 + (programme.kind == AXIS))
 
 
 def _holding(named: Array | None, found: list[Rows]) -> list[Rows]:

@@ -58,7 +58,7 @@ def find_orders(
         if thinly_seeded:
             known = [each.cols for each in found]
             grown, triples = stage("growing triples", triple_seeds, triples, known, 3 * n_seeds, prepared)
-            n_exact = max(n_seeds // 2, sum(each.score > CLEAR_LEAD for each in exact))
+            n_exact = max(n_seeds // 2, sum(each.score > CLEAR_LEAD for each in exact[: 3 * n_seeds]))
             drafts += grown + exact[:n_exact] + rough[: n_seeds // 2]
             exact, rough = exact[n_exact:], rough[n_seeds // 2 :]
         new = stage(

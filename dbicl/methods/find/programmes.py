@@ -13,7 +13,7 @@ from dbicl.model.candidate import AXIS, GRADED, Candidate
 from dbicl.prepare.background import Background
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.profiles import chance_cosine, unit_lines
-from dbicl.refine.programmes import Group, follow_axes, grow, sums_of
+from dbicl.refine.programmes import MOST_ON_AXIS, Group, follow_axes, grow, sums_of
 from dbicl.seeds.axes import broad_axes
 from dbicl.seeds.coverage import Coverage
 from dbicl.seeds.neighbours import Neighbours
@@ -24,7 +24,11 @@ FEWEST_ON_AXIS = 20
 ONE_ASSAY = 0.9
 """A programme with more than this share of its rows in one assay is that assay's."""
 APART = 2.3
-"""A programme's margin, weighted as below, is this many SDs. More where all rows have close neighbours."""
+"""A programme's margin, weighted as below, is this many SDs."""
+MOST_RAISED = 1.6
+"""That bar rises, by up to this factor, as typical rows have nearer neighbours than chance gives."""
+ROOM = 4.0
+"""It falls where few samples leave fewer SDs than this between chance and a cosine of 1."""
 
 
 class Weighting(NamedTuple):
@@ -39,9 +43,7 @@ class Weighting(NamedTuple):
 
 
 TO_STAND = Weighting(0.25, 0.5)
-TO_RANK = Weighting(0.55, 0.7)
-CORE_SHARE = 1 / 3
-"""A programme with less than this share of an axis's rows is only its core, and both are reported."""
+TO_RANK = Weighting(0.5, 0.4)
 
 
 class Grown(NamedTuple):
@@ -61,7 +63,8 @@ def grow_programmes(
         return grown
     noise = float(np.median(white.noise(white.drawn[:64])))
     typical = float(chance_cosine(math.log(2), 2 * coverage.n_pairs / white.n_rows, noise))
-    bar = APART * max(1.0, float(nearest[anchors[len(anchors) // 2]]) / typical)
+    bar = APART * float(np.clip(nearest[anchors[len(anchors) // 2]] / typical, 1, MOST_RAISED))
+    bar *= min(1.0, (1 - typical) / max(noise, 1e-9) / ROOM)
     beyond_chance = chance_cosine(1, coverage.n_pairs, noise)
     reached, n_seeds, fruitful = np.zeros(white.n_rows, bool), min(WAVE, 64 + white.n_rows // 16), True
     while len(anchors) and (fruitful or nearest[anchors[0]] > beyond_chance):
@@ -89,23 +92,25 @@ def axes_through(rows: Array, background: Background) -> list[Group]:
 def as_biclusters(
     programmes: list[Group], axes: list[Group], background: Background, prepared: Prepared
 ) -> list[Candidate]:
-    """Each once, and tested. A programme with an axis's activity stands for it, and takes its place."""
+    """Each once, and tested.
+
+    A programme with an axis's activity stands for that axis and takes its place, unless the axis is a very
+    large group with a border of its own.
+    """
     programmes, scores, activities = _distinct(programmes, background)
-    axes, axis_scores, axis_activities = _distinct(axes, background)
-    candidates, lines = [], []
-    for axis, score, activity in zip(axes, axis_scores, axis_activities, strict=True):
-        alike = np.abs(unit_lines(activities) @ unit_lines(activity[None])[0])
-        if alike.max(initial=0) > TWINS and len(programmes[alike.argmax()].rows) > CORE_SHARE * len(
-            axis.rows
-        ):
-            scores[alike.argmax()] = max(score, scores[alike.argmax()])
+    candidates, lines, kept = [], [], np.ones(len(programmes), bool)
+    for axis, score, activity in zip(*_distinct(axes, background), strict=True):
+        twins = np.flatnonzero(np.abs(unit_lines(activities) @ unit_lines(activity[None])[0]) > TWINS)
+        if len(twins) and len(axis.rows) <= MOST_ON_AXIS:
+            scores[twins[0]] = max(score, scores[twins[0]])
         else:
-            candidates.append(as_bicluster(axis, activity, score, AXIS))
+            kept[twins] = False
+            candidates.append(as_bicluster(axis, activity, float(score), AXIS))
             lines.append(activity)
-    candidates += [
-        as_bicluster(*each, GRADED) for each in zip(programmes, activities, scores.tolist(), strict=True)
-    ]
-    return assess_programmes(candidates, [*lines, *activities], background.peaks, prepared)
+    for index in np.flatnonzero(kept).tolist():
+        candidates.append(as_bicluster(programmes[index], activities[index], float(scores[index]), GRADED))
+        lines.append(activities[index])
+    return assess_programmes(candidates, lines, background.peaks, prepared)
 
 
 def in_turn(programmes: list[Candidate], modality: Array) -> list[Candidate]:
