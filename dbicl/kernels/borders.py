@@ -37,7 +37,7 @@ def draw_borders(
         for place in range(len(values)):
             if values[place] < limits[0, index] or not (size or values[place] >= lowest):
                 break
-            following = values[place + 1] if place + 1 < len(values) else floor
+            following = max(values[place + 1], floor) if place + 1 < len(values) else floor
             gap = (values[place] - following) * (1 if values[place] >= lowest else shares[2])
             may_end = place + 1 >= BEST_ROWS and following < shares[1] * best
             if (may_end or (following < lowest and not size)) and gap > widest:

@@ -28,7 +28,6 @@ RIDGE_ROWS = 3.0
 DRAWN_ROWS = 1024
 LOUDEST = 3.0
 """A row's SD counts up to this many times the typical one of its modality, and down to as many less."""
-_CORRELATED = 1.1
 _CELLS_AT_ONCE = 2**16
 _COVARIANCE_ROWS = 2**15
 
@@ -48,10 +47,10 @@ class Background:
     """How far each row's furthest cell lies from its mean, as a share of its length."""
 
     @property
-    def is_correlated(self) -> bool:
-        """Whether typical rows correlate clearly more than independent samples would let them."""
+    def correlation(self) -> float:
+        """How many times as widely typical rows' cosines vary as independent samples would let them."""
         drawn = self.plain.drawn
-        return bool(np.median(self.plain.noise(drawn[:64])) * math.sqrt(drawn.shape[1] - 1) > _CORRELATED)
+        return float(np.median(self.plain.noise(drawn[:64])) * math.sqrt(drawn.shape[1] - 1))
 
 
 def measure_background(prepared: Prepared, log_offsets: Sequence[float | None]) -> Background:

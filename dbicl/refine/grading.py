@@ -24,6 +24,8 @@ from dbicl.select.significance import log_choose
 
 T = TypeVar("T")
 
+BORDERLESS_COLS = 24
+"""Enough to show an exact group among the rows that lean towards an order."""
 _TASK_CELLS = 2**25
 _MOST_BATCHES = 4
 
@@ -70,7 +72,9 @@ def grade(
     """A longer order is graded on ``most_cols`` of its columns. ``n_sampled`` of its rows will be drawn."""
     engine, parts, n_modalities = prepared.engine, prepared.ranks.held, len(prepared.usable)
     batches = [[drafts[index] for index in batch] for batch in batches_of(len(drafts), n_sampled, prepared)]
-    orders = [Ragged.of([_spaced(each.order, most_cols) for each in batch]) for batch in batches]
+    orders = [
+        Ragged.of([_spaced(each.order, _graded_cols(each, most_cols)) for each in batch]) for batch in batches
+    ]
     held = hold_by_batch(
         _grade_partition, [[(part, each, n_modalities) for part in parts] for each in orders], prepared
     )
@@ -114,6 +118,10 @@ def list_members(batches: list[Graded], prepared: Prepared) -> list[tuple[Array,
     return list(chain.from_iterable(prepared.engine.reduce(_list, groups, join_pieces)))
 
 
+def _graded_cols(draft: Draft, most: int) -> int:
+    return min(most, BORDERLESS_COLS) if draft.borderless else most
+
+
 def _spaced(order: Array, most: int) -> Array:
     return order if len(order) <= most else order[np.arange(most) * (len(order) - 1) // (most - 1)]
 
@@ -125,7 +133,11 @@ def _scored(drafts: list[Draft], members: Membership, shape: tuple[int, int], mo
         width = len(draft.order)
         cost = log_choose(shape[0], height) + width * math.log(shape[1])
         scored.append(
-            replace(draft, score=evidence * max(1, width / most_cols) - cost, borderless=borderless)
+            replace(
+                draft,
+                score=evidence * max(1, width / _graded_cols(draft, most_cols)) - cost,
+                borderless=borderless,
+            )
         )
     return scored
 

@@ -98,7 +98,9 @@ def _left_out(near: Matches, members: Matches, lengths: Array, n_rows: int) -> M
     return near._replace(cosines=cosines.clip(-1, 1))
 
 
-def _cut(near: Matches, limits: Array, shares: tuple[float, float, float], most: int, anchors: Array) -> list[Group]:
+def _cut(
+    near: Matches, limits: Array, shares: tuple[float, float, float], most: int, anchors: Array
+) -> list[Group]:
     nearness = np.maximum(near.cosines, -REVERSED * near.cosines).astype(float)
     ranked = np.argsort(2.0 * near.owners - nearness)
     indptr = offsets(np.bincount(near.owners, minlength=len(anchors)))

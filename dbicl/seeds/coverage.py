@@ -17,7 +17,7 @@ RISK = 0.01
 N_NEIGHBOURS = 2
 STANDS_OUT = 4.0
 """The guarantee is for orders that raise the cosine of two rows by this many SDs of unrelated rows'."""
-DEFAULT_PAIRS = 4 * 10**9
+DEFAULT_PAIRS = 3 * 10**9
 DEFAULT_PRODUCTS = 8 * 10**11
 """By default at most this many pairs are compared, and this many cells multiplied: a few seconds."""
 _LIFT_LOST = 3

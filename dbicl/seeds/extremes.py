@@ -13,18 +13,20 @@ from dbicl.prepare.profiles import Matches, Space, chance_cosine, unit_lines, we
 N_COLS = 12
 N_ROWS = 16
 ROUNDS = 4
-MOST_COLS = 400
-"""Among more columns, a dozen no longer stand out in one row."""
+FEWEST_COLS, MOST_COLS = 25, 400
+"""Among fewer columns a dozen are not extreme, and among more they no longer stand out in one row."""
 ROWS_A_START, MOST_STARTS = 4, 3072
+_MOST_PRODUCTS = 2**35
 
 
 def extreme_groups(space: Space, seed: int) -> list[tuple[Array, Array]]:
     """Groups of rows, and whether each falls."""
-    if not 2 * N_COLS < space.drawn.shape[1] <= MOST_COLS or space.n_rows < 4 * N_ROWS:
+    if not FEWEST_COLS <= space.drawn.shape[1] <= MOST_COLS or space.n_rows < 4 * N_ROWS:
         return []
-    starts = np.random.default_rng([seed, 1]).choice(
-        space.n_rows, min(space.n_rows // ROWS_A_START, MOST_STARTS), replace=False
+    n_starts = min(
+        space.n_rows // ROWS_A_START, MOST_STARTS, 1 + _MOST_PRODUCTS // space.n_rows // space.drawn.shape[1]
     )
+    starts = np.random.default_rng([seed, 1]).choice(space.n_rows, n_starts, replace=False)
     members = Matches(np.arange(len(starts)), starts, np.ones(len(starts), np.float32))
     for _ in range(ROUNDS):
         if len(members.rows):

@@ -1,6 +1,5 @@
 """Row-constant biclusters. Ties are no evidence of order, so these have a search of their own."""
 
-from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -14,13 +13,15 @@ from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 
 NARROWEST = 4
+MOST_SETS = 100
 _ROWS_TRIED = 2048
 
 
-def constant_blocks(prepared: Prepared, n_seeds: int) -> list[Candidate]:
+def constant_blocks(prepared: Prepared) -> list[Candidate]:
     """Start from the columns that single rows tie on, and keep those on which their like rows tie too."""
     ranks = prepared.ranks
-    sets = ranks.reduce(_plateaus, partial(_unlike, n_seeds=n_seeds), n_seeds)
+    floored = any(each.censoring.limits for each in prepared.recipe.corrections)
+    sets = ranks.reduce(_plateaus, _unlike, floored)
     if not sets:
         return []
     for share in (0.6, 0.9):
@@ -44,30 +45,32 @@ def _rows_with_plateaus(ranks: Ranks) -> Array:
     return np.flatnonzero((ranks.plateau != ranks.missing) & (ranks.tied_pairs >= 3) & ranks.varied)
 
 
-def _plateaus(ranks: Ranks, n_seeds: int) -> list[Array]:
+def _plateaus(ranks: Ranks, floored: bool) -> list[Array]:
     rows = _rows_with_plateaus(ranks)
     rows = rows[np.argsort(-ranks.tied_pairs[rows], kind="stable")]
     rows = rows[:: 1 + len(rows) // (8 * _ROWS_TRIED)]
     tied = ranks.codes[rows] == ranks.plateau[rows, None]
     sizes = tied.sum(axis=1)
-    # A plateau stands out if it holds a good part of its row's ties. Rows' floors come last.
+    # A plateau stands out if it holds a good part of its row's ties. Rows' floors come last, or never if
+    # the matrix has a detection limit.
     above_floor = 2 * ranks.plateau[rows].astype(np.int64) > sizes
     stands_out = (sizes >= NARROWEST) & (sizes * (sizes - 1) >= 0.6 * ranks.tied_pairs[rows])
+    stands_out &= above_floor | (not floored)
     ranked = np.flatnonzero(stands_out)[np.argsort(~above_floor[stands_out], kind="stable")][:_ROWS_TRIED]
-    return _unlike([[np.flatnonzero(line) for line in tied[ranked]]], n_seeds)
+    return _unlike([[np.flatnonzero(line) for line in tied[ranked]]])
 
 
-def _unlike(lists: list[list[Array]], n_seeds: int) -> list[Array]:
+def _unlike(lists: list[list[Array]]) -> list[Array]:
     """The widest sets, without those that lie mostly within one already taken."""
     sets = sorted(chain.from_iterable(lists), key=len, reverse=True)
-    taken = np.zeros((max((each[-1] for each in sets), default=0) + 1, n_seeds), bool)
+    taken = np.zeros((max((each[-1] for each in sets), default=0) + 1, MOST_SETS), bool)
     kept: list[Array] = []
-    widths = np.zeros(n_seeds)
+    widths = np.zeros(MOST_SETS)
     for columns in sets:
         if (taken[columns].sum(axis=0) <= 0.7 * np.maximum(widths, len(columns))).all():
             taken[columns, len(kept)], widths[len(kept)] = True, len(columns)
             kept.append(columns)
-            if len(kept) == n_seeds:
+            if len(kept) == MOST_SETS:
                 break
     return kept
 

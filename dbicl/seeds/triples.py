@@ -36,6 +36,9 @@ class Triples(NamedTuple):
         return Triples(*(field[chosen] for field in self))
 
 
+NO_TRIPLES = Triples(np.empty((0, 3), np.int64), np.empty(0), np.empty(0))
+
+
 def _count_grown(prepared: Prepared) -> int:
     n_rows, n_cols = prepared.shape
     return int(np.clip(min(GROWTH_CELLS // (n_rows * n_cols), 2**19 // n_cols), 16, MOST_GROWN))
@@ -45,6 +48,8 @@ def triple_seeds(
     triples: Triples, known: list[Array], n_seeds: int, prepared: Prepared
 ) -> tuple[list[Draft], Triples]:
     """Seeds from the best triples that lie in none of the ``known`` orders, and the triples left untried."""
+    if not len(triples.columns):
+        return [], triples
     n_cols, n_wanted = prepared.shape[1], _count_grown(prepared)
     for order in known:
         triples = triples.take(np.flatnonzero(~np.isin(triples.columns, order).all(axis=1)))
@@ -57,7 +62,7 @@ def triple_seeds(
 def best_triples(prepared: Prepared, seed: int) -> Triples:
     """Counts are summed first: a partition sees too little."""
     if prepared.shape[1] < 3:
-        return Triples(np.empty((0, 3), np.int64), np.empty(0), np.empty(0))
+        return NO_TRIPLES
     n_cols = prepared.shape[1]
     widest = int(np.clip(math.isqrt(2 * MOST_TRIPLES // n_cols), NARROWEST_BLOCK, WIDEST_BLOCK))
     columns = np.random.default_rng([seed, 3]).permutation(n_cols) if n_cols > widest else np.arange(n_cols)

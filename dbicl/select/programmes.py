@@ -1,4 +1,4 @@
-"""Makes biclusters of programmes, tests them, and keeps each once."""
+"""Makes biclusters of programmes, keeps each once, and decides between a programme and an order."""
 
 import math
 from collections import defaultdict
@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from dbicl.engine.fetch import fetch_rows
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import GRADED, ON_OFF, Candidate
 from dbicl.model.on_off import two_states
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.profiles import unit_lines
 from dbicl.refine.programmes import Group
+from dbicl.select.programme_significance import along_hubs
 from dbicl.select.shortlist import shared_rows
-from dbicl.select.significance import log_choose, rows_cost, steps_of, weigh
+from dbicl.select.significance import weigh
 
 TWINS = 0.9
 """Activities that correlate beyond this are one programme's."""
@@ -24,12 +24,6 @@ ALIKE = 0.85
 """It is enough that the smaller one has, if their activities correlate beyond this."""
 SEPARATION = 4.0
 """A programme is on/off if its two states lie this many SDs apart."""
-STEP = 1.5
-"""In SDs of the activity: the height of a step in the coarse pattern."""
-FEW_ROWS = 16
-PEAKED_SHARES = 1 / 4, 1 / 16, 1 / 64
-"""The shares of all rows, those with the highest peaks, among which a core is also looked for."""
-_SURE = -10
 NEARLY_EXACT = 0.6
 """An order whose rows have this share of an exact row's evidence."""
 RELATED = 0.45
@@ -63,52 +57,6 @@ def as_bicluster(group: Group, activity: Array, score: float, kind: str = GRADED
     if states.separation > SEPARATION and states.gain > 0:
         kind, levels = ON_OFF, (activity[cols] > states.threshold).astype(np.int64)
     return Candidate(group.rows, signs, cols, levels, score, weights=np.abs(group.cosines), kind=kind)
-
-
-def assess_programmes(
-    candidates: list[Candidate], activities: list[Array], peaks: Array, prepared: Prepared
-) -> list[Candidate]:
-    """Few rows cannot pay for naming an order of all the columns, so cheaper patterns are tested too."""
-    assessed = []
-    for each, (ratios, disorder) in zip(candidates, weigh(candidates, prepared), strict=True):
-        log10_p = _log10_p(ratios, each.signs, _steps_cost(each), prepared)
-        evidence = ratios[:, ratios.sum(axis=0).argmax()]
-        assessed.append(replace(each, evidence=evidence, log10_p=log10_p, tolerance=float(disorder.max())))
-    few = [index for index, each in enumerate(assessed) if len(each.rows) <= FEW_ROWS or each.log10_p > _SURE]
-    coarse = [_in_steps(candidates[index], activities[index]) for index in few]
-    along, hubs = _along_hubs([candidates[index] for index in few], prepared)
-    alone = [
-        replace(each, rows=each.rows[[hub]], signs=each.signs[[hub]])
-        for each, hub in zip(along, hubs, strict=True)
-    ]
-    weighed = [ratios for ratios, _ in weigh(coarse + along + alone, prepared)]
-    least_peaks = (
-        np.quantile(peaks, 1 - np.array(PEAKED_SHARES) * prepared.usable.sum() / len(peaks)) if few else []
-    )
-    for place, index in enumerate(few):
-        stepped, followed, own = weighed[place :: len(few)]
-        # The hub's own order is no evidence, and costs only naming the hub.
-        hub_cost, others = math.log(4 * prepared.usable.sum()), np.arange(len(followed)) != hubs[place]
-        log10_p = min(
-            assessed[index].log10_p,
-            _log10_p(stepped, coarse[place].signs, _steps_cost(coarse[place]), prepared),
-            _log10_p(
-                followed[others],
-                along[place].signs[others],
-                hub_cost + own[0] - followed[hubs[place]],
-                prepared,
-            ),
-        )
-        # Few rows have high peaks, wherever these fall, so a choice among those alone costs less.
-        for share, least in zip(PEAKED_SHARES, least_peaks, strict=True):
-            if (own := peaks[coarse[place].rows] > least).sum() > 1 and log10_p > _SURE:
-                cost = _steps_cost(coarse[place]) + math.log(len(PEAKED_SHARES))
-                log10_p = min(
-                    log10_p,
-                    _log10_p(stepped[own] - math.log(share), coarse[place].signs[own], cost, prepared),
-                )
-        assessed[index] = replace(assessed[index], log10_p=log10_p)
-    return assessed
 
 
 def unexplained(orders: list[Candidate], programmes: list[Candidate], prepared: Prepared) -> list[Candidate]:
@@ -153,7 +101,7 @@ def _is_sharper(order: Candidate, programme: Candidate) -> bool:
 
 def _correlations_elsewhere(orders: list[Candidate], prepared: Prepared) -> list[float]:
     """Kendall's, of each order's rows with its hub on the other columns, less two standard errors."""
-    along, hubs = _along_hubs(orders, prepared)
+    along, hubs = along_hubs(orders, prepared)
     outside = [~np.isin(each.cols, order.cols) for each, order in zip(along, orders, strict=True)]
     tested = [index for index, each in enumerate(outside) if each.sum() > 2]
     others = [replace(along[index], cols=along[index].cols[outside[index]], levels=None) for index in tested]
@@ -162,42 +110,3 @@ def _correlations_elsewhere(orders: list[Candidate], prepared: Prepared) -> list
         error = 2 / 3 / math.sqrt(len(each.cols) * len(each.rows))
         correlations[index] = 1 - 2 * float(np.delete(disorder, hubs[index]).mean()) - 2 * error
     return correlations
-
-
-def _steps_cost(candidate: Candidate) -> float:
-    """Log of the number of ways to put all the columns in as many steps."""
-    sizes, n_cols = np.diff(steps_of(candidate)), len(candidate.cols)
-    placings = math.lgamma(n_cols + 1) - sum(map(math.lgamma, (sizes[sizes > 1] + 1).tolist()))
-    return (
-        placings + log_choose(n_cols - 1, len(sizes) - 1) + math.log(2 * len(sizes) * max(len(sizes) - 1, 1))
-    )
-
-
-def _log10_p(ratios: Array, signs: Array, cost: float | Array, prepared: Prepared) -> float:
-    """Of the most significant core of the rows, which is a bicluster too. ``cost`` is that of the pattern."""
-    best = np.argsort(-ratios[:, ratios.clip(min=0).sum(axis=0).argmax()], kind="stable")
-    costs = rows_cost(np.arange(1, len(best) + 1), np.cumsum(signs[best] < 0), prepared)
-    surprise = ratios[best].cumsum(axis=0) - costs[:, None] - cost
-    return min(0.0, -float(surprise[1:].max(initial=0)) / math.log(10))
-
-
-def _in_steps(candidate: Candidate, activity: Array) -> Candidate:
-    steps = np.rint((activity[candidate.cols] - np.median(activity)) / (STEP * activity.std()))
-    return replace(candidate, levels=np.cumsum(np.diff(steps, prepend=steps[0]) != 0))
-
-
-def _along_hubs(candidates: list[Candidate], prepared: Prepared) -> tuple[list[Candidate], list[int]]:
-    """Each one's rows along the order of its firmest row, and that row's place among them."""
-    if not candidates:
-        return [], []
-    firmness = [each.evidence if each.weights is None else each.weights for each in candidates]
-    hubs = [int(np.argmax(np.asarray(each))) for each in firmness]
-    rows, places = np.unique(
-        [each.rows[hub] for each, hub in zip(candidates, hubs, strict=True)], return_inverse=True
-    )
-    along = []
-    for each, hub, codes in zip(candidates, hubs, fetch_rows(prepared.ranks, rows)[places], strict=True):
-        cols = np.argsort(codes, kind="stable")[: np.count_nonzero(codes < len(codes))]
-        levels = np.cumsum(np.diff(codes[cols], prepend=codes[cols[:1]]) > 0)
-        along.append(Candidate(each.rows, each.signs * each.signs[hub], cols, levels))
-    return along, hubs

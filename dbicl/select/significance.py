@@ -163,6 +163,8 @@ def _weigh_partition(ranks: Ranks, candidates: list[Candidate], bias: Array) -> 
 
 
 def _weigh_one(ranks: Ranks, candidate: Candidate, bias: Array, table: Array) -> tuple[Array, ...]:
+    if not len(candidate.rows):
+        return np.empty((0, len(LOG_PENALTIES))), np.empty(0), ranks.digest[:0]
     rows, cols = candidate.rows.astype(np.int64) - ranks.first_row, candidate.cols.astype(np.int64)
     steps = steps_of(candidate)
     if len(steps) == 2:

@@ -14,12 +14,12 @@ from dbicl.refine.columns import chain_groups, fit_groups
 from dbicl.refine.drafts import Draft
 from dbicl.refine.orders import from_rows, refine, with_rows
 from dbicl.refine.programmes import Group
-from dbicl.seeds.extremes import extreme_groups
+from dbicl.seeds.extremes import FEWEST_COLS, extreme_groups
 from dbicl.seeds.neighbours import Neighbours
 from dbicl.seeds.pairs import seeds_of_pairs
 from dbicl.seeds.plateaus import constant_blocks
 from dbicl.seeds.subsequences import rank_pairs
-from dbicl.seeds.triples import best_triples, triple_seeds
+from dbicl.seeds.triples import NO_TRIPLES, best_triples, triple_seeds
 from dbicl.select.absorb import absorb_in_tree
 from dbicl.select.overlaps import select_apart, without_guests
 from dbicl.select.programmes import exactness, unexplained
@@ -34,7 +34,11 @@ CLEAR_LEAD = 4.5
 """So is a group whose exact chain of columns leads its next best by this many links."""
 FEW_SEEDS = 2
 """An order that only so few seeds reached shows that others may have been reached by none."""
-FITTED_ROWS = 24
+FITTED_ROWS, FITTED_GROUPS = 24, 256
+"""A noisy order is looked for in this many rows, of as many of the tightest groups."""
+CORRELATED, SWAMPED = 1.1, 1.5
+"""From the first correlation of the background, extreme cells seed narrow orders. From the second, triples
+of columns no longer can: all are lopsided."""
 
 
 def find_orders(
@@ -48,7 +52,8 @@ def find_orders(
     """Seeds go the most promising first, in waves, until none is left that may be a new order."""
     stage = prepared.engine.stage
     pairs = stage("comparing rows", rank_pairs, prepared.ranks, prepared.shape[1], neighbours)
-    triples = stage("counting triples", best_triples, prepared, options.seed)
+    swamped = background.correlation > SWAMPED and prepared.shape[1] >= FEWEST_COLS
+    triples = NO_TRIPLES if swamped else stage("counting triples", best_triples, prepared, options.seed)
     exact, rough = stage("ordering groups", _group_seeds, groups, background, prepared, options.seed)
     found, covered = list[Candidate](), np.zeros(prepared.shape[0], bool)
     in_programme = np.isin(np.arange(len(covered)), flatten([each.rows for each in programmes], np.int64))
@@ -73,7 +78,7 @@ def find_orders(
         left = pairs.rows[n_seeds:]
         pairs = pairs.take(n_seeds + np.flatnonzero(~(covered | in_programme)[left].all(axis=1)))
         found, n_seeds = found + new, min(2 * n_seeds, 32 * SEEDS_A_WAVE)
-    blocks = assess(stage("constant blocks", constant_blocks, prepared, 100), prepared)
+    blocks = assess(stage("constant blocks", constant_blocks, prepared), prepared)
     return stage("selecting", _choose, found + significant(blocks, prepared, options), prepared, options)
 
 
@@ -82,8 +87,10 @@ def _group_seeds(
 ) -> tuple[list[Draft], list[Draft]]:
     bests = [np.argsort(-np.abs(each.cosines), kind="stable")[:FITTED_ROWS] for each in groups]
     rows = [(each.rows[best], each.cosines[best] < 0) for each, best in zip(groups, bests, strict=True)]
-    narrow = extreme_groups(background.white, seed) if background.is_correlated else []
-    return from_rows(rows + narrow, chain_groups, prepared), from_rows(rows, fit_groups, prepared)
+    narrow = extreme_groups(background.white, seed) if background.correlation > CORRELATED else []
+    return from_rows(rows + narrow, chain_groups, prepared), from_rows(
+        rows[:FITTED_GROUPS], fit_groups, prepared
+    )
 
 
 def _pair_seeds(pairs: Array, prepared: Prepared) -> list[Draft]:

@@ -9,18 +9,21 @@ import numpy as np
 
 from dbicl.kernels.borders import take_new
 from dbicl.model.arrays import Array
-from dbicl.model.candidate import AXIS, GRADED, Candidate
+from dbicl.model.candidate import AXIS, Candidate
 from dbicl.prepare.background import Background
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.profiles import chance_cosine, unit_lines
-from dbicl.refine.programmes import MOST_ON_AXIS, Group, follow_axes, grow, sums_of
+from dbicl.refine.programmes import Group, follow_axes, grow, sums_of
 from dbicl.seeds.axes import broad_axes
 from dbicl.seeds.coverage import Coverage
 from dbicl.seeds.neighbours import Neighbours
-from dbicl.select.programmes import TWINS, as_bicluster, assess_programmes, once_each
+from dbicl.select.programme_significance import assess_programmes
+from dbicl.select.programmes import TWINS, as_bicluster, once_each
 
 WAVE = 1024
 FEWEST_ON_AXIS = 20
+CORE_SHARE = 0.2
+"""A programme with less than this share of an axis's rows is only its core, and both are reported."""
 ONE_ASSAY = 0.9
 """A programme with more than this share of its rows in one assay is that assay's."""
 APART = 2.3
@@ -92,25 +95,18 @@ def axes_through(rows: Array, background: Background) -> list[Group]:
 def as_biclusters(
     programmes: list[Group], axes: list[Group], background: Background, prepared: Prepared
 ) -> list[Candidate]:
-    """Each once, and tested.
-
-    A programme with an axis's activity stands for that axis and takes its place, unless the axis is a very
-    large group with a border of its own.
-    """
+    """Each once, and tested. A programme with an axis's activity stands for it, and takes its place."""
     programmes, scores, activities = _distinct(programmes, background)
-    candidates, lines, kept = [], [], np.ones(len(programmes), bool)
+    candidates, lines = [], []
     for axis, score, activity in zip(*_distinct(axes, background), strict=True):
         twins = np.flatnonzero(np.abs(unit_lines(activities) @ unit_lines(activity[None])[0]) > TWINS)
-        if len(twins) and len(axis.rows) <= MOST_ON_AXIS:
+        if len(twins) and len(programmes[twins[0]].rows) > CORE_SHARE * len(axis.rows):
             scores[twins[0]] = max(score, scores[twins[0]])
         else:
-            kept[twins] = False
             candidates.append(as_bicluster(axis, activity, float(score), AXIS))
             lines.append(activity)
-    for index in np.flatnonzero(kept).tolist():
-        candidates.append(as_bicluster(programmes[index], activities[index], float(scores[index]), GRADED))
-        lines.append(activities[index])
-    return assess_programmes(candidates, lines, background.peaks, prepared)
+    candidates += map(as_bicluster, programmes, activities, scores.tolist())
+    return assess_programmes(candidates, [*lines, *activities], background.peaks, prepared)
 
 
 def in_turn(programmes: list[Candidate], modality: Array) -> list[Candidate]:
