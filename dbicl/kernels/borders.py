@@ -25,8 +25,9 @@ def draw_borders(
     """How many rows of each list are members, and by how many SDs their mean exceeds the next rows'.
 
     List ``i`` is ``nearness[indptr[i]:indptr[i + 1]]``, falling. ``limits[:, i]`` are the least nearness of
-    a member, that of rows which the list lacks, and the SD. The list is cut at its widest gap between the first
-    two ``shares`` of its best rows' mean; a lower gap counts by the third. Past ``most`` rows only a clear gap counts.
+    a member, that of rows which the list lacks, and the SD. The list is cut at its widest gap between the
+    first two ``shares`` of its best rows' mean; a lower gap counts by the third. Past ``most`` rows only a
+    clear gap counts.
     """
     n_lists = len(indptr) - 1
     sizes, margins = np.zeros(n_lists, np.int64), np.zeros(n_lists)

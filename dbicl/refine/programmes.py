@@ -55,7 +55,7 @@ def grow(seeds: Sequence[Group], space: Space) -> list[Group]:
 
 
 def follow_axes(directions: Array, space: Space) -> list[Group]:
-    """The rows along each direction, at both ends. All follow an axis a little, so white noise is the null."""
+    """The rows along each direction. All follow an axis a little, so white noise is the null."""
     if not len(directions):
         return []
     noise = np.full(len(directions), max(space.drawn.shape[1] - 1, 1) ** -0.5)

@@ -47,8 +47,8 @@ class Coverage(NamedTuple):
         if self.cols > n_cols:
             return f"{compared}, {deeper}, but so few samples let no size of bicluster be promised."
         return (
-            f"{compared}, {deeper}: an exact order of {self.rows:,} rows or more on {self.cols:,} samples "
-            f"or more is seeded with a chance of at least {1 - RISK:.0%}."
+            f"{compared}, {deeper}: {self.rows:,} rows that keep one order over {self.cols:,} samples, or "
+            f"more of either, are picked up with a chance of at least {1 - RISK:.0%}."
         )
 
 

@@ -12,8 +12,11 @@ def border(values, least, floor, noise, shares, most):
     if not longest:
         return 0, 0
     ends = [size for size in range(BEST_ROWS, longest + 1) if padded[size] < shares[1] * best] or [longest]
-    size = max(ends, key=lambda size: padded[size - 1] - padded[size])
-    if padded[size - 1] - padded[size] <= CLEAR_GAP * noise:
+    gaps = {size: padded[size - 1] - padded[size] for size in ends}
+    lower = range(max(longest + 1, BEST_ROWS), int((values >= least).sum()) + 1)
+    gaps |= {size: shares[2] * (padded[size - 1] - padded[size]) for size in lower}
+    size = max(gaps, key=gaps.get)
+    if gaps[size] <= CLEAR_GAP:
         size = min(size, most)
     return size, (padded[:size].mean() - padded[size : size + NEXT_ROWS].mean()) / noise
 
@@ -24,8 +27,12 @@ def test_each_list_is_cut_at_its_widest_gap_between_the_shares(most):
     lengths = [0, 1, 2, 4, 5, 6, 7, 33, 63, 64, 65, 257] * 8
     lists = [np.sort(0.1 + 0.9 * random.random(each) ** random.choice([1, 4]))[::-1] for each in lengths]
     limits = np.array([(random.uniform(0.15, 0.7), 0.1, random.uniform(0.02, 0.3)) for _ in lists])
-    expected = [border(values, *own, (0.5, 0.7), most) for values, own in zip(lists, limits, strict=True)]
-    found = draw_borders(offsets(np.array(lengths)), np.concatenate(lists), limits.T.copy(), (0.5, 0.7), most)
+    expected = [
+        border(values, *own, (0.5, 0.7, 0.6), most) for values, own in zip(lists, limits, strict=True)
+    ]
+    found = draw_borders(
+        offsets(np.array(lengths)), np.concatenate(lists), limits.T.copy(), (0.5, 0.7, 0.6), most
+    )
     assert np.column_stack(found) == pytest.approx(np.array(expected))
 
 

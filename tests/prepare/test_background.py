@@ -24,13 +24,13 @@ def test_whitening_takes_out_the_axes_and_leaves_a_programme(partition_rows):
     assert spread(white) < 1.1 < 1.4 < spread(plain)
     members = white[truth.rows] * truth.signs[:, None]
     assert np.median(members @ members.T) > 0.35
-    assert background.is_correlated
+    assert background.correlation > 1.4
 
 
 def test_white_noise_stays_as_it_is():
     background = background_of(prepared_from(np.random.default_rng(0).normal(size=(1500, 60))))
     assert (units_of(background.plain.profiles) * units_of(background.white.profiles)).sum(1).min() > 0.97
-    assert not background.is_correlated
+    assert background.correlation < 1.1
 
 
 def test_each_assay_loses_its_own_axes_and_has_its_own_scale():

@@ -8,7 +8,14 @@ import numpy as np
 
 from dbicl.analysis.member_rows import Reader
 from dbicl.methods.find.orders import find_orders
-from dbicl.methods.find.programmes import as_biclusters, axes_through, grow_axes, grow_programmes, in_turn
+from dbicl.methods.find.programmes import (
+    as_biclusters,
+    axes_through,
+    grow_axes,
+    grow_programmes,
+    in_turn,
+    with_named,
+)
 from dbicl.methods.find.responses import find_responses, with_responses
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import AXIS, Candidate
@@ -46,7 +53,7 @@ def search(
     grown = stage("growing programmes", grow_programmes, background, neighbours, coverage, fewest_rows, named)
     axes = stage("following axes", grow_axes, background)
 
-    wanted = _holding(containing, grown.programmes), _holding(containing, axes)
+    wanted = _holding(containing, with_named(grown.programmes, named, background)), _holding(containing, axes)
     tested = stage("testing programmes", as_biclusters, *wanted, background, prepared)
     programmes = significant(tested, prepared, options)
     groups = grown.programmes + grown.others + axes
@@ -61,6 +68,8 @@ def search(
     found = with_responses(_holding(containing, significant(responses, prepared, options)), found, n_cols)
     found = sorted((each.upright() for each in found), key=lambda each: -each.score)
     notes = [coverage.in_words(n_cols)]
+    if covered_rows is not None and covered_rows < coverage.rows:
+        notes.append(f"covered_rows is {covered_rows}, but no search can promise so few rows in this matrix.")
     if len(found) > most:
         notes.append(f"max_biclusters cut the list to its first {most:,} of {len(found):,} biclusters.")
     facts = {"covered_rows": coverage.rows, "covered_cols": coverage.cols, "pairs": coverage.n_pairs}

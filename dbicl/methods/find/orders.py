@@ -11,7 +11,7 @@ from dbicl.model.ragged import flatten
 from dbicl.prepare.background import Background
 from dbicl.prepare.pipeline import Prepared
 from dbicl.refine.columns import chain_groups, fit_groups
-from dbicl.refine.drafts import Draft
+from dbicl.refine.drafts import Draft, distinct
 from dbicl.refine.orders import from_rows, refine, with_rows
 from dbicl.refine.programmes import Group
 from dbicl.seeds.extremes import FEWEST_COLS, extreme_groups
@@ -39,6 +39,7 @@ FITTED_ROWS, FITTED_GROUPS = 24, 256
 CORRELATED, SWAMPED = 1.1, 1.5
 """From the first correlation of the background, extreme cells seed narrow orders. From the second, triples
 of columns no longer can: all are lopsided."""
+_MOST_COMPARED = 2048
 
 
 def find_orders(
@@ -88,9 +89,8 @@ def _group_seeds(
     bests = [np.argsort(-np.abs(each.cosines), kind="stable")[:FITTED_ROWS] for each in groups]
     rows = [(each.rows[best], each.cosines[best] < 0) for each, best in zip(groups, bests, strict=True)]
     narrow = extreme_groups(background.white, seed) if background.correlation > CORRELATED else []
-    return from_rows(rows + narrow, chain_groups, prepared), from_rows(
-        rows[:FITTED_GROUPS], fit_groups, prepared
-    )
+    exact = distinct(from_rows(rows + narrow, chain_groups, prepared)[:_MOST_COMPARED], prepared.shape[1])
+    return exact, from_rows(rows[:FITTED_GROUPS], fit_groups, prepared)
 
 
 def _pair_seeds(pairs: Array, prepared: Prepared) -> list[Draft]:

@@ -21,6 +21,7 @@ from dbicl.select.programme_significance import assess_programmes
 from dbicl.select.programmes import TWINS, as_bicluster, once_each
 
 WAVE = 1024
+FALSE_JOINS = 0.05
 FEWEST_ON_AXIS = 20
 CORE_SHARE = 0.2
 """A programme with less than this share of an axis's rows is only its core, and both are reported."""
@@ -79,6 +80,24 @@ def grow_programmes(
             fruitful, reached[group.rows] = fruitful or stands, True
             (grown.programmes if stands else grown.others).append(group)
     return grown
+
+
+def with_named(programmes: list[Group], named: Array, background: Background) -> list[Group]:
+    """Each named row also joins the programme that it is nearest to, if it is nearer than chance."""
+    if not (programmes and len(named)):
+        return programmes
+    white = background.white
+    directions = unit_lines(sums_of(programmes, white.profiles))
+    cosines = sums_of([Group(row[None], np.ones(1)) for row in named], white.profiles) @ directions.T
+    least, joined = chance_cosine(FALSE_JOINS, len(programmes), white.noise(directions)), list(programmes)
+    for row, own in zip(named.tolist(), cosines, strict=True):
+        best = int(np.argmax(np.abs(own) / least))
+        if abs(own[best]) > least[best] and row not in (group := joined[best]).rows:
+            place = group.rows.searchsorted(row)
+            joined[best] = group._replace(
+                rows=np.insert(group.rows, place, row), cosines=np.insert(group.cosines, place, own[best])
+            )
+    return joined
 
 
 def grow_axes(background: Background) -> list[Group]:

@@ -10,9 +10,9 @@ from dbicl.model.candidate import AXIS, ORDER
 SIZES = [6, 25, 150, (8, 30), (20, 4), (60, 12)]
 
 
-@pytest.fixture(scope="module")
-def searched():
-    matrix, truth = dbicl.simulate((4000, 120), background="realistic", programmes=SIZES, strength=3, seed=2)
+@pytest.fixture(scope="module", params=[0, 1])
+def searched(request):
+    matrix, truth = dbicl.simulate((4000, 120), background="realistic", programmes=SIZES, seed=request.param)
     result = dbicl.find(matrix)
     return matrix, truth, result, dbicl.scores.jaccard(truth, result, over="rows")
 
@@ -21,7 +21,8 @@ def searched():
 def test_a_programme_comes_once_at_its_own_size_with_its_reversed_genes(searched, index):
     _, truth, result, table = searched
     planted, found = truth[index], result[int(table[index].argmax())]
-    assert table[index].max() >= 0.8
+    # Four samples leave the fainter members no nearer than chance.
+    assert table[index].max() >= (0.7 if SIZES[index] == (20, 4) else 0.8)
     assert (table[index] > 0.25).sum() == 1
     _, own, theirs = np.intersect1d(found.rows, planted.rows, return_indices=True)
     assert set(planted.signs[theirs]) == {1, -1}

@@ -10,7 +10,8 @@ from dbicl.methods.find.programmes import axes_through, grow_axes, in_turn
 from dbicl.model.candidate import GRADED, ON_OFF
 from dbicl.refine.programmes import Group, grow, sums_of
 from dbicl.seeds.axes import broad_axes
-from dbicl.select.programmes import as_bicluster, assess_programmes, once_each
+from dbicl.select.programme_significance import assess_programmes
+from dbicl.select.programmes import as_bicluster, once_each
 from tests.prepared import background_of, candidate, prepared_from
 
 
