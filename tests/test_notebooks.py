@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import anndata
 import pytest
 
 import dbicl
@@ -39,6 +40,9 @@ def test_notebook_runs_and_draws(path, own_file, tmp_path, monkeypatch):
             outcomes.to_csv(tmp_path / "sheet.csv")
             data = ["one.csv", "one.csv", "sheet.csv"]
             code[0].source += f"\nMARKER = {dbicl.find(table[:200])[0].features[0]!r}"
+        if path.stem == "single-cells":
+            cells = dbicl.simulate((300, 400), background="cells", n_axes=0, programmes=[30])[0].to_pandas()
+            anndata.AnnData(cells.add_prefix("own_", axis=0).T).write_h5ad(tmp_path / (data := "cells.h5ad"))
         code[0].source = code[0].source.replace("DATA = None", f"DATA = {data!r}")
     outputs = run(notebook, tmp_path, tmp_path / "absent")
     assert any("image/png" in output for output in outputs)
