@@ -23,7 +23,7 @@ from dbicl.model.matching import cut, is_unlabelled
 from dbicl.model.matrix import FEATURE, SAMPLE, axes_of
 from dbicl.model.options import FEWEST_COLS, FEWEST_ROWS
 from dbicl.model.ragged import Ragged, flatten, offsets
-from dbicl.prepare.cells import cells_record, read_cells
+from dbicl.prepare.cells import read_cells
 from dbicl.prepare.options import Preparation, sample_classes
 from dbicl.prepare.pipeline import prepare
 from dbicl.result.biclusters import Bicluster, Biclusters
@@ -168,7 +168,7 @@ def judged(
     preparation = Preparation(column_effects=column_effects or "auto", batch=batch, protect=protect)
     with Engine(Threads(), False) as engine:
         if cells := read_cells(matrix, axes, preparation, engine):
-            return cells_record(cells.depths, axes, preparation, np.zeros(len(cells.depths), int))
+            return cells.record(axes, preparation, np.zeros(len(modality), bool))
         record = prepare(matrix.isel(some), axes.isel(some), preparation, engine, None).record
     for number, facts in enumerate(record["modalities"]):
         rows = np.flatnonzero(modality == number)

@@ -31,6 +31,8 @@ class Correction:
     """Each column that repeats an earlier one, and that one."""
     standardised: bool = False
     """Whether the rows arrive scaled to one SD, which gives each its own multiple of the offsets."""
+    normalised: bool = False
+    """Whether counts arrive divided by their depth, and so are not whole."""
 
     @property
     def changes_anything(self) -> bool:
@@ -44,7 +46,9 @@ class Correction:
             values[:, left_out] = np.nan
         if self.censoring.imputed is not None:
             values = np.where(values == self.censoring.imputed, np.nan, values)
-        return values if self.logged is None else np.rint(self.logged**values - 1)
+        if self.logged is None:
+            return values
+        return np.asarray(self.logged**values - 1 if self.normalised else np.rint(self.logged**values - 1))
 
     def censored(self, measured: Array) -> Array:
         cells = np.zeros(measured.shape, bool)

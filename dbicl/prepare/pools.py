@@ -10,7 +10,7 @@ import xarray as xr
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE, axes_of
-from dbicl.prepare.cells import Cells, cells_record
+from dbicl.prepare.cells import Cells
 from dbicl.prepare.options import Preparation
 from dbicl.prepare.pipeline import Prepared, prepare
 from dbicl.prepare.scales import class_means
@@ -63,7 +63,7 @@ def pool_cells(cells: Cells, axes: xr.Dataset, preparation: Preparation) -> Pool
     for number in np.unique(cells.modality[usable]):
         own = usable & (cells.modality == number)
         logs[own] = np.log(counts[own] / _size_factors(counts[own]) + PSEUDOCOUNT)
-    record = cells_record(cells.depths, axes, preparation, np.bincount(cells.modality, ~usable).astype(int))
+    record = cells.record(axes, preparation, ~usable)
     pooled = f"{cells.n_cells:,} single cells, searched in {counts.shape[1]} pools of similar ones"
     record |= {"summary": f"{pooled}; {record['summary']}", "pools": counts.shape[1]}
     coords = {**axes.drop_dims(SAMPLE).coords, SAMPLE: np.arange(counts.shape[1])}

@@ -46,6 +46,7 @@ def _facts(correction: Correction) -> dict[str, Any]:
         "log_base": correction.logged,
         "step": correction.step,
         "standardised": correction.standardised,
+        "normalised": correction.normalised,
         "constant_samples": list(correction.constant),
         "repeated_samples": [list(pair) for pair in correction.copies],
         "limits": [vars(each) | {"profile": _listed(each.profile)} for each in limits],
@@ -80,6 +81,7 @@ def correction_of(facts: Mapping[str, Any]) -> Correction:
         tuple(facts.get("constant_samples", ())),
         tuple(map(tuple, facts.get("repeated_samples", ()))),
         facts.get("standardised", False),
+        facts.get("normalised", False),
     )
 
 

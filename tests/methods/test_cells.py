@@ -9,7 +9,7 @@ from scipy import sparse
 
 import dbicl
 from dbicl.engine.runner import Engine
-from dbicl.prepare import cells as reading
+from dbicl.prepare import cell_blocks as reading
 from dbicl.select.cells import _log10_p
 
 
@@ -66,6 +66,14 @@ def test_the_layout_changes_nothing(planted, layout, tmp_path, monkeypatch):
     assert is_same(dbicl.find(path), dbicl.find(planted[0].values, client=dbicl.Threads(1)))
 
 
+@pytest.mark.parametrize("log", [np.asarray, np.log1p, lambda values: np.log2(1 + values)])
+def test_normalised_counts_give_the_same(planted, result, log):
+    normalised = log((100 * planted[0] / planted[0].sum("feature")).values).astype(np.float32)
+    again = dbicl.find(normalised)
+    assert members(again) == members(result)
+    np.testing.assert_allclose(again.activity(normalised), again.activity(), atol=0.02)
+
+
 @pytest.mark.slow
 def test_a_cluster_gives_the_same(planted, result):
     from distributed import Client
@@ -119,6 +127,7 @@ def test_only_sparse_counts_of_many_cells_are_cells(planted):
     bulk = dbicl.simulate((600, 300), background="counts")[0].values
     many_silent = np.vstack([bulk, 0 * bulk, 0 * bulk])
     others = [counts[:, :100], counts.clip(max=2), np.where(counts == 1, np.nan, counts), bulk, many_silent]
+    others.append(np.log1p(many_silent / bulk.sum(axis=0)))
     with Engine() as engine:
         judged = [reading.are_cells(dbicl.open_matrix(each), engine) for each in (counts, *others)]
     assert judged == [True] + [False] * len(others)
