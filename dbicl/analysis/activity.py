@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbicl.analysis.member_rows import Rows
 from dbicl.engine.partitions import Partitions
 from dbicl.model.arrays import Array
+from dbicl.prepare.member_rows import Rows
 
 _VALUE_STEPS = 2**14
 _WEIGHT_STEPS = 2**12

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, spatial, stats
 
-from dbicl.analysis.member_rows import Reader, Rows
 from dbicl.model.arrays import Array
+from dbicl.prepare.member_rows import Reader, Rows
 
 FEWEST_GENES = 3
 _MOST_GENES = 500

@@ -9,7 +9,6 @@ import pandas as pd
 import xarray as xr
 
 from dbicl.analysis.activity import Members, activity_of, weights_of
-from dbicl.analysis.member_rows import DIGEST, Reader, digest, modalities_of, probe_rows
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import Threads
 from dbicl.io.matrix import open_matrix
@@ -24,6 +23,7 @@ from dbicl.model.matrix import FEATURE, SAMPLE, axes_of
 from dbicl.model.options import FEWEST_COLS, FEWEST_ROWS
 from dbicl.model.ragged import Ragged, flatten, offsets
 from dbicl.prepare.cells import read_cells
+from dbicl.prepare.member_rows import DIGEST, Reader, digest, modalities_of, probe_rows
 from dbicl.prepare.options import Preparation, sample_classes
 from dbicl.prepare.pipeline import prepare
 from dbicl.result.biclusters import Bicluster, Biclusters

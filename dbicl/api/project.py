@@ -8,7 +8,6 @@ import xarray as xr
 
 from dbicl.analysis.activity import Members
 from dbicl.analysis.corrections import adaptive_q, corrected
-from dbicl.analysis.member_rows import Reader
 from dbicl.analysis.replication import FEWEST_GENES, Pool, evenly
 from dbicl.api.activity import carried_over, judged
 from dbicl.engine.runner import Engine
@@ -22,6 +21,7 @@ from dbicl.model.matching import match_labels
 from dbicl.model.matrix import SAMPLE, axes_of
 from dbicl.model.options import check_choice
 from dbicl.model.ragged import flatten
+from dbicl.prepare.member_rows import Reader
 from dbicl.prepare.options import Preparation
 from dbicl.prepare.pipeline import prepare
 from dbicl.result.biclusters import Biclusters

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dbicl.analysis.member_rows import Reader, Rows
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import Threads
 from dbicl.model.arrays import Array
@@ -17,6 +16,7 @@ from dbicl.model.candidate import CONSTANT, ORDER
 from dbicl.model.matching import cut
 from dbicl.model.matrix import FEATURE, SAMPLE
 from dbicl.model.options import check_choice
+from dbicl.prepare.member_rows import Reader, Rows
 from dbicl.result.biclusters import Bicluster
 
 SCALES = {"z": "row z-score", "rank": "rank in row", None: "value"}

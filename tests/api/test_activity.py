@@ -141,7 +141,7 @@ def test_single_cells_get_their_states():
 
 def test_depth_comes_from_all_genes_where_the_cells_are_too_many_to_sample_enough(monkeypatch):
     matrix, truth = dbicl.simulate((1000, 1500), background="cells", programmes=[(40, 30)])
-    monkeypatch.setattr("dbicl.analysis.member_rows._PROBE_CELLS", 40 * 1500)
+    monkeypatch.setattr("dbicl.prepare.member_rows._PROBE_CELLS", 40 * 1500)
     heights, stage = [], staging._raw_partitions
     monkeypatch.setattr(
         staging, "_raw_partitions", lambda *call: heights.append(len(call[0])) or stage(*call)

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dbicl.analysis.member_rows import Reader
 from dbicl.methods.find.orders import find_orders
 from dbicl.methods.find.programmes import (
     as_biclusters,
@@ -22,6 +21,7 @@ from dbicl.model.candidate import AXIS, Candidate
 from dbicl.model.options import SearchOptions
 from dbicl.model.ragged import flatten
 from dbicl.prepare.background import measure_background
+from dbicl.prepare.member_rows import Reader
 from dbicl.prepare.pipeline import Prepared
 from dbicl.refine.programmes import Group
 from dbicl.seeds.coverage import plan_coverage

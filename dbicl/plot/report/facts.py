@@ -9,11 +9,11 @@ import pandas as pd
 import xarray as xr
 
 from dbicl.analysis.gene_mapping import describe_mapping
-from dbicl.analysis.member_rows import modalities_of, probe_rows
 from dbicl.io.matrix import READING
 from dbicl.io.result_store import as_json
 from dbicl.model.display import counted
 from dbicl.model.matrix import SOURCE, axes_of
+from dbicl.prepare.member_rows import modalities_of, probe_rows
 from dbicl.result.biclusters import Biclusters
 
 _METHODS = {
