@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -36,8 +36,6 @@ class Round(NamedTuple):
 ROUGH_ROUNDS = Round(40, 96, False), Round(64, 192, False)
 STRICT_ROUND = Round(LONGEST, 256, True)
 MOST_STRICT_ROUNDS = 4
-SHORT = 8
-MOST_SHORTENED = 24
 
 
 def refine(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Draft]:
@@ -46,7 +44,6 @@ def refine(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Dr
     drafts = distinct(drafts, prepared.shape[1])
     for settings in ROUGH_ROUNDS:
         drafts = stage("refining", _refine_once, drafts, prepared, fewest_rows, settings)
-    drafts = stage("shortening", _shorten, drafts, prepared, fewest_rows)
     drafts = _settle(drafts, prepared, fewest_rows)
     if parts := remainders(drafts):
         parts = stage("splitting", _refine_once, parts, prepared, fewest_rows, ROUGH_ROUNDS[-1])
@@ -120,25 +117,6 @@ def _refine_once(drafts: list[Draft], prepared: Prepared, fewest_rows: int, sett
     members = sample_members(batches, sizes, prepared)
     refitted = _refit([batch.drafts for batch in batches], members, settings.strict, prepared)
     return distinct([each for each in drafts if each.settled] + refitted, prepared.shape[1])
-
-
-def _shorten(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Draft]:
-    """Try each short order without each of its columns.
-
-    A chance column in a short order picks the rows that agree with it, and so never looks out of place.
-    """
-    short = [each for each in drafts if SHORTEST + 1 < len(each.order) <= SHORT and each.score > 0]
-    doubtful = [each for each in short if not each.borderless][:MOST_SHORTENED]
-    tried = [
-        Draft(np.delete(each.order, slice(place, place + 1)))
-        for each in doubtful
-        for place in reversed(range(len(each.order) + 1))
-    ]
-    graded = iter(_drafts_of(grade(tried, prepared, fewest_rows)))
-    best = {
-        draft: max(islice(graded, len(draft.order) + 1), key=lambda each: each.score) for draft in doubtful
-    }
-    return [replace(each, order=best[each].order) if each in best else each for each in drafts]
 
 
 def with_rows(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Candidate]:

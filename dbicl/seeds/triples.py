@@ -7,12 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dbicl.engine.fetch import fetch_rows
 from dbicl.kernels.triples import count_insertions, count_triples, spread_out
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import offsets
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
+from dbicl.prepare.profiles import unit_lines
+from dbicl.prepare.standard import standardise
 from dbicl.refine.drafts import Draft
+from dbicl.seeds.extremes import FEWEST_COLS
 
 NARROWEST_BLOCK, WIDEST_BLOCK = 15, 160
 WIDE = 1500
@@ -22,6 +26,9 @@ GROWTH_CELLS = 2**34
 """Bounds the triples grown times the cells of the matrix."""
 LONGEST_GROWN = 9
 FEWEST_FOLLOWERS = 4
+SWAMPED = 1.5
+"""Times the SD that rank correlations have among unrelated rows."""
+_JUDGED_ROWS = 128
 _COUNTS_AT_ONCE = 2**21
 
 
@@ -34,9 +41,6 @@ class Triples(NamedTuple):
 
     def take(self, chosen: Array) -> "Triples":
         return Triples(*(field[chosen] for field in self))
-
-
-NO_TRIPLES = Triples(np.empty((0, 3), np.int64), np.empty(0), np.empty(0))
 
 
 def _count_grown(prepared: Prepared) -> int:
@@ -61,8 +65,8 @@ def triple_seeds(
 
 def best_triples(prepared: Prepared, seed: int) -> Triples:
     """Counts are summed first: a partition sees too little."""
-    if prepared.shape[1] < 3:
-        return NO_TRIPLES
+    if prepared.shape[1] < 3 or (prepared.shape[1] >= FEWEST_COLS and _is_swamped(prepared)):
+        return Triples(np.empty((0, 3), np.int64), np.empty(0), np.empty(0))
     n_cols = prepared.shape[1]
     widest = int(np.clip(math.isqrt(2 * MOST_TRIPLES // n_cols), NARROWEST_BLOCK, WIDEST_BLOCK))
     columns = np.random.default_rng([seed, 3]).permutation(n_cols) if n_cols > widest else np.arange(n_cols)
@@ -88,6 +92,17 @@ def best_triples(prepared: Prepared, seed: int) -> Triples:
     sets = columns[offsets([len(block) for block in blocks])[block_of, None] + places]
     triples = np.take_along_axis(sets, (counts[:, best].argmax(axis=0)[:, None] + [2, 0, 1]) % 3, axis=1)
     return Triples(triples, counts[:, best].max(axis=0), np.maximum(total[best], 1) / 3)
+
+
+def _is_swamped(prepared: Prepared) -> bool:
+    """Whether ranks correlate so widely that all triples are lopsided. Extreme cells then seed instead."""
+    codes = fetch_rows(prepared.ranks, prepared.sampled[:: 1 + len(prepared.sampled) // _JUDGED_ROWS])
+    standard = standardise(np.where(codes < prepared.shape[1], codes, np.nan), None)
+    units = unit_lines(np.nan_to_num(standard[~np.isnan(standard).all(axis=1)]))
+    sizes = np.abs(units @ units.T)[np.triu_indices(len(units), 1)]
+    return len(units) > _JUDGED_ROWS / 4 and bool(
+        1.4826 * np.median(sizes) * math.sqrt(prepared.shape[1] - 1) > SWAMPED
+    )
 
 
 @lru_cache(maxsize=4)

@@ -14,12 +14,12 @@ from dbicl.refine.columns import chain_groups, fit_groups
 from dbicl.refine.drafts import Draft, distinct
 from dbicl.refine.orders import from_rows, refine, with_rows
 from dbicl.refine.programmes import Group
-from dbicl.seeds.extremes import FEWEST_COLS, extreme_groups
+from dbicl.seeds.extremes import extreme_groups
 from dbicl.seeds.neighbours import Neighbours
 from dbicl.seeds.pairs import seeds_of_pairs
 from dbicl.seeds.plateaus import constant_blocks
 from dbicl.seeds.subsequences import rank_pairs
-from dbicl.seeds.triples import NO_TRIPLES, best_triples, triple_seeds
+from dbicl.seeds.triples import best_triples, triple_seeds
 from dbicl.select.absorb import absorb_in_tree
 from dbicl.select.overlaps import select_apart, without_guests
 from dbicl.select.programmes import exactness, unexplained
@@ -36,9 +36,8 @@ FEW_SEEDS = 2
 """An order that only so few seeds reached shows that others may have been reached by none."""
 FITTED_ROWS, FITTED_GROUPS = 24, 256
 """A noisy order is looked for in this many rows, of as many of the tightest groups."""
-CORRELATED, SWAMPED = 1.1, 1.5
-"""From the first correlation of the background, extreme cells seed narrow orders. From the second, triples
-of columns no longer can: all are lopsided."""
+CORRELATED = 1.1
+"""From this correlation of the background, extreme cells seed narrow orders too."""
 _MOST_COMPARED = 2048
 
 
@@ -53,8 +52,7 @@ def find_orders(
     """Seeds go the most promising first, in waves, until none is left that may be a new order."""
     stage = prepared.engine.stage
     pairs = stage("comparing rows", rank_pairs, prepared.ranks, prepared.shape[1], neighbours)
-    swamped = background.correlation > SWAMPED and prepared.shape[1] >= FEWEST_COLS
-    triples = NO_TRIPLES if swamped else stage("counting triples", best_triples, prepared, options.seed)
+    triples = stage("counting triples", best_triples, prepared, options.seed)
     exact, rough = stage("ordering groups", _group_seeds, groups, background, prepared, options.seed)
     found, covered = list[Candidate](), np.zeros(prepared.shape[0], bool)
     in_programme = np.isin(np.arange(len(covered)), flatten([each.rows for each in programmes], np.int64))
