@@ -24,8 +24,7 @@ def judge_scale(sample: Array) -> tuple[Scale, bool]:
         return "additive", False
     low, middle, high = cells[(np.array([0.01, 0.5, 0.99]) * cells.size).astype(int)]
     if cells[0] < 0:
-        # Background subtraction leaves some intensities below zero.
-        return "multiplicative" if middle > 0 and high - middle > 5 * (middle - low) else "additive", False
+        return "multiplicative" if are_intensities(cells) else "additive", False
     # Estimated counts are fractions only where reads are shared between features.
     whole = np.mean(cells[cells > 0] % 1 == 0) > 0.7 if cells[-1] > 0 else False
     if cells[-1] <= 1 and not whole:
@@ -36,6 +35,12 @@ def judge_scale(sample: Array) -> tuple[Scale, bool]:
     if np.mean(cells <= cells[0] + 1e-6) > 0.01:
         return "multiplicative" if high > _LARGEST_LOG and (long_tail or cells[0] == 0) else "additive", False
     return "multiplicative" if long_tail else "additive", False
+
+
+def are_intensities(cells: Array) -> bool:
+    """Whether they have a very long right tail, and few lie below zero, as background subtraction leaves."""
+    low, quartile, middle, high = np.quantile(cells, [0.01, 0.25, 0.5, 0.99])
+    return bool(middle > max(0, -quartile) and high - middle > 5 * (middle - low))
 
 
 def are_z_scores(rows: Array) -> bool:

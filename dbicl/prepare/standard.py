@@ -4,6 +4,7 @@ import numpy as np
 
 from dbicl.kernels.profiles import standardise_rows
 from dbicl.model.arrays import Array
+from dbicl.prepare.scales import are_intensities
 
 _CELLS_TO_JUDGE = 20_000
 
@@ -15,10 +16,7 @@ def log_offset(sample: Array) -> float | None:
     """
     cells = sample.ravel()[:: 1 + sample.size // _CELLS_TO_JUDGE | 1]
     cells = cells[np.isfinite(cells) & (cells != 0)]
-    if not cells.size:
-        return None
-    low, middle, high = np.quantile(cells, [0.01, 0.5, 0.99])
-    if middle <= 0 or high - middle <= 5 * (middle - low) or high <= 4 * middle:
+    if not (cells.size and are_intensities(cells)) or np.quantile(cells, 0.99) <= 4 * np.median(cells):
         return None
     # Differences among the faintest values are noise, which logs would magnify.
     return float(np.quantile(cells[cells > 0], 0.1))

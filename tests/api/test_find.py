@@ -144,3 +144,9 @@ def test_dull_matrices_give_an_empty_result(values):
 def test_bad_input_names_its_cause(values, options, message):
     with pytest.raises(dbicl.InputError, match=message):
         dbicl.find(values, **options)
+
+
+def test_one_wild_column_hides_nothing():
+    matrix, truth = dbicl.simulate((1000, 60), blocks=[(100, 12)])
+    lengths = np.random.default_rng(0).integers(500, 9000, 1000)
+    assert dbicl.scores.ce(dbicl.find(np.c_[matrix.values, lengths]), truth) > 0.9
