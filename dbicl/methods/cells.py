@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from dbicl.methods.find import DEFAULT_ROWS
-from dbicl.methods.find.programmes import as_biclusters, axes_through, grow_axes, grow_programmes, in_turn
+from dbicl.methods.find.programmes import (
+    as_biclusters,
+    axes_through,
+    grow_axes,
+    grow_programmes,
+    in_turn,
+    with_named,
+)
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import AXIS, GRADED, Candidate
 from dbicl.model.options import SearchOptions
@@ -15,11 +22,10 @@ from dbicl.prepare.background import measure_background
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.pools import Pools
 from dbicl.refine.cells import activities, settled
-from dbicl.refine.programmes import Group
 from dbicl.seeds.coverage import plan_coverage
 from dbicl.seeds.neighbours import find_neighbours
-from dbicl.select.cells import beyond_axes, tested
-from dbicl.select.programmes import as_bicluster, once_each
+from dbicl.select.cells import distinct, group_of, tested
+from dbicl.select.programmes import as_bicluster
 
 
 def search_cells(
@@ -30,23 +36,23 @@ def search_cells(
     fewest_rows = options.fewest_rows(n_genes, min(DEFAULT_ROWS, n_genes))
     prepared = pools.prepare(options.partition_rows)
     proposed = _propose(prepared, min(fewest_rows, DEFAULT_ROWS), containing, covered_rows, options.seed)
-    notes, found, levels = [], [], np.empty((0, cells.n_cells), np.float32)
+    found: list[Candidate] = []
     if proposed:
         cells.blocks.engine.progress.enter_stage("testing on cells")
-        found = [
-            each.upright()
-            for each in tested(settled(proposed, cells, pools.usable), cells)
+        candidates, is_sharp = settled(proposed, cells, pools.usable)
+        candidates = tested([each.upright() for each in candidates], cells)
+        wanted = [
+            index
+            for index, each in enumerate(candidates)
             if each.log10_p <= math.log10(options.alpha)
             and len(each.rows) >= fewest_rows
-            and (containing is None or np.isin(containing, each.rows).any())
+            and _holds(each.rows, containing)
         ]
+        found, is_sharp = [candidates[index] for index in wanted], is_sharp[wanted]
     if found:
-        levels = activities(found, cells)
-        kept = once_each([_group(each) for each in found], levels)
-        kept = kept[beyond_axes([found[index] for index in kept], levels[kept])]
-        found, levels = [found[index] for index in kept], levels[kept[:most]]
-    else:
-        notes.append("No genes move together in these cells beyond what depth and chance explain.")
+        found = [found[index] for index in distinct(found, is_sharp, cells)]
+    levels = activities(found[:most], cells) if found else np.empty((0, cells.n_cells), np.float32)
+    notes = [] if found else ["No genes move together in these cells beyond what depth and chance explain."]
     if len(found) > most:
         notes.append(f"max_biclusters cut the list to its first {most:,} of {len(found):,} biclusters.")
     return list(map(_over_cells, found, levels)), levels, {"found": len(found), "notes": notes}
@@ -65,12 +71,8 @@ def _propose(
     grown = stage("growing programmes", grow_programmes, background, neighbours, coverage, fewest_rows, named)
     axes = stage("following axes", grow_axes, background) + axes_through(named, background)
     groups = (
-        [
-            each
-            for each in kind
-            if len(each.rows) > 1 and (containing is None or np.isin(named, each.rows).any())
-        ]
-        for kind in (grown.programmes, axes)
+        [each for each in kind if len(each.rows) > 1 and _holds(each.rows, containing)]
+        for kind in (with_named(grown.programmes, named, background), axes)
     )
     proposed = in_turn(
         stage("ranking programmes", as_biclusters, *groups, background, prepared), prepared.modality
@@ -78,11 +80,10 @@ def _propose(
     return sorted(proposed, key=lambda each: -each.score)
 
 
-def _group(programme: Candidate) -> Group:
-    assert programme.weights is not None
-    return Group(programme.rows, programme.signs * programme.weights)
+def _holds(rows: Array, containing: Array | None) -> bool:
+    return containing is None or bool(np.isin(containing, rows).any())
 
 
 def _over_cells(programme: Candidate, activity: Array) -> Candidate:
-    bicluster = as_bicluster(_group(programme), activity, 0.0, AXIS if programme.kind == AXIS else GRADED)
+    bicluster = as_bicluster(group_of(programme), activity, 0.0, AXIS if programme.kind == AXIS else GRADED)
     return replace(bicluster, score=programme.score, log10_p=programme.log10_p, tolerance=math.nan)

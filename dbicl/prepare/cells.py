@@ -75,10 +75,16 @@ class Cells:
         calls = [(*call, self.modality, genes, function, args) for call in self.calls(self.size_factors)]
         return self.blocks.engine.gather(_on_logs, calls)
 
+    def sum_of_logs(self, function: Callable[..., Array], genes: Array | None, *per_cell: Array) -> Array:
+        """Likewise, added up. The arguments are the block's own stretches of ``per_cell``."""
+        shares = self.calls(self.size_factors, *per_cell)
+        calls = [(block, sizes, self.modality, genes, function, own) for block, sizes, *own in shares]
+        return np.asarray(self.blocks.engine.reduce(_on_logs, [calls], add)[0])
+
     @cached_property
     def moments(self) -> Array:
         """Two lines: the mean and the SD of each gene's logs."""
-        mean, square = np.sum(self.on_logs(_power_sums, None), axis=0) / self.n_cells
+        mean, square = self.sum_of_logs(_power_sums, None) / self.n_cells
         return np.array([mean, np.sqrt(np.maximum(square - mean**2, 0))])
 
     def scores(self, genes: Array, weights: Any) -> Array:
@@ -93,9 +99,7 @@ class Cells:
 
     def covariances(self, genes: Array, levels: Array) -> Array:
         """Genes × levels: of each gene's standardised logs with each line of ``levels``, of mean 0."""
-        shares = self.calls(self.size_factors, levels)
-        calls = [(block, sizes, self.modality, genes, _products, (own,)) for block, sizes, own in shares]
-        products = self.blocks.engine.reduce(_on_logs, [calls], add)[0]
+        products = self.sum_of_logs(_products, genes, levels)
         return np.asarray(products / levels.shape[1] / self.moments[1, genes].clip(1e-9)[:, None])
 
     def sums(self, members: Any) -> Array:

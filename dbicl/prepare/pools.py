@@ -24,10 +24,9 @@ PSEUDOCOUNT = 20.0
 """Added to a pool's count before its log, so that the sampling noise of faint genes is no signal."""
 VARIABLE_GENES = 2000
 COMPONENTS = 40
-_FITTED_CELLS = 2**14
 _DEPTH_GENES = 1000
 _LEVELS = 40
-_POWER_STEPS = 4
+_POWER_STEPS = 8
 
 
 @dataclass(frozen=True)
@@ -118,17 +117,19 @@ def _variable_genes(cells: Cells) -> Array:
 
 
 def _components(cells: Cells, genes: Array) -> Array:
-    """Genes × principal components of some cells, by power iteration. Those of noise are shrunk away."""
-    sample = np.concatenate(cells.on_logs(_every, genes, -(-cells.n_cells // _FITTED_CELLS)))
-    sample -= sample.mean(axis=0)
-    sample /= sample.std(axis=0).clip(1e-6)
+    """Genes × principal components, by power iteration. Those of noise are shrunk away."""
+    mean, deviation = cells.moments[:, genes]
+    products = cells.sum_of_logs(_cross_products, genes) / cells.n_cells - np.outer(mean, mean)
+    scales = 1 / np.maximum(deviation, 0.01 * mean)
+    correlations = (products * np.outer(scales, scales)).astype(np.float32)
     axes = np.random.default_rng(0).standard_normal((len(genes), COMPONENTS), np.float32)
     for _ in range(_POWER_STEPS):
-        axes = np.linalg.qr(sample.T @ (sample @ axes))[0]
-    _, sizes, turn = np.linalg.svd(sample @ axes, full_matrices=False)
-    noise = np.sqrt(sample.shape).sum()  # The largest singular value of independent genes.
-    return np.asarray(axes @ turn.T * np.sqrt((1 - (noise / sizes.clip(noise)) ** 2).clip(1e-3)))
+        axes = np.linalg.qr(correlations @ (correlations @ axes))[0]
+    sizes, turn = np.linalg.eigh(axes.T @ correlations @ axes)
+    noise = (1 + math.sqrt(len(genes) / cells.n_cells)) ** 2  # The largest that independent genes give.
+    return np.asarray(axes @ turn * np.sqrt((1 - noise / sizes.clip(noise)).clip(1e-3)))
 
 
-def _every(logs: Any, step: int) -> Array:
-    return np.asarray(logs[::step].toarray())
+def _cross_products(logs: Any) -> Array:
+    dense = logs.toarray()
+    return np.asarray(dense.T @ dense)

@@ -30,12 +30,17 @@ class Changes(NamedTuple):
     errors: Array
 
 
-def settled(programmes: list[Candidate], cells: Cells, usable: Array) -> list[Candidate]:
-    """A gene weighs its correlation with the others, and less if it is also expressed where they are off."""
+def settled(programmes: list[Candidate], cells: Cells, usable: Array) -> tuple[list[Candidate], Array]:
+    """Each with its final genes and weights, and whether it has a sharp border.
+
+    A gene weighs its correlation with the others, and less if it is also expressed where they are off.
+    """
     on = [is_on(each) for each in activities(_correlated(programmes, cells), cells)]
     *sums, totals = cells.sums(np.array([*on, np.ones(cells.n_cells, bool)])) * usable
     changes = [_changes(each, (totals - each).clip(0), cells.modality) for each in sums]
-    return list(map(_by_specificity, _correlated(list(map(_bordered, programmes, changes)), cells), changes))
+    bordered = list(map(_bordered, programmes, changes))
+    is_sharp = np.array([new is not old for new, old in zip(bordered, programmes, strict=True)])
+    return list(map(_by_specificity, _correlated(bordered, cells), changes)), is_sharp
 
 
 def activities(programmes: list[Candidate], cells: Cells) -> Array:

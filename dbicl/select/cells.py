@@ -7,10 +7,16 @@ import numpy as np
 
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import AXIS, Candidate
+from dbicl.model.ragged import flatten
 from dbicl.prepare.cells import Cells
+from dbicl.refine.cells import activities
+from dbicl.refine.programmes import Group
+from dbicl.select.programmes import once_each
 
 CORE_GENES = 16
 STRATUM_CELLS = 50
+SAME_ACTIVITY = 0.95
+"""Activities that would correlate beyond this but for sampling noise are one programme's."""
 MOST_EXPLAINED = 0.6
 """Of a programme's variance that is not sampling noise, the broad axes may explain this share."""
 _CORES_AT_ONCE = 16
@@ -29,14 +35,39 @@ def tested(programmes: list[Candidate], cells: Cells) -> list[Candidate]:
     return [replace(each, log10_p=own) for each, own in zip(programmes, log10_ps, strict=True)]
 
 
-def beyond_axes(programmes: list[Candidate], levels: Array) -> Array:
-    """The places of all but the fragments of broad axes, which deep pools let stand out."""
-    is_axis = np.array([each.kind == AXIS for each in programmes])
-    axes = np.linalg.qr(levels[is_axis].T)[0]
-    explained = np.square(levels @ axes).sum(axis=1) / levels.shape[1]
-    weights = [np.asarray(each.weights) for each in programmes]
-    noise = np.array([each**2 @ (1 - each**2) / each.sum() ** 2 for each in weights])
-    return np.flatnonzero(is_axis | (explained <= MOST_EXPLAINED * (levels.var(axis=1) - noise)))
+def distinct(programmes: list[Candidate], is_sharp: Array, cells: Cells) -> Array:
+    """The rising places of those that repeat no other. One with a sharp border goes before its shadows."""
+    first, second = (activities([_half(each, start) for each in programmes], cells) for start in (0, 1))
+    levels = (first + second) / 2
+    # The halves share the programme and not their sampling noise, which hides how alike two programmes are.
+    true = np.einsum("pc,pc->p", first, second).clip(1e-9)
+    alike = np.abs(levels @ levels.T) / np.sqrt(np.outer(true, true))
+    claimed = flatten([programmes[index].rows for index in np.flatnonzero(is_sharp)], np.int64)
+    order, kept = np.argsort(~is_sharp, kind="stable"), list[int]()
+    for index in order[once_each([group_of(programmes[index]) for index in order], levels[order])]:
+        rows, weights = programmes[index].rows, programmes[index].weights
+        is_shadow = np.average(np.isin(rows, claimed), weights=weights) > 0.5
+        if is_sharp[index] or not (is_shadow or (alike[index, kept] > SAME_ACTIVITY).any()):
+            kept.append(index)
+    # Deep pools let fragments of the broad axes stand out.
+    axes = [index for index in kept if programmes[index].kind == AXIS]
+    explained = np.square(levels @ np.linalg.qr(levels[axes].T)[0]).sum(axis=1) / true
+    return np.sort(
+        [each for each in kept if is_sharp[each] or each in axes or explained[each] <= MOST_EXPLAINED]
+    ).astype(int)
+
+
+def group_of(programme: Candidate) -> Group:
+    assert programme.weights is not None
+    return Group(programme.rows, programme.signs * programme.weights)
+
+
+def _half(programme: Candidate, start: int) -> Candidate:
+    assert programme.weights is not None
+    own = np.sort(np.argsort(-programme.weights, kind="stable")[start::2])
+    return replace(
+        programme, rows=programme.rows[own], signs=programme.signs[own], weights=programme.weights[own]
+    )
 
 
 def _strata(cells: Cells) -> Array:

@@ -46,6 +46,13 @@ def test_programmes_are_recovered_with_an_activity_in_every_cell(planted, result
     assert sorted(result.kinds) == ["graded programme", "on/off programme", "on/off programme"]
 
 
+def test_genes_that_a_strong_programme_drags_along_do_not_replace_it():
+    counts, truth = dbicl.simulate((600, 1500), background="cells", n_axes=0, programmes=[30, (20, 150)])
+    result = dbicl.find(counts)
+    assert len(result) == 2
+    assert min(recovery(result, truth)) >= 0.9
+
+
 def test_activity_is_what_figures_and_other_cohorts_compute(planted, result):
     np.testing.assert_allclose(result.activity(planted[0]), result.activity(), atol=0.01)
     renamed = planted[0].assign_coords(sample=[f"other{number}" for number in range(1500)])
