@@ -6,8 +6,9 @@ from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.offsets import ENOUGH_ROWS
 from dbicl.prepare.ranks import digests
-from dbicl.prepare.scales import some_rows
+from dbicl.prepare.scales import median, only_finite, some_rows
 
+_OFF_SCALE, _MOST_OFF_SCALE = 100, 3
 _FEWEST_VALUES = 20
 """A column with fewer cells above its least may be constant, or equal another, by chance."""
 
@@ -40,3 +41,13 @@ def unusable_columns(sample: Array) -> tuple[tuple[int, ...], tuple[tuple[int, i
     copies = np.flatnonzero((firsts[kinds] != np.arange(len(kinds))) & (n_above >= _FEWEST_VALUES))
     constant = np.flatnonzero((n_above == 0) & ~np.isnan(least))
     return tuple(constant.tolist()), tuple(zip(copies.tolist(), firsts[kinds[copies]].tolist(), strict=True))
+
+
+def off_scale_columns(sample: Array) -> tuple[int, ...]:
+    """Those that vary so much more than the others that they measure something else, as gene length does."""
+    few = only_finite(some_rows(sample, 64))
+    sizes = median(np.abs(few - median(few, axis=0)), axis=0)
+    typical = float(np.median(sizes))
+    columns = np.flatnonzero(sizes > _OFF_SCALE * typical).tolist()
+    # More could be a bicluster, in a matrix with next to no noise.
+    return tuple(columns) if typical and len(columns) <= _MOST_OFF_SCALE else ()

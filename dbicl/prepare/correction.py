@@ -26,7 +26,7 @@ class Correction:
     logged: float | None = None
     """The base, where the values arrive as log(1 + count)."""
     constant: tuple[int, ...] = ()
-    """Columns that hold one value throughout."""
+    """Columns that hold one value throughout, or that are on another scale altogether."""
     copies: tuple[tuple[int, int], ...] = ()
     """Each column that repeats an earlier one, and that one."""
     standardised: bool = False

@@ -8,7 +8,7 @@ from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.bands import band_bias, bands_of, has_offsets, shift_of
 from dbicl.prepare.censoring import commonest_in_rows, find_censoring
-from dbicl.prepare.copies import distinct_rows, unusable_columns
+from dbicl.prepare.copies import distinct_rows, off_scale_columns, unusable_columns
 from dbicl.prepare.correction import Correction
 from dbicl.prepare.limits import with_margin
 from dbicl.prepare.offsets import ENOUGH_ROWS, Curves, fit_curves, fit_flat_rows, log_size_factors
@@ -45,6 +45,8 @@ def estimate(sample: Array, ranks: Ranks, choice: str) -> Correction:
     constant, copies = unusable_columns(sample)
     if choice == "keep":
         return replace(correction, copies=copies)
+    if correction.scale == "additive":
+        constant += off_scale_columns(sample)
     correction, forced = replace(correction, constant=constant, copies=copies), choice != "auto"
     if forced:
         correction = replace(correction, scale="additive" if choice == "subtract" else "multiplicative")

@@ -109,7 +109,7 @@ def _phrases(correction: Correction, n_set_aside: int) -> list[str]:
     if correction.censoring.imputed is not None:
         phrases.append("imputed constants taken as missing")
     if correction.constant:
-        phrases.append(f"{len(correction.constant):,} constant samples left out")
+        phrases.append(f"{len(correction.constant):,} constant or off-scale samples left out")
     if correction.copies:
         phrases.append(f"{len(correction.copies):,} repeated samples left out")
     if n_set_aside:

@@ -149,4 +149,6 @@ def test_bad_input_names_its_cause(values, options, message):
 def test_one_wild_column_hides_nothing():
     matrix, truth = dbicl.simulate((1000, 60), blocks=[(100, 12)])
     lengths = np.random.default_rng(0).integers(500, 9000, 1000)
-    assert dbicl.scores.ce(dbicl.find(np.c_[matrix.values, lengths]), truth) > 0.9
+    assert (
+        dbicl.scores.ce(dbicl.find(np.c_[lengths, matrix.values]), [(truth[0].rows, truth[0].cols + 1)]) > 0.9
+    )

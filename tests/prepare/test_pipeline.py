@@ -96,7 +96,7 @@ def test_failed_samples_become_missing(random):
     values = random.normal(size=(200, WIDTH))
     values[:, [2, 5]] = 0
     prepared = prepared_from(values)
-    assert prepared.record["summary"] == "2 constant samples left out"
+    assert prepared.record["summary"] == "2 constant or off-scale samples left out"
     assert np.flatnonzero(np.isnan(values_of(prepared)).any(axis=0)).tolist() == [2, 5]
 
 
