@@ -87,12 +87,13 @@ def _compiled(function: Any, signature: tuple[Any, ...]) -> Any:
     dispatcher = jit(function)
     try:
         _keep_in(folder, dispatcher)
-        # A damaged file can raise anything. A fault of the kernel's own is raised again below.
-        with suppress(Exception):
-            if any(Path(dispatcher.stats.cache_path).glob("*.nbc")):
+        if any(Path(dispatcher.stats.cache_path).glob("*.nbc")):
+            # A damaged file can raise anything. A fault of the kernel's own is raised again below.
+            with suppress(Exception):
                 dispatcher.compile(signature)
                 return dispatcher
-        shutil.rmtree(dispatcher.stats.cache_path, ignore_errors=True)
+            # Only then, since another worker may be about to write to an empty folder.
+            shutil.rmtree(dispatcher.stats.cache_path, ignore_errors=True)
         _say_once("compiling kernels for this machine, normally only once.")
         dispatcher.compile(signature)
     except OSError as error:

@@ -36,8 +36,8 @@ FEW_SEEDS = 2
 """An order that only so few seeds reached shows that others may have been reached by none."""
 FITTED_ROWS, FITTED_GROUPS = 24, 256
 """A noisy order is looked for in this many rows, of as many of the tightest groups."""
-CORRELATED = 1.1
-"""From this correlation of the background, extreme cells seed narrow orders too."""
+CORRELATED, MANY_ROWS = 1.1, 4096
+"""From this correlation of the background, or this many rows, extreme cells seed narrow orders too."""
 _MOST_COMPARED = 2048
 
 
@@ -86,7 +86,8 @@ def _group_seeds(
 ) -> tuple[list[Draft], list[Draft]]:
     bests = [np.argsort(-np.abs(each.cosines), kind="stable")[:FITTED_ROWS] for each in groups]
     rows = [(each.rows[best], each.cosines[best] < 0) for each, best in zip(groups, bests, strict=True)]
-    narrow = extreme_groups(background.white, seed) if background.correlation > CORRELATED else []
+    triples_suffice = background.correlation < CORRELATED and prepared.shape[0] < MANY_ROWS
+    narrow = [] if triples_suffice else extreme_groups(background.white, seed)
     exact = distinct(from_rows(rows + narrow, chain_groups, prepared)[:_MOST_COMPARED], prepared.shape[1])
     return exact, from_rows(rows[:FITTED_GROUPS], fit_groups, prepared)
 
