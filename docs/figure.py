@@ -54,18 +54,18 @@ def draw_atlas(result, matrix, ax):
 
 def main(path=PICTURE, url=GEO):
     try:
-        matrix, study = fetched(url), "a human tissue atlas"
+        matrix, study, marker = fetched(url), "a human tissue atlas", "SNAP25"
     except OSError as error:
         print(f"Drawing a simulation, since GDS181 could not be fetched: {error}", file=sys.stderr)
-        matrix, study = simulated(), "a simulated study"
+        matrix, study, marker = simulated(), "a simulated study", None
     result = dbicl.find(matrix)
-    shown = result[:N_MODULES]
+    shown, one = result[:N_MODULES], result.filter(features=marker)[0]
     figure = plt.figure(figsize=(12, 5), layout="constrained")
     left, right = (half.subplots() for half in figure.subfigures(1, 2, width_ratios=[1.55, 1]))
     draw_atlas(shown, matrix, left)
-    dbicl.plot.heatmap(result[0], matrix, annotations=[], hubs=10, ax=right)
+    dbicl.plot.heatmap(one, matrix, annotations=[], hubs=10, ax=right)
     left.set_title(f"The first {len(shown)} of {len(result)} modules in {study}", loc="left", fontsize=10)
-    right.set_title(f"The first, with its {result.n_rows[0]} features", loc="left", fontsize=10)
+    right.set_title(f"One of them, with its {len(one.rows)} features", loc="left", fontsize=10)
     figure.savefig(path, dpi=110)
     Image.open(path).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
 
