@@ -22,6 +22,7 @@ from dbicl.prepare.background import measure_background
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.pools import Pools
 from dbicl.refine.cells import activities, settled
+from dbicl.seeds.components import component_seeds
 from dbicl.seeds.coverage import plan_coverage
 from dbicl.seeds.neighbours import find_neighbours
 from dbicl.select.cells import distinct, group_of, tested
@@ -37,14 +38,16 @@ def search_cells(
     prepared = pools.prepare(options.partition_rows)
     proposed = _propose(prepared, min(fewest_rows, DEFAULT_ROWS), containing, covered_rows, options.seed)
     found: list[Candidate] = []
-    if proposed:
+    if seeds := proposed + component_seeds(pools.components, pools.usable):
         cells.blocks.engine.progress.enter_stage("testing on cells")
-        candidates, is_sharp = settled(proposed, cells, pools.usable)
+        candidates, is_sharp = settled(seeds, cells, pools.usable)
         candidates = tested([each.upright() for each in candidates], cells)
         wanted = [
             index
             for index, each in enumerate(candidates)
             if each.log10_p <= math.log10(options.alpha)
+            # A component is a programme only if it has a border.
+            and (is_sharp[index] or index < len(proposed))
             and len(each.rows) >= fewest_rows
             and _holds(each.rows, containing)
         ]

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -29,9 +29,18 @@ _LEVELS = 40
 _POWER_STEPS = 8
 
 
+class Components(NamedTuple):
+    genes: Array
+    axes: Array
+    """Those genes × their principal components."""
+    signal: Array
+    """The share of each component's variance that is beyond what independent genes would give."""
+
+
 @dataclass(frozen=True)
 class Pools:
     cells: Cells
+    components: Components
     of_cell: Array
     logs: xr.DataArray
     """Genes × pools: logs of the summed counts at one depth. NaN for the genes that are set aside."""
@@ -53,7 +62,8 @@ def pool_cells(cells: Cells, axes: xr.Dataset, preparation: Preparation) -> Pool
     from scipy.sparse import csc_array
 
     cells.blocks.engine.progress.enter_stage("pooling cells")
-    of_cell = _assign(cells)
+    components = _components(cells, _variable_genes(cells))
+    of_cell = _assign(cells, components)
     counts = cells.sums(csc_array((np.ones(cells.n_cells, bool), (of_cell, np.arange(cells.n_cells))))).T
     least = FEWEST_READS if preparation.min_count is None else preparation.min_count * cells.n_cells
     usable, logs = counts.sum(axis=1) >= max(least, 1), np.full(counts.shape, np.nan, np.float32)
@@ -66,7 +76,7 @@ def pool_cells(cells: Cells, axes: xr.Dataset, preparation: Preparation) -> Pool
     pooled = f"{cells.n_cells:,} single cells, searched in {counts.shape[1]} pools of similar ones"
     record |= {"summary": f"{pooled}; {record['summary']}", "pools": counts.shape[1]}
     coords = {**axes.drop_dims(SAMPLE).coords, SAMPLE: np.arange(counts.shape[1])}
-    return Pools(cells, of_cell, xr.DataArray(logs, coords, (FEATURE, SAMPLE)), usable, record)
+    return Pools(cells, components, of_cell, xr.DataArray(logs, coords, (FEATURE, SAMPLE)), usable, record)
 
 
 def _size_factors(counts: Array) -> Array:
@@ -79,10 +89,10 @@ def _size_factors(counts: Array) -> Array:
     return np.asarray(sizes / np.median(sizes))
 
 
-def _assign(cells: Cells) -> Array:
+def _assign(cells: Cells, components: Components) -> Array:
     """Each batch is halved along its own main direction, again and again, into pools of equal reads."""
-    genes = _variable_genes(cells)
-    places, reads = cells.scores(genes, _components(cells, genes)).T, cells.size_factors.mean(axis=0)
+    genes, axes, signal = components
+    places, reads = cells.scores(genes, axes * np.sqrt(signal.clip(1e-3))).T, cells.size_factors.mean(axis=0)
     n_pools = min(MOST_POOLS, POOLS_A_ROOT * math.sqrt(cells.n_cells))
     waiting = [
         (np.flatnonzero(cells.batch == batch), max(2, round(n_pools * share)))
@@ -116,8 +126,8 @@ def _variable_genes(cells: Cells) -> Array:
     return np.sort(seen[np.argsort(-np.concatenate(excess), kind="stable")[:VARIABLE_GENES]])
 
 
-def _components(cells: Cells, genes: Array) -> Array:
-    """Genes × principal components, by power iteration. Those of noise are shrunk away."""
+def _components(cells: Cells, genes: Array) -> Components:
+    """Of the genes' correlations over all cells, by power iteration."""
     mean, deviation = cells.moments[:, genes]
     products = cells.sum_of_logs(_cross_products, genes) / cells.n_cells - np.outer(mean, mean)
     scales = 1 / np.maximum(deviation, 0.01 * mean)
@@ -127,7 +137,7 @@ def _components(cells: Cells, genes: Array) -> Array:
         axes = np.linalg.qr(correlations @ (correlations @ axes))[0]
     sizes, turn = np.linalg.eigh(axes.T @ correlations @ axes)
     noise = (1 + math.sqrt(len(genes) / cells.n_cells)) ** 2  # The largest that independent genes give.
-    return np.asarray(axes @ turn * np.sqrt((1 - noise / sizes.clip(noise)).clip(1e-3)))
+    return Components(genes, axes @ turn, 1 - noise / sizes.clip(noise))
 
 
 def _cross_products(logs: Any) -> Array:

@@ -42,12 +42,15 @@ def distinct(programmes: list[Candidate], is_sharp: Array, cells: Cells) -> Arra
     # The halves share the programme and not their sampling noise, which hides how alike two programmes are.
     true = np.einsum("pc,pc->p", first, second).clip(1e-9)
     alike = np.abs(levels @ levels.T) / np.sqrt(np.outer(true, true))
-    claimed = flatten([programmes[index].rows for index in np.flatnonzero(is_sharp)], np.int64)
     order, kept = np.argsort(~is_sharp, kind="stable"), list[int]()
-    for index in order[once_each([group_of(programmes[index]) for index in order], levels[order])]:
+    order = order[once_each([group_of(programmes[index]) for index in order], levels[order])]
+    sharp = [programmes[index].rows for index in order[is_sharp[order]]]
+    for index in order:
         rows, weights = programmes[index].rows, programmes[index].weights
+        # Reads that go to any programme are missing from the other genes, so their union is sharp too.
+        claimed = flatten([each for each in sharp if not is_sharp[index] or len(each) < len(rows)], np.int64)
         is_shadow = np.average(np.isin(rows, claimed), weights=weights) > 0.5
-        if is_sharp[index] or not (is_shadow or (alike[index, kept] > SAME_ACTIVITY).any()):
+        if not is_shadow and (is_sharp[index] or (alike[index, kept] <= SAME_ACTIVITY).all()):
             kept.append(index)
     # Deep pools let fragments of the broad axes stand out.
     axes = [index for index in kept if programmes[index].kind == AXIS]

@@ -53,6 +53,11 @@ def test_genes_that_a_strong_programme_drags_along_do_not_replace_it():
     assert min(recovery(result, truth)) >= 0.9
 
 
+def test_components_propose_what_the_pools_do_not_show(planted, monkeypatch):
+    monkeypatch.setattr("dbicl.methods.cells._propose", lambda *_: [])
+    assert min(recovery(dbicl.find(planted[0]), planted[1])) >= 0.9
+
+
 def test_activity_is_what_figures_and_other_cohorts_compute(planted, result):
     np.testing.assert_allclose(result.activity(planted[0]), result.activity(), atol=0.01)
     renamed = planted[0].assign_coords(sample=[f"other{number}" for number in range(1500)])
