@@ -17,7 +17,7 @@ from dbicl.model.errors import InputError
 @click.option("--record", is_flag=True, help="Print the method, options, seed, version and source as JSON.")
 @input_options
 def command(path: str, bicluster: int | None, top: int, record: bool, reading: dict[str, Any]) -> None:
-    """List the biclusters of a result, or give the id of one to see its samples and features.
+    """List the biclusters of a result, or give the id of one to see its features and samples.
 
     Given a matrix, show how it is read: its shape, its annotations and its first values.
     """

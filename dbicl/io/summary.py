@@ -66,7 +66,7 @@ def describe(result: Biclusters, n: int | None = 20) -> str:
 
 
 def describe_bicluster(result: Biclusters, number: int) -> str:
-    """One bicluster in full: its order of samples with their annotations, then its features by weight."""
+    """One bicluster in full: its features by weight, then its order of samples with their annotations."""
     if number not in result.ids:
         known = (
             f"Its ids run from {result.ids.min()} to {result.ids.max()}." if len(result) else "It is empty."
@@ -86,13 +86,13 @@ def describe_bicluster(result: Biclusters, number: int) -> str:
         f"Bicluster {each.id}: {len(each.rows):,} features × {len(each.cols):,} samples, "
         f"log10 p {_decimals(each.log10_p, 1)}, tolerance {_decimals(each.tolerance, 3)} ({each.kind})"
     )
-    lines = [heading, "", order, "", *_table(columns)]
+    lines = [heading, "", *_table(columns), "", order]
     if known_of_samples := sample_annotations(result.axes, None):
         samples = {"#": as_text(each.levels + 1), SAMPLE: labels}
         samples |= {name: as_text(values[each.cols]) for name, values in known_of_samples.items()}
         if each.sample_activity is not None:
             samples["activity"] = np.char.mod("%.2f", each.sample_activity[each.cols])
-        lines[2:3] = _table(samples)
+        lines[-1:] = _table(samples)
     return _text(lines)
 
 

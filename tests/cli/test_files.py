@@ -61,7 +61,7 @@ def test_show_gives_the_samples_annotations_in_pattern_order(run):
     result = dbicl.open_result("r.zarr")
     result.axes.coords["tissue"] = "sample", ["liver", "liver", "brain"]
     result.save("annotated.zarr")
-    lines = run("show annotated.zarr 2").stdout.split("\n\n")[1].splitlines()
+    lines = run("show annotated.zarr 2").stdout.split("\n\n")[2].splitlines()
     shown = [(words[0], words[1], words[-1]) for words in map(str.split, lines)]
     assert shown == [("#", "sample", "tissue"), ("1", "a", "liver"), ("2", "c", "brain"), ("2", "b", "liver")]
 

@@ -47,7 +47,7 @@ class Weighting(NamedTuple):
 
 
 TO_STAND = Weighting(0.25, 0.5)
-TO_RANK = Weighting(0.5, 0.4)
+TO_RANK = Weighting(0.5, 0.6)
 
 
 class Grown(NamedTuple):

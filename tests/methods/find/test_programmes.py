@@ -68,3 +68,12 @@ def test_exact_orders_do_not_slide_into_the_axes(block):
     table = dbicl.scores.jaccard(truth, result)
     assert table.max(axis=1).mean() >= 0.9
     assert {result[int(best)].kind for best in table.argmax(axis=1)} == {ORDER}
+
+
+@pytest.mark.parametrize("seed", [0, 8])
+@pytest.mark.parametrize(("shape", "size"), [((900, 70), 60), ((500, 60), 40)])
+def test_a_graded_programme_does_not_pass_for_an_order(shape, size, seed):
+    matrix, truth = dbicl.simulate(shape, background="realistic", programmes=[size, (20, 10)], seed=seed)
+    result = dbicl.find(matrix)
+    assert ORDER not in {each.kind for each in result}
+    assert dbicl.scores.recovery(result, truth[:1], over="rows") > 0.8
