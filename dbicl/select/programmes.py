@@ -28,8 +28,7 @@ NEARLY_EXACT = 0.6
 """An order whose rows have this share of an exact row's evidence."""
 SHARPER = 1.12
 """Merely leaving out a programme's noisiest columns raises its evidence by less than this factor."""
-UNRELATED = 0.1
-"""A nearly exact order with less rank correlation outside its columns may win with less evidence."""
+SLICE_COLS = 10
 RELATED = 0.45
 """An exact order's rows may have this rank correlation outside its columns, and a rough one's less."""
 
@@ -73,8 +72,7 @@ def unexplained(orders: list[Candidate], programmes: list[Candidate], prepared: 
         for (order, own), elsewhere in zip(
             rivals.items(), _correlations_elsewhere(list(rivals), prepared), strict=True
         )
-        if elsewhere > RELATED * exactness(order)
-        or not all(_is_sharper(order, each, elsewhere) for each in own)
+        if elsewhere > RELATED * exactness(order) or not all(_is_sharper(order, each) for each in own)
     }
     return [each for each in orders if each not in beaten]
 
@@ -94,17 +92,16 @@ def exactness(order: Candidate) -> float:
     return float(order.evidence.mean()) / math.lgamma(len(order.cols) + 1)
 
 
-def _is_sharper(order: Candidate, programme: Candidate, elsewhere: float) -> bool:
+def _is_sharper(order: Candidate, programme: Candidate) -> bool:
     assert order.evidence is not None
     assert programme.evidence is not None
     own, other = (
         order.evidence[shared_rows(order, programme)],
         programme.evidence[shared_rows(programme, order)],
     )
-    # A block that lies above its background is an on/off programme too, which says nothing of its order.
-    raised = programme.kind == ON_OFF or 2 * own.mean() > other.mean()
-    exact = exactness(order) > NEARLY_EXACT and elsewhere < UNRELATED
-    return bool(own.mean() > SHARPER * other.mean() or (exact and raised))
+    # Many of a graded programme's rows are exact on a few far-apart columns, which is little of its evidence.
+    is_slice = programme.kind != ON_OFF and len(order.cols) < SLICE_COLS and 2 * own.mean() < other.mean()
+    return bool(own.mean() > SHARPER * other.mean() or (exactness(order) > NEARLY_EXACT and not is_slice))
 
 
 def _correlations_elsewhere(orders: list[Candidate], prepared: Prepared) -> list[float]:
