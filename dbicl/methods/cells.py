@@ -7,24 +7,14 @@ from typing import Any
 import numpy as np
 
 from dbicl.methods.find import DEFAULT_ROWS
-from dbicl.methods.find.programmes import (
-    as_biclusters,
-    axes_through,
-    grow_axes,
-    grow_programmes,
-    in_turn,
-    with_named,
-)
+from dbicl.methods.find.programmes import as_biclusters, axes_through, in_turn, survey
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import AXIS, GRADED, Candidate
 from dbicl.model.options import SearchOptions
-from dbicl.prepare.background import measure_background
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.pools import Pools
 from dbicl.refine.cells import activities, settled
 from dbicl.seeds.components import component_seeds
-from dbicl.seeds.coverage import plan_coverage
-from dbicl.seeds.neighbours import find_neighbours
 from dbicl.select.cells import distinct, group_of, tested
 from dbicl.select.programmes import as_bicluster
 
@@ -67,15 +57,14 @@ def _propose(
     """Programmes and axes, the best first. An exact order of pools would say nothing of their cells."""
     if not prepared.usable.any():
         return []
-    stage, background = prepared.engine.stage, measure_background(prepared, [None] * len(prepared.usable))
-    coverage = plan_coverage(prepared.shape, prepared.ranks.borders, covered_rows)
-    neighbours = stage("finding neighbours", find_neighbours, background.white, coverage, seed)
     named = np.empty(0, np.int64) if containing is None else containing
-    grown = stage("growing programmes", grow_programmes, background, neighbours, coverage, fewest_rows, named)
-    axes = stage("following axes", grow_axes, background) + axes_through(named, background)
+    background, _, _, grown, axes = survey(
+        prepared, [None] * len(prepared.usable), fewest_rows, named, covered_rows, seed
+    )
+    stage = prepared.engine.stage
     groups = (
         [each for each in kind if len(each.rows) > 1 and _holds(each.rows, containing)]
-        for kind in (with_named(grown.programmes, named, background), axes)
+        for kind in (grown.programmes, axes + axes_through(named, background))
     )
     proposed = in_turn(
         stage("ranking programmes", as_biclusters, *groups, background, prepared), prepared.modality

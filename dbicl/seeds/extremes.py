@@ -15,7 +15,7 @@ N_ROWS = 16
 ROUNDS = 4
 FEWEST_COLS, MOST_COLS = 25, 400
 """Among fewer columns a dozen are not extreme, and among more they no longer stand out in one row."""
-ROWS_A_START, MOST_STARTS = 4, 3072
+ROWS_A_START, MOST_STARTS = 2, 3072
 _MOST_PRODUCTS = 2**35
 
 

@@ -7,25 +7,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dbicl.methods.find.orders import find_orders
-from dbicl.methods.find.programmes import (
-    as_biclusters,
-    axes_through,
-    grow_axes,
-    grow_programmes,
-    in_turn,
-    with_named,
-)
+from dbicl.methods.find.programmes import as_biclusters, axes_through, in_turn, survey
 from dbicl.methods.find.responses import find_responses, with_responses
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import AXIS, Candidate
 from dbicl.model.options import SearchOptions
 from dbicl.model.ragged import flatten
-from dbicl.prepare.background import measure_background
 from dbicl.prepare.member_rows import Reader
 from dbicl.prepare.pipeline import Prepared
 from dbicl.refine.programmes import Group
-from dbicl.seeds.coverage import plan_coverage
-from dbicl.seeds.neighbours import find_neighbours
 from dbicl.select.programmes import without_echoes
 from dbicl.select.shortlist import significant
 
@@ -46,14 +36,12 @@ def search(
         return [], {}
 
     offsets = Reader(prepared.matrix, prepared.axes, prepared.record, prepared.engine).scales.offsets
-    background = measure_background(prepared, offsets)
-    coverage = plan_coverage(prepared.shape, prepared.ranks.borders, covered_rows)
-    neighbours = stage("finding neighbours", find_neighbours, background.white, coverage, options.seed)
     named = np.empty(0, np.int64) if containing is None else containing
-    grown = stage("growing programmes", grow_programmes, background, neighbours, coverage, fewest_rows, named)
-    axes = stage("following axes", grow_axes, background)
+    background, coverage, neighbours, grown, axes = survey(
+        prepared, offsets, fewest_rows, named, covered_rows, options.seed
+    )
 
-    wanted = _holding(containing, with_named(grown.programmes, named, background)), _holding(containing, axes)
+    wanted = _holding(containing, grown.programmes), _holding(containing, axes)
     tested = stage("testing programmes", as_biclusters, *wanted, background, prepared)
     programmes = significant(tested, prepared, options)
     groups = grown.programmes + grown.others + axes

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,13 +11,13 @@ import numpy as np
 from dbicl.kernels.borders import take_new
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import AXIS, Candidate
-from dbicl.prepare.background import Background
+from dbicl.prepare.background import Background, measure_background
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.profiles import chance_cosine, unit_lines
 from dbicl.refine.programmes import Group, follow_axes, grow, sums_of
 from dbicl.seeds.axes import broad_axes
-from dbicl.seeds.coverage import Coverage
-from dbicl.seeds.neighbours import Neighbours
+from dbicl.seeds.coverage import Coverage, plan_coverage
+from dbicl.seeds.neighbours import Neighbours, find_neighbours
 from dbicl.select.programme_significance import assess_programmes
 from dbicl.select.programmes import TWINS, as_bicluster, once_each
 
@@ -54,6 +55,32 @@ class Grown(NamedTuple):
     programmes: list[Group]
     others: list[Group]
     """Too faint to stand as programmes. An order may still lie behind them."""
+
+
+class Survey(NamedTuple):
+    """What the rows' neighbours lead to, before anything is tested."""
+
+    background: Background
+    coverage: Coverage
+    neighbours: Neighbours
+    grown: Grown
+    axes: list[Group]
+
+
+def survey(
+    prepared: Prepared,
+    log_offsets: Sequence[float | None],
+    fewest_rows: int,
+    named: Array,
+    covered_rows: int | None,
+    seed: int,
+) -> Survey:
+    stage, background = prepared.engine.stage, measure_background(prepared, log_offsets)
+    coverage = plan_coverage(prepared.shape, prepared.ranks.borders, covered_rows)
+    neighbours = stage("finding neighbours", find_neighbours, background.white, coverage, seed)
+    grown = stage("growing programmes", grow_programmes, background, neighbours, coverage, fewest_rows, named)
+    grown = grown._replace(programmes=with_named(grown.programmes, named, background))
+    return Survey(background, coverage, neighbours, grown, stage("following axes", grow_axes, background))
 
 
 def grow_programmes(
