@@ -25,7 +25,7 @@ RIDGE = 0.4
 """Axes weaker than this share of the average one are left as they are: they hold only noise."""
 RIDGE_ROWS = 3.0
 """So are those weaker than this many rows in unison, or a matrix of few rows would lose its programmes."""
-DRAWN_ROWS = 1024
+DRAWN_ROWS = 2048
 LOUDEST = 3.0
 """A row's SD counts up to this many times the typical one of its modality, and down to as many less."""
 _CELLS_AT_ONCE = 2**16
@@ -50,7 +50,9 @@ class Background:
     def correlation(self) -> float:
         """How many times as widely typical rows' cosines vary as independent samples would let them."""
         drawn = self.plain.drawn
-        return float(np.median(self.plain.noise(drawn[:64])) * math.sqrt(drawn.shape[1] - 1))
+        return float(
+            np.median(self.plain.noise(drawn[:: 1 + len(drawn) // 64])) * math.sqrt(drawn.shape[1] - 1)
+        )
 
 
 def measure_background(prepared: Prepared, log_offsets: Sequence[float | None]) -> Background:
@@ -77,8 +79,13 @@ def measure_background(prepared: Prepared, log_offsets: Sequence[float | None]) 
     # Turned back, so that a column still stands for its sample, and modalities can be compared.
     white = plain.map(_whiten, runs, shrunk @ axes.transpose(0, 2, 1))
     varied = np.flatnonzero(deviations > 0)
-    drawn = np.sort(np.random.default_rng(0).choice(varied, min(len(varied), DRAWN_ROWS), replace=False))
-    spaces = (Space(each, np.concatenate(each.gather(_units, drawn))) for each in (plain, white))
+    # Evenly by loudness, so that the order of the file plays no part.
+    varied = varied[np.argsort(deviations[varied])]
+    drawn = varied[np.linspace(0, len(varied) - 1, min(len(varied), DRAWN_ROWS)).round().astype(np.int64)]
+    places = np.argsort(np.argsort(drawn))
+    spaces = (
+        Space(each, np.concatenate(each.gather(_units, np.sort(drawn)))[places]) for each in (plain, white)
+    )
     return Background(
         standard, next(spaces), next(spaces), (sizes, axes), loudness, np.concatenate(standard.gather(_peaks))
     )

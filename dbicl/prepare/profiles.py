@@ -53,7 +53,7 @@ class Matches(NamedTuple):
 class Space(NamedTuple):
     profiles: Partitions[Profiles]
     drawn: Array
-    """Some rows at random, of length 1. They show how near a direction unrelated rows come."""
+    """Some rows, quiet and loud, of length 1. They show how near a direction unrelated rows come."""
 
     @property
     def n_rows(self) -> int:

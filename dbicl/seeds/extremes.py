@@ -46,7 +46,7 @@ def _extremes(sums: Array) -> Array:
 
 def _nearest(directions: Array, space: Space) -> Matches:
     """Each direction's nearest rows, the nearest first. Directions that agree on the nearest two give one."""
-    noise = space._replace(drawn=space.drawn[::4]).noise(directions)
+    noise = space._replace(drawn=space.drawn[:: 1 + len(space.drawn) // 256]).noise(directions)
     near = space.along(directions, chance_cosine(1.5 * N_ROWS, space.n_rows, noise))
     near = near.take(np.argsort(2.0 * near.owners - np.abs(near.cosines)))
     indptr = offsets(np.bincount(near.owners, minlength=len(directions)))

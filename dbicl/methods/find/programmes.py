@@ -23,15 +23,16 @@ from dbicl.select.programmes import TWINS, as_bicluster, once_each
 
 WAVE = 1024
 FALSE_JOINS = 0.05
+SUBTYPE_BONUS = 4.0
 FEWEST_ON_AXIS = 20
 CORE_SHARE = 0.2
 """A programme with less than this share of an axis's rows is only its core, and both are reported."""
 ONE_ASSAY = 0.9
 """A programme with more than this share of its rows in one assay is that assay's."""
-APART = 2.3
+APART = 2.1
 """A programme's margin, weighted as below, is this many SDs."""
-MOST_RAISED = 1.6
-"""That bar rises, by up to this factor, as typical rows have nearer neighbours than chance gives."""
+RAISING, MOST_RAISED = 1.25, 1.75
+"""That bar rises, with this power and by up to this factor, as typical rows' neighbours beat chance."""
 ROOM = 4.0
 """It falls where few samples leave fewer SDs than this between chance and a cosine of 1."""
 
@@ -88,13 +89,14 @@ def grow_programmes(
 ) -> Grown:
     """Seeds go tightest first, in waves, for as long as they are beyond chance or the last wave found any."""
     white, nearest = background.white, np.abs(neighbours.cosines[:, 0])
-    anchors = np.argsort(-nearest, kind="stable")[: np.count_nonzero(nearest)]
+    # Two rows that are each other's nearest go by their next neighbours, and not by their places in the file.
+    anchors = np.lexsort(-np.abs(neighbours.cosines).T[::-1])[: np.count_nonzero(nearest)]
     grown = Grown(grow([Group(row[None], np.ones(1), anchor=int(row)) for row in named], white), [])
     if not len(anchors):
         return grown
-    noise = float(np.median(white.noise(white.drawn[:64])))
+    noise = float(np.median(white.noise(white.drawn[:: 1 + len(white.drawn) // 64])))
     typical = float(chance_cosine(math.log(2), 2 * coverage.n_pairs / white.n_rows, noise))
-    bar = APART * float(np.clip(nearest[anchors[len(anchors) // 2]] / typical, 1, MOST_RAISED))
+    bar = APART * float(np.clip((nearest[anchors[len(anchors) // 2]] / typical) ** RAISING, 1, MOST_RAISED))
     bar *= min(1.0, (1 - typical) / max(noise, 1e-9) / ROOM)
     beyond_chance = chance_cosine(1, coverage.n_pairs, noise)
     reached, n_seeds, fruitful = np.zeros(white.n_rows, bool), min(WAVE, 64 + white.n_rows // 16), True
@@ -145,11 +147,15 @@ def as_biclusters(
     programmes, scores, activities = _distinct(programmes, background)
     candidates, lines = [], []
     for axis, score, activity in zip(*_distinct(axes, background), strict=True):
+        whole = as_bicluster(axis, activity, float(score), AXIS)
+        if whole.levels is not None:
+            # An axis that splits the samples cleanly marks subtypes, the more so the more even its sides.
+            score *= 1 + SUBTYPE_BONUS * np.bincount(whole.levels).min() / len(whole.levels)
         twins = np.flatnonzero(np.abs(unit_lines(activities) @ unit_lines(activity[None])[0]) > TWINS)
         if len(twins) and len(programmes[twins[0]].rows) > CORE_SHARE * len(axis.rows):
             scores[twins[0]] = max(score, scores[twins[0]])
         else:
-            candidates.append(as_bicluster(axis, activity, float(score), AXIS))
+            candidates.append(replace(whole, score=float(score)))
             lines.append(activity)
     candidates += map(as_bicluster, programmes, activities, scores.tolist())
     return assess_programmes(candidates, [*lines, *activities], background.peaks, prepared)

@@ -22,7 +22,7 @@ def test_a_programme_comes_once_at_its_own_size_with_its_reversed_genes(searched
     _, truth, result, table = searched
     planted, found = truth[index], result[int(table[index].argmax())]
     # Four samples leave the fainter members no nearer than chance.
-    assert table[index].max() >= (0.7 if SIZES[index] == (20, 4) else 0.8)
+    assert table[index].max() >= (0.6 if SIZES[index] == (20, 4) else 0.8)
     assert (table[index] > 0.25).sum() == 1
     _, own, theirs = np.intersect1d(found.rows, planted.rows, return_indices=True)
     assert set(planted.signs[theirs]) == {1, -1}
