@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 
 from dbicl.model.arrays import Array
+from dbicl.prepare.scales import SD_PER_MAD
 
 NORMALISATIONS = ("zscore", "scale", "rank")
 DISCRETISATIONS = ("range", "depth", "gaussian", "poisson")
 CONTEXTS = ("rows", "columns", "overall")
 
-_SD_PER_MAD = 1.4826
 _POISSON_RATES = 3.0, 1e4
 _MOST_KNOTS = 2**17
 """Sorted values kept for columns or the whole matrix, which travel with every task."""
@@ -41,7 +41,7 @@ class Distribution:
         lines[np.isinf(lines)] = np.nan
         knots = np.sort(lines, axis=1)
         distance = np.abs(lines - _quantiles(knots, 1))
-        spread = _SD_PER_MAD * _quantiles(np.sort(distance, axis=1), 1)
+        spread = SD_PER_MAD * _quantiles(np.sort(distance, axis=1), 1)
         lines[distance / np.where(spread > 0, spread, np.inf) > outliers] = np.nan
         least, most = np.fmin.reduce(lines, axis=1)[:, None], np.fmax.reduce(lines, axis=1)[:, None]
         mean = _mean(lines)

@@ -11,10 +11,10 @@ from dbicl.kernels.neighbours import rows_along
 from dbicl.kernels.profiles import quantise_rows, sum_rows
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import flatten
+from dbicl.prepare.scales import SD_PER_MAD
 
 _DIRECTION_LENGTH = 2**14
 _DIRECTIONS_AT_ONCE = 2**12
-_MAD_TO_SD = 1.4826
 
 
 class Profiles(NamedTuple):
@@ -63,7 +63,7 @@ class Space(NamedTuple):
         """The SD of the rows' cosines with each direction, which its few close rows do not move."""
         sizes = np.abs(directions @ self.drawn.T)
         sizes.partition(len(self.drawn) // 2, axis=1)
-        return np.asarray(_MAD_TO_SD * sizes[:, len(self.drawn) // 2])
+        return np.asarray(SD_PER_MAD * sizes[:, len(self.drawn) // 2])
 
     def along(self, directions: Array, floors: Array) -> Matches:
         """The rows whose cosine with a direction, of length 1, reaches its floor in size."""

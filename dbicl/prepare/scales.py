@@ -9,6 +9,7 @@ from dbicl.model.ranks import Ranks
 
 Scale = Literal["additive", "multiplicative", "proportions"]
 
+SD_PER_MAD = 1.4826
 FAINT_MEAN_COUNT = 5.0
 _LARGEST_LOG = 40
 _CELLS_TO_FIT = 2**18

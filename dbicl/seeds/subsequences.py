@@ -10,6 +10,7 @@ from dbicl.kernels.lcs import pair_lengths
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.background import MOST_COLS
+from dbicl.prepare.scales import SD_PER_MAD
 from dbicl.seeds.neighbours import Neighbours
 
 _WIDE_CELLS = 2**24
@@ -41,7 +42,7 @@ def rank_pairs(ranks: Partitions[Ranks], n_cols: int, neighbours: Neighbours) ->
         calls.append((hold_codes(ranks, rows), places.reshape(-1, 2), opposite[batch]))
     excess = np.concatenate(ranks.engine.gather(_excess, calls))
     excess -= np.median(excess[:: 1 + len(excess) // 2**16])
-    excess /= max(1.4826 * np.median(np.abs(excess[:: 1 + len(excess) // 2**16])), 1e-9)
+    excess /= max(SD_PER_MAD * np.median(np.abs(excess[:: 1 + len(excess) // 2**16])), 1e-9)
     best = np.flatnonzero(excess > 0)
     best = best[np.argsort(-excess[best], kind="stable")]
     return RankedPairs(pairs[best], excess[best])

@@ -14,6 +14,7 @@ from dbicl.model.ragged import offsets
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.profiles import unit_lines
+from dbicl.prepare.scales import SD_PER_MAD
 from dbicl.prepare.standard import standardise
 from dbicl.refine.drafts import Draft
 from dbicl.seeds.extremes import FEWEST_COLS
@@ -101,7 +102,7 @@ def _is_swamped(prepared: Prepared) -> bool:
     units = unit_lines(np.nan_to_num(standard[~np.isnan(standard).all(axis=1)]))
     sizes = np.abs(units @ units.T)[np.triu_indices(len(units), 1)]
     return len(units) > _JUDGED_ROWS / 4 and bool(
-        1.4826 * np.median(sizes) * math.sqrt(prepared.shape[1] - 1) > SWAMPED
+        SD_PER_MAD * np.median(sizes) * math.sqrt(prepared.shape[1] - 1) > SWAMPED
     )
 
 

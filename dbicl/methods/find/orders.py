@@ -31,7 +31,7 @@ SEEDS_A_WAVE = 32
 SURPRISING = 6.0
 """A pair whose common subsequence stands out by this many SDs is always tried."""
 CLEAR_LEAD = 4.5
-"""So is a group whose exact chain of columns leads its next best by this many links."""
+"""A wave takes more of the groups whose exact chain of columns leads its next best by this many links."""
 FEW_SEEDS = 2
 """An order that only so few seeds reached shows that others may have been reached by none."""
 FITTED_ROWS, FITTED_GROUPS = 24, 256
