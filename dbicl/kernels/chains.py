@@ -9,12 +9,11 @@ import math
 import numpy as np
 
 from dbicl.kernels.jit import helper, kernel
-from dbicl.kernels.lanes import LANES, any_less, if_less, load, spread, store
+from dbicl.kernels.lanes import LANES, aligned_lines, any_less, if_less, load, spread, store
 from dbicl.kernels.lcs import (
     NO_CODE,
     STEP_SHIFT,
     UNTIED,
-    aligned_lines,
     chain_lengths,
     fill_tile,
     sort_patiently,

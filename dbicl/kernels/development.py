@@ -6,8 +6,8 @@ import numpy as np
 
 from dbicl.kernels.chains import ABSENT, log_factorials, trace_chain
 from dbicl.kernels.jit import helper, kernel
-from dbicl.kernels.lanes import LANES, spread, store
-from dbicl.kernels.lcs import NO_CODE, STEP_SHIFT, UNTIED, aligned_lines, chain_lengths
+from dbicl.kernels.lanes import LANES, aligned_lines, spread, store
+from dbicl.kernels.lcs import NO_CODE, STEP_SHIFT, UNTIED, chain_lengths
 from dbicl.model.arrays import Array
 
 FEWEST_COLS = 3

@@ -7,11 +7,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import llvmlite.binding as llvm
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.extending import intrinsic, lower_builtin, models, overload, register_model, type_callable
 
+from dbicl.kernels.jit import helper
 from dbicl.model.arrays import Array
 
 LANES = 32
@@ -48,10 +50,29 @@ def any_less(left: Array, right: Array) -> bool:
     return bool((left < right).any())
 
 
+def lanes_less(left: Array, right: Array) -> np.uint64:
+    """A bit for each lane in which ``left`` is less."""
+    return np.uint64(((left < right) << np.arange(LANES)).sum())
+
+
 def add_products(totals: Array, left: Array, right: Array) -> Array:
-    """Each word of ``left`` and ``right`` is two int16. Adds their two products to the lane's total."""
-    products = left.view(np.int16).astype(np.int32) * right.view(np.int16)
-    return np.asarray(totals + (products[::2] + products[1::2]).view(np.uint32))
+    """A word of ``left`` is four uint8, and of ``right`` four int8. Adds their products to ``totals``."""
+    products = left.view(np.uint8).astype(np.int32) * right.view(np.int8)
+    return np.asarray(totals + products.reshape(LANES, 4).sum(axis=1, dtype=np.int32).view(np.uint32))
+
+
+def float_sizes(totals: Array, scales: Array, scale: Any) -> Array:
+    """The sizes of int32 ``totals`` times both scales. Lanes of floats hold the bits of float32."""
+    sizes = np.abs(totals.view(np.int32).astype(np.float32) * scales.view(np.float32) * scale)
+    return np.asarray(sizes.view(np.uint32))
+
+
+@helper
+def aligned_lines(n_lines: int) -> Array:
+    """Zeros, lines × lanes, starting on a cache line: a vector that straddles two loads at half speed."""
+    words = np.zeros((n_lines + 1) * LANES, np.uint32)
+    skip = np.int64(-np.int64(words.ctypes.data) % 64 // 4)
+    return words[skip : skip + n_lines * LANES].reshape((n_lines, LANES))
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -103,20 +124,51 @@ def _if_less(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.select(builder.icmp_unsigned("<", args[0], args[1]), args[2], args[3])
 
 
+def _lanes_less(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.zext(builder.bitcast(builder.icmp_unsigned("<", *args), ir.IntType(LANES)), ir.IntType(64))
+
+
 def _any_less(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    less = builder.bitcast(builder.icmp_unsigned("<", *args), ir.IntType(LANES))
-    return builder.icmp_unsigned("!=", less, less.type(0))
+    return builder.icmp_unsigned("!=", _lanes_less(context, builder, signature, args), ir.IntType(64)(0))
+
+
+def _pick(builder: Any, left: Any, right: Any, places: range) -> Any:
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(places)), list(places))
+    return builder.shuffle_vector(left, right, mask)
 
 
 def _add_products(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    # LLVM knows this spelling as one instruction, where the processor has it.
+    if not (config.CPU_NAME or config.CPU_FEATURES) and llvm.get_host_cpu_features().get("avx512vnni"):
+        # One instruction does it all, but LLVM infers it from no portable spelling.
+        half = ir.VectorType(ir.IntType(32), LANES // 2)
+        dot = builder.module.declare_intrinsic(
+            "llvm.x86.avx512.vpdpbusd.512", fnty=ir.FunctionType(half, [half] * 3)
+        )
+        low, high = (
+            builder.call(dot, [_pick(builder, each, each, range(first, first + LANES // 2)) for each in args])
+            for first in (0, LANES // 2)
+        )
+        return _pick(builder, low, high, range(LANES))
     halves, words = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
-    products = builder.mul(*(builder.sext(builder.bitcast(each, halves), words) for each in args[1:]))
-    even, odd = (
-        builder.shuffle_vector(products, products, ir.Constant(_VECTOR, list(range(first, 2 * LANES, 2))))
-        for first in (0, 1)
-    )
-    return builder.add(args[0], builder.add(even, odd))
+    total, (left, right) = args[0], (builder.bitcast(each, halves) for each in args[1:])
+    eight = ir.Constant(halves, [8] * 2 * LANES)
+    for one, other in (left, right), (builder.shl(left, eight), builder.shl(right, eight)):
+        # LLVM knows this sum of two products of int16 as one instruction.
+        both = builder.mul(
+            builder.sext(builder.lshr(one, eight), words), builder.sext(builder.ashr(other, eight), words)
+        )
+        total = builder.add(
+            total, builder.add(*(_pick(builder, both, both, range(first, 2 * LANES, 2)) for first in (0, 1)))
+        )
+    return total
+
+
+def _float_sizes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    floats = ir.VectorType(ir.FloatType(), LANES)
+    scale = builder.insert_element(ir.Constant(floats, None), args[2], ir.IntType(32)(0))
+    product = builder.fmul(builder.sitofp(args[0], floats), builder.bitcast(args[1], floats))
+    product = builder.fmul(product, builder.shuffle_vector(scale, scale, _constant(0)))
+    return builder.and_(builder.bitcast(product, _VECTOR), _constant(2**31 - 1))
 
 
 def _define(function: Callable[..., Any], typer: Callable[..., Any], emit: Callable[..., Any]) -> None:
@@ -141,6 +193,8 @@ _define(bit_at, lambda places: _LANES, _bit_at)
 _define(count_bits, lambda lanes: _LANES, _count_bits)
 _define(if_less, lambda left, right, then, otherwise: _LANES, _if_less)
 _define(any_less, lambda left, right: types.boolean, _any_less)
+_define(lanes_less, lambda left, right: types.uint64, _lanes_less)
+_define(float_sizes, lambda totals, scales, scale: _LANES, _float_sizes)
 _define(add_products, lambda totals, left, right: _LANES, _add_products)
 _define_operator(operator.add, "add")
 _define_operator(operator.sub, "sub")

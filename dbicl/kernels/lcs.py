@@ -10,7 +10,17 @@ from typing import TypeAlias
 import numpy as np
 
 from dbicl.kernels.jit import helper, kernel
-from dbicl.kernels.lanes import LANES, any_less, bit_at, count_bits, if_less, load, spread, store
+from dbicl.kernels.lanes import (
+    LANES,
+    aligned_lines,
+    any_less,
+    bit_at,
+    count_bits,
+    if_less,
+    load,
+    spread,
+    store,
+)
 from dbicl.model.arrays import Array
 
 Side: TypeAlias = tuple[Array, Array, int]
@@ -172,14 +182,6 @@ def sort_patiently(
 
 
 @helper
-def aligned_lines(n_lines: int) -> Array:
-    """Zeros, lines × lanes, starting on a cache line: a vector that straddles two loads at half speed."""
-    words = np.zeros((n_lines + 1) * LANES, np.uint32)
-    skip = np.int64(-np.int64(words.ctypes.data) % 64 // 4)
-    return words[skip : skip + n_lines * LANES].reshape((n_lines, LANES))
-
-
-@helper
 def _match_group(
     side: Side,
     other_side: Side,
@@ -292,27 +294,53 @@ def common_orders(codes: Array, pairs: Array, missing: int) -> tuple[Array, Arra
     return lengths, directions, cols
 
 
+@helper
+def _correlation(row: Array, other: Array) -> float:
+    """Over the columns that both have. Codes are so small that the sums fit in 32 bits."""
+    count = total = other_total = squares = other_squares = products = np.int32(0)
+    for column in range(len(row)):
+        both = np.int32(max(row[column], other[column]) < len(row))
+        one, two = np.int32(both * row[column]), np.int32(both * other[column])
+        count, total, other_total = np.int32(count + both), np.int32(total + one), np.int32(other_total + two)
+        squares, other_squares = np.int32(squares + one * one), np.int32(other_squares + two * two)
+        products = np.int32(products + one * two)
+    mean, other_mean = total / (count or 1), other_total / (count or 1)
+    variances = (squares - total * mean) * (other_squares - other_total * other_mean)
+    return float((products - total * other_mean) / np.sqrt(variances)) if variances > 0 else 0.0
+
+
 @kernel
 def pair_lengths(codes: Array, pairs: Array, directions: Array, missing: int) -> tuple[Array, Array]:
-    """For each pair of rows, in its direction: its longest common subsequence, and its correlation."""
-    n_cols = codes.shape[1]
-    lengths, correlations = np.zeros(len(pairs), np.int64), np.zeros(len(pairs))
-    starts, n_steps = np.empty(n_cols + 1, np.int64), 0
-    steps, tails, piles = np.empty(n_cols, np.uint32), np.empty(n_cols, np.int64), np.empty(n_cols, np.int64)
-    for pair in range(len(pairs)):
-        row, partner = codes[pairs[pair, 0]], codes[pairs[pair, 1]]
-        if not pair or pairs[pair, 0] != pairs[pair - 1, 0]:
-            n_steps = index_row(row, missing, starts, steps)
-        lengths[pair] = sort_patiently(steps[:n_steps], partner, missing, directions[pair], tails, piles)
-        count = total = other_total = squares = other_squares = products = np.int64(0)
-        for column in range(n_cols):
-            both = np.int64((row[column] < n_cols) & (partner[column] < n_cols))
-            one, other = both * np.int64(row[column]), both * np.int64(partner[column])
-            count, total, other_total = count + both, total + one, other_total + other
-            squares, other_squares = squares + one * one, other_squares + other * other
-            products += one * other
-        mean, other_mean = total / (count or 1), other_total / (count or 1)
-        variances = (squares - total * mean) * (other_squares - other_total * other_mean)
-        if variances > 0:
-            correlations[pair] = (products - total * other_mean) / variances**0.5 * (1 - 2 * directions[pair])
-    return lengths, correlations
+    """For each pair of rows, in its direction: its longest common subsequence, and its correlation.
+
+    There are 1,024 columns at most. The recurrence is that of ``_compare_bits``, with a pair in each lane: a
+    line holds the partners' codes at one step, above a bit that tells whether a run of ties goes on.
+    """
+    n_cols, nothing, full, one = codes.shape[1], spread(0), spread(2**WORD_BITS - 1), spread(1)
+    lengths, correlations = aligned_lines(-(-len(pairs) // LANES)), np.zeros(len(pairs))
+    starts, steps, n_steps = np.empty(n_cols + 1, np.int64), np.empty(n_cols, np.uint32), 0
+    tile, carries = aligned_lines(n_cols), aligned_lines(n_cols)
+    for batch in range(len(lengths)):
+        for place in range(n_cols):
+            store(tile, place, full ^ one)
+            store(carries, place, nothing)
+        for pair in range(batch * LANES, min((batch + 1) * LANES, len(pairs))):
+            row, partner, falls = codes[pairs[pair, 0]], codes[pairs[pair, 1]], directions[pair]
+            if not pair or pairs[pair, 0] != pairs[pair - 1, 0]:
+                n_steps = index_row(row, missing, starts, steps)
+            for place in range(np.uint64(n_steps)):
+                code = int(partner[steps[place] >> np.uint32(STEP_SHIFT)])
+                code = NO_CODE >> 2 if code == missing else n_cols - 1 - code if falls else code
+                tile[place, np.uint64(pair % LANES)] = code << 1 | (not steps[place] & CLOSES_RUN)
+            correlations[pair] = _correlation(row, partner) * (1 - 2 * falls)
+        for first_code in range(0, n_cols, WORD_BITS):
+            vector, run = full, nothing
+            for place in range(n_cols):
+                line = load(tile, place)
+                goes_on, run = nothing - (line & one), run | bit_at((line >> one) - spread(first_code))
+                matched = vector & (run ^ (run & goes_on))
+                total = vector + load(carries, place) + matched
+                store(carries, place, total >> spread(WORD_BITS))
+                vector, run = (total | (vector ^ matched)) & full, run & goes_on
+            store(lengths, batch, load(lengths, batch) + count_bits(vector ^ full))
+    return lengths.reshape(-1)[: len(pairs)], correlations

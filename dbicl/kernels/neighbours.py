@@ -1,187 +1,182 @@
-"""Cosines between many rows, as products of small whole numbers, which any order of summing gets exactly."""
+"""Cosines between many rows, as products of bytes, which any order of summing gets exactly."""
+
+from typing import TypeAlias
 
 import numpy as np
 
+from dbicl.kernels.bits import trailing_zeros
 from dbicl.kernels.jit import helper, kernel
-from dbicl.kernels.lanes import LANES, add_products, load, spread, store
-from dbicl.kernels.lcs import aligned_lines
+from dbicl.kernels.lanes import (
+    LANES,
+    add_products,
+    aligned_lines,
+    float_sizes,
+    lanes_less,
+    load,
+    spread,
+    store,
+)
 from dbicl.model.arrays import Array
+
+Side: TypeAlias = tuple[Array, Array, int]
+"""A partition's cells, their scales, and the position of its first row in the matrix."""
+Tiles: TypeAlias = tuple[Array, Array]
+"""Rows in lanes: for each tile a line for every four columns, and a line of scales, as floats' bits."""
+Strip: TypeAlias = tuple[Array, Array, Array]
+"""Rows as words of four cells, what each one's products start from, and their scales."""
+Found: TypeAlias = tuple[Array, Array, Array]
+"""Room for pairs (pairs × 2) and their cosines, and for the sums of a few rows."""
 
 NEARNESS_SHIFT, NEARNESS_UNIT = 32, 2**20
 """A neighbour is one int64: the cosine's size in these units above this bit, the row, and a sign bit."""
-_STRIP_BYTES = 2**18
+_STRIP_BYTES, _STRIP_ROWS = 2**18, 2**9
 _AT_ONCE = 4
+_RAISED = 128
+"""Processors multiply unsigned bytes by signed ones, so the tiles' cells are raised by this."""
 
 
 @helper
-def _widen(cells: Array, rows: Array, words: Array) -> None:
-    """Copy rows into ``words``, two int16 to a word."""
-    halves = words.view(np.int16)
+def _strip_height(cells: Array) -> int:
+    """As many rows as stay in cache while every tile passes."""
+    return max(1, min(_STRIP_ROWS, _STRIP_BYTES // int(cells.shape[1])) // LANES) * LANES
+
+
+@helper
+def _as_strip(cells: Array, scales: Array, rows: Array) -> Strip:
+    height = -(-len(rows) // _AT_ONCE) * _AT_ONCE
+    words = np.zeros((height, (cells.shape[1] + 3) // 4), np.uint32)
+    padded, starts, own_scales = (
+        words.view(np.int8),
+        np.zeros(height, np.uint32),
+        np.zeros(height, np.float32),
+    )
     for index in range(len(rows)):
-        source, target = cells[rows[index]], halves[index]
+        source, target, total = cells[rows[index]], padded[index], np.int32(0)
         for column in range(len(source)):
-            target[column] = source[column]
+            target[column], total = source[column], np.int32(total + source[column])
+        starts.view(np.int32)[index], own_scales[index] = -_RAISED * total, scales[rows[index]]
+    return words, starts, own_scales
 
 
 @helper
-def _as_tiles(cells: Array, scales: Array, rows: Array) -> tuple[Array, Array]:
-    """Each tile is a line for every two columns, with a row in each lane. Spare lanes have a scale of 0."""
-    n_tiles, n_words = -(-len(rows) // LANES), (cells.shape[1] + 1) // 2
-    tiles, words = aligned_lines(n_tiles * n_words), np.zeros((LANES, n_words), np.uint32)
-    lane_scales = np.zeros(n_tiles * LANES, np.float32)
+def _as_tiles(cells: Array, scales: Array, rows: Array) -> Tiles:
+    """Spare lanes have a scale of 0."""
+    n_tiles, n_words = -(-len(rows) // LANES), (cells.shape[1] + 3) // 4
+    lines, lane_scales = aligned_lines(n_tiles * n_words), aligned_lines(n_tiles)
     for tile in range(n_tiles):
-        own = rows[tile * LANES : (tile + 1) * LANES]
-        _widen(cells, own, words)
-        for lane in range(len(own)):
-            lane_scales[tile * LANES + lane] = scales[own[lane]]
+        words, _, own_scales = _as_strip(cells, scales, rows[tile * LANES : (tile + 1) * LANES])
+        bits = own_scales.view(np.uint32)
+        for lane in range(len(words)):
+            lane_scales[tile, lane] = bits[lane]
             for word in range(n_words):
-                tiles[tile * n_words + word, lane] = words[lane, word]
-    return tiles, lane_scales
+                lines[tile * n_words + word, lane] = words[lane, word] ^ (_RAISED * 0x01010101)
+    return lines, lane_scales
 
 
 @helper
-def _multiply(words: Array, first: int, tiles: Array, tile: int, products: Array) -> None:
-    """Four rows of ``words`` times one tile. Four sums at once keep the multipliers busy."""
-    one, two, three, four = spread(0), spread(0), spread(0), spread(0)
-    n_words, row = words.shape[1], np.uint64(first)
-    for place in range(n_words):
-        line, word = load(tiles, tile * n_words + place), np.uint64(place)
-        one = add_products(one, line, spread(words[row, word]))
-        two = add_products(two, line, spread(words[row + np.uint64(1), word]))
-        three = add_products(three, line, spread(words[row + np.uint64(2), word]))
-        four = add_products(four, line, spread(words[row + np.uint64(3), word]))
-    store(products, 0, one)
-    store(products, 1, two)
-    store(products, 2, three)
-    store(products, 3, four)
+def _scan(
+    strip: Strip, height: int, bars: Array, tiles: Tiles, tile: int, lane_bars: Array, found: Found
+) -> int:
+    """List the pairs of the strip's first rows and one tile that are nearer than the bar of either.
+
+    Bars are floats' bits, which rise with the floats. Returns the number of pairs.
+    """
+    (words, starts, scales), (lines, lane_scales), (pairs, cosines, sums) = strip, tiles, found
+    n_words, n_found = words.shape[1], 0
+    lane_scale, lane_bar = load(lane_scales, tile), load(lane_bars, tile)
+    products, sizes = sums.view(np.int32), lane_scales.view(np.float32)
+    for first in range(0, height, _AT_ONCE):
+        # Four sums at once keep the multipliers busy.
+        a, b, c, d = np.uint64(first), np.uint64(first + 1), np.uint64(first + 2), np.uint64(first + 3)
+        one, two, three, four = spread(starts[a]), spread(starts[b]), spread(starts[c]), spread(starts[d])
+        for word in range(np.uint64(n_words)):
+            line = load(lines, tile * n_words + np.int64(word))
+            one = add_products(one, line, spread(words[a, word]))
+            two = add_products(two, line, spread(words[b, word]))
+            three = add_products(three, line, spread(words[c, word]))
+            four = add_products(four, line, spread(words[d, word]))
+        store(sums, 0, one)
+        store(sums, 1, two)
+        store(sums, 2, three)
+        store(sums, 3, four)
+        for index in range(np.uint64(_AT_ONCE)):
+            near = float_sizes(load(sums, index), lane_scale, scales[a + index])
+            lanes = lanes_less(lane_bar, near) | lanes_less(spread(bars[a + index]), near)
+            while lanes:
+                lane, lanes = np.uint64(trailing_zeros(lanes)), lanes & (lanes - np.uint64(1))
+                pairs[n_found, 0], pairs[n_found, 1] = a + index, tile * LANES + np.int64(lane)
+                cosines[n_found] = np.float32(products[index, lane]) * sizes[tile, lane] * scales[a + index]
+                n_found += 1
+    return n_found
 
 
 @helper
-def _strip(n_cols: int) -> Array:
-    """Room for as many widened rows as stay in cache while every tile passes."""
-    height = max(1, _STRIP_BYTES // (2 * n_cols + 2) // LANES) * LANES
-    return np.zeros((height, (n_cols + 1) // 2), np.uint32)
+def _room(n_pairs: int) -> Found:
+    return np.empty((n_pairs, 2), np.int32), np.empty(n_pairs, np.float32), aligned_lines(_AT_ONCE)
 
 
 @helper
-def _offer(nearest: Array, index: int, neighbour: int) -> np.float32:
-    """Put a neighbour in its place in a falling list. Returns the nearness that the next must have."""
+def _offer(nearest: Array, index: int, neighbour: int, least: float) -> float:
+    """Put a neighbour in its place in a falling list. Returns the nearness that the next must pass."""
     for place in range(nearest.shape[1]):
         held = nearest[index, place]
         nearest[index, place], neighbour = max(held, neighbour), min(held, neighbour)
-    return np.float32((nearest[index, nearest.shape[1] - 1] >> NEARNESS_SHIFT) / NEARNESS_UNIT)
+    return max(least, (int(nearest[index, nearest.shape[1] - 1] >> NEARNESS_SHIFT) - 1) / NEARNESS_UNIT)
 
 
 @kernel
 def nearest_rows(
-    side: tuple[Array, Array, int],
-    rows: Array,
-    other_side: tuple[Array, Array, int],
-    other_rows: Array,
-    least: float,
-    nearest: Array,
-    other_nearest: Array,
+    side: Side, rows: Array, other_side: Side, others: Array, least: float, nearest: Array, theirs: Array
 ) -> None:
-    """Offer each of ``rows`` and each of ``other_rows`` to the other's list, if as near as ``least``.
+    """Offer each of ``rows`` and each of ``others`` to the other's list, if they are nearer than ``least``.
 
-    A side is a partition's cells, their scales and its first row. Within one partition both lists of rows
-    rise, and a row meets only later ones. ``nearest`` is the side's rows × neighbours, zero where empty.
+    Within one partition both lists of rows rise, and a row meets only later ones. ``nearest`` is the side's
+    rows × neighbours, zero where empty, and ``theirs`` the other side's.
     """
     (cells, scales, first_row), (other_cells, other_scales, other_first_row) = side, other_side
-    tiles, lane_scales = _as_tiles(other_cells, other_scales, other_rows)
-    words, sums = _strip(cells.shape[1]), aligned_lines(_AT_ONCE)
-    products, floor = sums.view(np.int32), np.float32(least)
-    bars, lane_bars = np.full(len(rows), floor), np.full(len(lane_scales), floor)
-    for start in range(0, len(rows), len(words)):
-        strip = rows[start : start + len(words)]
-        _widen(cells, strip, words)
-        for tile in range(len(lane_scales) // LANES):
-            lanes = np.uint64(tile * LANES)
-            last = other_first_row + other_rows[min((tile + 1) * LANES, len(other_rows)) - 1]
-            for first in range(0, len(strip), _AT_ONCE):
-                if first_row == other_first_row and first_row + strip[first] >= last:
-                    break
-                _multiply(words, first, tiles, tile, sums)
-                for index in range(first, min(first + _AT_ONCE, len(strip))):
-                    row, line = strip[np.uint64(index)], np.uint64(index - first)
-                    scale, bar, n_near = scales[np.uint64(row)], bars[np.uint64(start + index)], np.int32(0)
-                    # Few rows enter a list, so a line is first checked as a whole, in vector registers.
-                    for lane in range(np.uint64(len(sums[0]))):
-                        near = abs(np.float32(products[line, lane]) * lane_scales[lanes + lane] * scale)
-                        n_near |= np.int32((near >= bar) | (near >= lane_bars[lanes + lane]))
-                    for lane in range(np.uint64(LANES if n_near else 0)):
-                        cosine = np.float32(products[line, lane]) * lane_scales[lanes + lane] * scale
-                        near = abs(cosine)
-                        if near >= min(bar, lane_bars[lanes + lane]):
-                            other = other_rows[lanes + lane]
-                            if first_row != other_first_row or row < other:
-                                key = np.int64(near * NEARNESS_UNIT) << NEARNESS_SHIFT | (cosine < 0)
-                                bar = max(floor, _offer(nearest, row, key | (other_first_row + other) << 1))
-                                lane_bars[lanes + lane] = max(
-                                    floor, _offer(other_nearest, other, key | (first_row + row) << 1)
-                                )
-                    bars[start + index] = bar
+    tiles, height = _as_tiles(other_cells, other_scales, others), _strip_height(cells)
+    found, lane_bars = _room(height * LANES), np.full(len(tiles[1]) * LANES, np.float32(least))
+    lane_bits = lane_bars.view(np.uint32).reshape((-1, LANES))
+    for start in range(0, len(rows), height):
+        own, bars = rows[start : start + height], np.full(height, np.float32(least))
+        strip, bits, reach = _as_strip(cells, scales, own), bars.view(np.uint32), 0
+        for tile in range(len(lane_bits)):
+            last = others[min((tile + 1) * LANES, len(others)) - 1]
+            while reach < len(own) and (first_row != other_first_row or own[reach] < last):
+                reach += 1
+            for index in range(_scan(strip, reach, bits, tiles, tile, lane_bits, found)):
+                place, lane, cosine = found[0][index, 0], found[0][index, 1], found[1][index]
+                row, other = own[place], others[lane]
+                if first_row != other_first_row or row < other:
+                    key = np.int64(abs(cosine) * NEARNESS_UNIT) << NEARNESS_SHIFT | (cosine < 0)
+                    bars[place] = _offer(nearest, row, key | (other_first_row + other) << 1, least)
+                    lane_bars[lane] = _offer(theirs, other, key | (first_row + row) << 1, least)
 
 
 @kernel
-def rows_along(
-    cells: Array, scales: Array, directions: Array, direction_scales: Array, least: Array
-) -> tuple[Array, Array]:
-    """Each direction and row (2 × matches) whose cosine is ``least[direction]`` or more in size, and it."""
-    tiles, lane_scales = _as_tiles(directions, direction_scales, np.arange(len(directions)))
-    words, sums = _strip(cells.shape[1]), aligned_lines(_AT_ONCE)
-    products, bars = sums.view(np.int32), np.full(len(lane_scales), np.float32(2))
+def rows_along(side: Side, directions: Array, direction_scales: Array, least: Array) -> tuple[Array, Array]:
+    """Each row and direction (matches × 2) whose cosine exceeds ``least[direction]`` in size, and it."""
+    cells, scales, first_row = side
+    tiles, height = _as_tiles(directions, direction_scales, np.arange(len(directions))), _strip_height(cells)
+    lane_bars, no_bars = np.full(len(tiles[1]) * LANES, np.float32(2)), np.full(height, np.uint32(2**32 - 1))
     for direction in range(len(least)):
-        bars[direction] = least[direction]
-    found, n_found = np.empty((2**14, 3), np.int32), 0
-    for start in range(0, len(cells), len(words)):
-        strip = np.arange(start, min(start + len(words), len(cells)))
-        _widen(cells, strip, words)
-        for tile in range(len(lane_scales) // LANES):
-            if n_found + len(strip) * LANES > len(found):
-                larger = np.empty((2 * n_found + len(strip) * LANES, 3), np.int32)
-                for index in range(n_found):
-                    for field in range(3):
-                        larger[index, field] = found[index, field]
-                found = larger
-            n_found = _scan_tile(
-                words, strip, scales, tiles, tile, lane_scales, bars, sums, products, found, n_found
-            )
-    matches, cosines = np.empty((2, n_found), np.int64), np.empty(n_found, np.float32)
-    for index in range(n_found):
-        direction, row, product = found[index, 0], found[index, 1], found[index, 2]
-        matches[0, index], matches[1, index] = direction, row
-        cosines[index] = np.float32(product) * lane_scales[direction] * scales[row]
-    return matches, cosines
-
-
-@helper
-def _scan_tile(
-    words: Array,
-    strip: Array,
-    scales: Array,
-    tiles: Array,
-    tile: int,
-    lane_scales: Array,
-    bars: Array,
-    sums: Array,
-    products: Array,
-    found: Array,
-    n_found: int,
-) -> int:
-    lanes = np.uint64(tile * LANES)
-    for first in range(0, len(strip), _AT_ONCE):
-        _multiply(words, first, tiles, tile, sums)
-        for index in range(first, min(first + _AT_ONCE, len(strip))):
-            row, line = strip[np.uint64(index)], np.uint64(index - first)
-            scale, n_near = scales[np.uint64(row)], np.int32(0)
-            for lane in range(np.uint64(len(sums[0]))):
-                size = abs(np.float32(products[line, lane]) * lane_scales[lanes + lane] * scale)
-                n_near |= np.int32(size >= bars[lanes + lane])
-            for lane in range(np.uint64(LANES if n_near else 0)):
-                size = abs(np.float32(products[line, lane]) * lane_scales[lanes + lane] * scale)
-                if size >= bars[lanes + lane]:
-                    found[n_found, 0], found[n_found, 1] = lanes + lane, row
-                    found[n_found, 2] = products[line, lane]
-                    n_found += 1
-    return n_found
+        lane_bars[direction] = least[direction]
+    lane_bits, found = lane_bars.view(np.uint32).reshape((-1, LANES)), _room(height * LANES)
+    (pairs, cosines, _), n_pairs = _room(height * LANES), 0
+    for start in range(0, len(cells), height):
+        rows = np.arange(start, min(start + height, len(cells)))
+        strip = _as_strip(cells, scales, rows)
+        for tile in range(len(lane_bits)):
+            n_found = _scan(strip, len(rows), no_bars, tiles, tile, lane_bits, found)
+            if n_pairs + n_found > len(pairs):
+                full, full_cosines, (pairs, cosines, _) = pairs, cosines, _room(2 * len(pairs))
+                for index in range(n_pairs):
+                    pairs[index, 0], pairs[index, 1] = full[index, 0], full[index, 1]
+                    cosines[index] = full_cosines[index]
+            for index in range(n_found):
+                pairs[n_pairs, 0], pairs[n_pairs, 1] = (
+                    first_row + start + found[0][index, 0],
+                    found[0][index, 1],
+                )
+                cosines[n_pairs], n_pairs = found[1][index], n_pairs + 1
+    return pairs[:n_pairs], cosines[:n_pairs]

@@ -49,10 +49,7 @@ class Background:
     @property
     def correlation(self) -> float:
         """How many times as widely typical rows' cosines vary as independent samples would let them."""
-        drawn = self.plain.drawn
-        return float(
-            np.median(self.plain.noise(drawn[:: 1 + len(drawn) // 64])) * math.sqrt(drawn.shape[1] - 1)
-        )
+        return self.plain.usual_noise * math.sqrt(self.plain.width - 1)
 
 
 def measure_background(prepared: Prepared, log_offsets: Sequence[float | None]) -> Background:
@@ -84,7 +81,7 @@ def measure_background(prepared: Prepared, log_offsets: Sequence[float | None]) 
     drawn = varied[np.linspace(0, len(varied) - 1, min(len(varied), DRAWN_ROWS)).round().astype(np.int64)]
     places = np.argsort(np.argsort(drawn))
     spaces = (
-        Space(each, np.concatenate(each.gather(_units, np.sort(drawn)))[places]) for each in (plain, white)
+        Space.of(each, _stack(*each.gather(_own, np.sort(drawn))).take(places)) for each in (plain, white)
     )
     return Background(
         standard, next(spaces), next(spaces), (sizes, axes), loudness, np.concatenate(standard.gather(_peaks))
@@ -174,6 +171,6 @@ def _whiten(profiles: Profiles, runs: Runs, whitening: Array) -> Profiles:
     return white
 
 
-def _units(profiles: Profiles, rows: Array) -> Array:
+def _own(profiles: Profiles, rows: Array) -> Profiles:
     rows = rows - profiles.first_row
-    return profiles.units(rows[(rows >= 0) & (rows < len(profiles.cells))])
+    return profiles.take(rows[(rows >= 0) & (rows < len(profiles.cells))])

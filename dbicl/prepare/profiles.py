@@ -13,8 +13,9 @@ from dbicl.model.arrays import Array
 from dbicl.model.ragged import flatten
 from dbicl.prepare.scales import SD_PER_MAD
 
-_DIRECTION_LENGTH = 2**14
 _DIRECTIONS_AT_ONCE = 2**12
+_DEVIATES = np.geomspace(4, 1 / 64, 256)
+_BEYOND = np.array([2 * NormalDist().cdf(-deviate) for deviate in _DEVIATES])
 
 
 class Profiles(NamedTuple):
@@ -30,8 +31,11 @@ class Profiles(NamedTuple):
         quantise_rows(np.ascontiguousarray(values, np.float32), profiles.cells, profiles.scales)
         return profiles
 
-    def units(self, rows: Array | slice) -> Array:
-        return np.asarray(self.cells[rows] * self.scales[rows, None])
+    def take(self, rows: Array | slice) -> "Profiles":
+        return Profiles(np.ascontiguousarray(self.cells[rows]), np.ascontiguousarray(self.scales[rows]), 0)
+
+    def units(self) -> Array:
+        return np.asarray(self.cells * self.scales[:, None])
 
 
 class Matches(NamedTuple):
@@ -52,24 +56,44 @@ class Matches(NamedTuple):
 
 class Space(NamedTuple):
     profiles: Partitions[Profiles]
-    drawn: Array
-    """Some rows, quiet and loud, of length 1. They show how near a direction unrelated rows come."""
+    drawn: Profiles
+    """Some rows, quiet and loud. They show how near a direction unrelated rows come."""
+    usual_noise: float
+    """The SD of a typical row's cosines with the others."""
+
+    @classmethod
+    def of(cls, profiles: Partitions[Profiles], drawn: Profiles) -> Self:
+        units = drawn.units()
+        sizes = np.abs(units[:: 1 + len(units) // 64] @ units.T)
+        return cls(profiles, drawn, SD_PER_MAD * float(np.median(np.median(sizes, axis=1))))
 
     @property
     def n_rows(self) -> int:
         return int(self.profiles.borders[-1])
 
+    @property
+    def width(self) -> int:
+        return int(self.drawn.cells.shape[1])
+
     def noise(self, directions: Array) -> Array:
-        """The SD of the rows' cosines with each direction, which its few close rows do not move."""
-        sizes = np.abs(directions @ self.drawn.T)
-        sizes.partition(len(self.drawn) // 2, axis=1)
-        return np.asarray(SD_PER_MAD * sizes[:, len(self.drawn) // 2])
+        """The SD of the rows' cosines with each direction, from the share of them beyond a usual median.
+
+        A direction's few close rows do not move it.
+        """
+        usual, whole = self.usual_noise / SD_PER_MAD, Profiles.of(directions)
+        pairs, _ = rows_along(
+            self.drawn, whole.cells, whole.scales, np.full(len(directions), usual, np.float32)
+        )
+        shares = np.bincount(pairs[:, 1], minlength=len(directions)) / len(self.drawn.cells)
+        return np.asarray(usual / np.interp(shares, _BEYOND, _DEVIATES))
 
     def along(self, directions: Array, floors: Array) -> Matches:
-        """The rows whose cosine with a direction, of length 1, reaches its floor in size."""
-        whole, floors = np.rint(directions * _DIRECTION_LENGTH).astype(np.int16), floors.astype(np.float32)
-        batches = self.profiles.batches(len(whole), _DIRECTIONS_AT_ONCE)
-        found = self.profiles.reduce_batches(_along, _join, [(whole[each], floors[each]) for each in batches])
+        """The rows whose cosine with a direction exceeds its floor in size."""
+        whole, floors = Profiles.of(directions), floors.astype(np.float32)
+        batches = self.profiles.batches(len(floors), _DIRECTIONS_AT_ONCE)
+        found = self.profiles.reduce_batches(
+            _along, _join, [(whole.take(each), floors[each]) for each in batches]
+        )
         owners = [each.owners + batch[0] for each, batch in zip(found, batches, strict=True)]
         return Matches(*map(np.concatenate, zip(*found, strict=True)))._replace(owners=np.concatenate(owners))
 
@@ -100,12 +124,9 @@ def _sum(profiles: Profiles, members: Matches, n_sums: int) -> Array:
     return sums
 
 
-def _along(profiles: Profiles, directions: Array, floors: Array) -> Matches:
-    scales = np.full(len(directions), 1 / _DIRECTION_LENGTH, np.float32)
-    (owners, rows), cosines = rows_along(
-        profiles.cells, profiles.scales, directions, scales, floors.clip(1e-6)
-    )
-    return _join([Matches(owners, rows + profiles.first_row, cosines)])
+def _along(profiles: Profiles, directions: Profiles, floors: Array) -> Matches:
+    pairs, cosines = rows_along(profiles, directions.cells, directions.scales, floors)
+    return _join([Matches(pairs[:, 1], pairs[:, 0].astype(np.int64), cosines)])
 
 
 def _join(parts: list[Matches]) -> Matches:

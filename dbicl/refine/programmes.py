@@ -58,9 +58,9 @@ def follow_axes(directions: Array, space: Space) -> list[Group]:
     """The rows along each direction. All follow an axis a little, so white noise is the null."""
     if not len(directions):
         return []
-    noise = np.full(len(directions), max(space.drawn.shape[1] - 1, 1) ** -0.5)
+    noise = np.full(len(directions), max(space.width - 1, 1) ** -0.5)
     least = chance_cosine(FALSE_ON_AXIS, space.n_rows, noise)
-    best = np.sort(np.abs(directions @ space.drawn.T))[:, -BEST_ROWS:][:, 0]
+    best = np.sort(np.abs(directions @ space.drawn.units().T))[:, -BEST_ROWS:][:, 0]
     near = space.along(directions, floors := np.maximum(least, 0.8 * AXIS_SHARES[0] * best))
     limits, anchors = np.stack([least, floors, noise]), np.full(len(noise), -1)
     return _cut(near, limits, AXIS_SHARES, MOST_ON_AXIS, anchors)

@@ -17,7 +17,10 @@ def broad_axes(background: Background) -> Array:
     found = []
     for sizes, axes in zip(*background.spectrum, strict=True):
         leading = axes[:, sizes > max(LEAST_SHARE * sizes.sum(), LEAST_SIZE * sizes.mean())][:, -MOST_AXES:]
-        loadings, rotation = background.plain.drawn @ leading, np.eye(leading.shape[1], dtype=np.float32)
+        loadings, rotation = (
+            background.plain.drawn.units() @ leading,
+            np.eye(leading.shape[1], dtype=np.float32),
+        )
         for _ in range(_TURNS if leading.shape[1] > 1 else 0):
             turned = loadings @ rotation
             left, _, right = np.linalg.svd(loadings.T @ (turned * (turned**2 - (turned**2).mean(axis=0))))

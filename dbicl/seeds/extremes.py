@@ -21,10 +21,10 @@ _MOST_PRODUCTS = 2**35
 
 def extreme_groups(space: Space, seed: int) -> list[tuple[Array, Array]]:
     """Groups of rows, and whether each falls."""
-    if not FEWEST_COLS <= space.drawn.shape[1] <= MOST_COLS or space.n_rows < 4 * N_ROWS:
+    if not FEWEST_COLS <= space.width <= MOST_COLS or space.n_rows < 4 * N_ROWS:
         return []
     n_starts = min(
-        space.n_rows // ROWS_A_START, MOST_STARTS, 1 + _MOST_PRODUCTS // space.n_rows // space.drawn.shape[1]
+        space.n_rows // ROWS_A_START, MOST_STARTS, 1 + _MOST_PRODUCTS // space.n_rows // space.width
     )
     starts = np.random.default_rng([seed, 1]).choice(space.n_rows, n_starts, replace=False)
     members = Matches(np.arange(len(starts)), starts, np.ones(len(starts), np.float32))
@@ -46,7 +46,9 @@ def _extremes(sums: Array) -> Array:
 
 def _nearest(directions: Array, space: Space) -> Matches:
     """Each direction's nearest rows, the nearest first. Directions that agree on the nearest two give one."""
-    noise = space._replace(drawn=space.drawn[:: 1 + len(space.drawn) // 256]).noise(directions)
+    noise = space._replace(drawn=space.drawn.take(np.s_[:: 1 + len(space.drawn.cells) // 256])).noise(
+        directions
+    )
     near = space.along(directions, chance_cosine(1.5 * N_ROWS, space.n_rows, noise))
     near = near.take(np.argsort(2.0 * near.owners - np.abs(near.cosines)))
     indptr = offsets(np.bincount(near.owners, minlength=len(directions)))

@@ -24,7 +24,7 @@ class Neighbours(NamedTuple):
 
 def find_neighbours(space: Space, coverage: Coverage, seed: int) -> Neighbours:
     """Within the groups of ``coverage``."""
-    profiles, width = space.profiles, space.drawn.shape[1]
+    profiles, width = space.profiles, space.width
     sizes, teams = np.diff(profiles.borders), np.array_split(np.arange(len(profiles)), coverage.n_teams)
     calls = []
     for team in teams:
@@ -63,10 +63,9 @@ def _meet(
     found = {
         each.first_row: np.zeros((len(each.cells), N_NEIGHBOURS), np.int64) for each in (profiles, other)
     }
-    sides = [(each.cells, each.scales, int(each.first_row)) for each in (profiles, other)]
     lists = found[profiles.first_row], found[other.first_row]
     for rows, others in zip(_deal(profiles, n_groups, seed), _deal(other, n_groups, seed), strict=True):
-        nearest_rows(sides[0], rows, sides[1], others[share::n_shares].copy(), least, *lists)
+        nearest_rows(profiles, rows, other, others[share::n_shares].copy(), least, *lists)
     return found
 
 

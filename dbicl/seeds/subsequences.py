@@ -13,7 +13,7 @@ from dbicl.prepare.background import MOST_COLS
 from dbicl.prepare.scales import SD_PER_MAD
 from dbicl.seeds.neighbours import Neighbours
 
-_WIDE_CELLS = 2**24
+_MISSING = np.iinfo(np.uint16).max
 
 
 class RankedPairs(NamedTuple):
@@ -29,23 +29,32 @@ class RankedPairs(NamedTuple):
 def rank_pairs(ranks: Partitions[Ranks], n_cols: int, neighbours: Neighbours) -> RankedPairs:
     first, places = np.nonzero(neighbours.cosines)
     second, cosines = neighbours.rows[first, places], neighbours.cosines[first, places]
-    kept = np.flatnonzero((first < second) | (neighbours.rows[second] != first[:, None]).all(axis=1))
-    if n_cols > MOST_COLS:
-        # Subsequences are dear here, and a group that stands out is found as a programme too.
-        kept = np.sort(kept[np.argsort(-np.abs(cosines[kept]), kind="stable")[: _WIDE_CELLS // n_cols]])
+    kept = (first < second) | np.all([each[second] != first for each in neighbours.rows.T], axis=0)
     pairs, opposite = np.column_stack([first, second])[kept], (cosines[kept] < 0).astype(np.int64)
     if not len(pairs):
         return RankedPairs(pairs, np.empty(0))
+    if n_cols > MOST_COLS:
+        ranks = ranks.map(_narrowed)
     calls = []
-    for batch in ranks.batches(len(pairs), max(1, PARTITION_CELLS // n_cols)):
-        rows, places = np.unique(pairs[batch], return_inverse=True)
-        calls.append((hold_codes(ranks, rows), places.reshape(-1, 2), opposite[batch]))
+    for batch in ranks.batches(len(pairs), PARTITION_CELLS // min(n_cols, MOST_COLS)):
+        wanted = np.zeros(len(neighbours.rows), bool)
+        wanted[pairs[batch]] = True
+        places = wanted.cumsum(dtype=np.int32)[pairs[batch]] - 1
+        calls.append((hold_codes(ranks, np.flatnonzero(wanted)), places, opposite[batch]))
     excess = np.concatenate(ranks.engine.gather(_excess, calls))
     excess -= np.median(excess[:: 1 + len(excess) // 2**16])
     excess /= max(SD_PER_MAD * np.median(np.abs(excess[:: 1 + len(excess) // 2**16])), 1e-9)
     best = np.flatnonzero(excess > 0)
     best = best[np.argsort(-excess[best], kind="stable")]
     return RankedPairs(pairs[best], excess[best])
+
+
+def _narrowed(ranks: Ranks) -> Ranks:
+    """A draw of the columns, with as many codes. An order wide enough to make neighbours shows in these."""
+    n_cols = ranks.codes.shape[1]
+    codes = ranks.codes[:, np.sort(np.random.default_rng(0).choice(n_cols, MOST_COLS, replace=False))]
+    coarse = np.where(codes < n_cols, codes * np.int64(MOST_COLS) // n_cols, _MISSING)
+    return ranks._replace(codes=np.ascontiguousarray(coarse, np.uint16))
 
 
 def _excess(codes: Array, pairs: Array, opposite: Array) -> Array:

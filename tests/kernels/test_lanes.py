@@ -1,18 +1,37 @@
 import numba
 import numpy as np
+import pytest
 
-from dbicl.kernels.lanes import LANES, add_products, load, store
+from dbicl.kernels.lanes import LANES, add_products, float_sizes, lanes_less, load, store
 
 
 def add_to_first(table):
     store(table, 0, add_products(load(table, 0), load(table, 1), load(table, 2)))
 
 
-def test_products_of_signed_halves_are_added_alike_with_and_without_the_jit():
+def larger_than_third(table):
+    return lanes_less(load(table, 2), float_sizes(load(table, 0), load(table, 1), np.float32(0.5)))
+
+
+@pytest.mark.parametrize("processor", [None, "generic"])
+def test_products_of_bytes_are_added_alike_on_any_processor_and_without_the_jit(processor, monkeypatch):
+    monkeypatch.setattr("dbicl.kernels.lanes.config.CPU_NAME", processor)
     random = np.random.default_rng(0)
-    totals, halves = random.integers(-(2**20), 2**20, LANES), random.integers(-(2**14), 2**14, (2, LANES, 2))
-    expected = [total + a * c + b * d for total, (a, b), (c, d) in zip(totals, *halves, strict=True)]
+    totals = random.integers(-(2**20), 2**20, LANES, np.int32)
+    left, right = (
+        random.integers(0, 256, (LANES, 4), np.uint8),
+        random.integers(-128, 128, (LANES, 4), np.int8),
+    )
+    left[0], right[0] = 255, -128
     for function in add_to_first, numba.njit(add_to_first):  # noqa: TID251
-        table = np.vstack([totals.astype(np.int32), halves.astype(np.int16).view(np.int32)[..., 0]])
+        table = np.vstack([totals, left.view(np.int32)[:, 0], right.view(np.int32)[:, 0]])
         function(table.view(np.uint32))
-        assert table[0].tolist() == expected
+        assert table[0].tolist() == (totals + (left.astype(int) * right).sum(axis=1)).tolist()
+
+
+def test_sizes_of_scaled_totals_are_compared_as_floats():
+    random = np.random.default_rng(0)
+    totals, (scales, bars) = random.integers(-9, 9, LANES, np.int32), random.random((2, LANES), np.float32)
+    table = np.vstack([each.view(np.uint32) for each in (totals, scales, bars)])
+    expected = sum(1 << lane for lane in range(LANES) if abs(totals[lane]) * scales[lane] / 2 > bars[lane])
+    assert larger_than_third(table) == numba.njit(larger_than_third)(table) == expected  # noqa: TID251

@@ -71,12 +71,12 @@ def test_constant_and_empty_rows_share_no_order():
 
 
 @pytest.mark.parametrize("kind", ["ties", "dropped"])
-@pytest.mark.parametrize("n_cols", [2, 9, 63, 64, 65, 255, 256, 257])
+@pytest.mark.parametrize("n_cols", [2, 9, 63, 64, 65, 255, 256, 257, 1024])
 def test_given_pairs_get_the_length_and_the_correlation_of_their_direction(n_cols, kind):
     values = rows_of_kind(5, n_cols, kind)
     values[4] = 1
-    codes, pairs = as_codes(values), np.array([[0, 1], [0, 1], [2, 3], [3, 4]])
-    directions = np.array([0, 1, 1, 0])
+    codes, pairs = as_codes(values), np.array([[0, 1], [0, 1], [2, 3], [3, 4]] * (9 if n_cols < 99 else 1))
+    directions = np.resize([0, 1, 1, 0, 1], len(pairs))
     found = pair_lengths(codes, pairs, directions, int(np.iinfo(codes.dtype).max))
     for pair, sign, length, correlation in zip(pairs, 1 - 2 * directions, *found, strict=True):
         assert length == lcs_length(values[pair[0]], sign * values[pair[1]])

@@ -42,12 +42,11 @@ def test_only_the_listed_rows_of_two_partitions_meet(shape):
 
 
 # The last finds more than the kernel first makes room for.
-@pytest.mark.parametrize(("shape", "n_directions"), [*((each, 33) for each in SHAPES), ((701, 5), 70)])
+@pytest.mark.parametrize(("shape", "n_directions"), [*((each, 33) for each in SHAPES), ((1701, 5), 70)])
 def test_rows_along_directions_are_those_that_reach_each_floor(shape, n_directions):
     cells, scales = random_cells(*shape)
-    directions = 100 * random_cells(n_directions, shape[1], seed=1)[0].astype(np.int16)
-    direction_scales = (1 / np.linalg.norm(directions.astype(float), axis=1)).astype(np.float32)
-    least, table = np.linspace(0.01, 0.6, n_directions, dtype=np.float32), cosines(directions, cells)
-    matches, found = rows_along(cells, scales, directions, direction_scales, least)
-    assert sorted(matches.T.tolist()) == np.argwhere(np.abs(table) >= least[:, None]).tolist()
-    assert found == pytest.approx(table[tuple(matches)], abs=1e-5)
+    directions, direction_scales = random_cells(n_directions, shape[1], seed=1)
+    least, table = np.linspace(0.01, 0.61, n_directions, dtype=np.float32), cosines(cells, directions)
+    matches, found = rows_along((cells, scales, 0), directions, direction_scales, least)
+    assert sorted(matches.tolist()) == np.argwhere(np.abs(table) > least).tolist()
+    assert found == pytest.approx(table[tuple(matches.T)], abs=1e-5)

@@ -7,7 +7,7 @@ from tests.prepared import background_of, prepared_from
 
 
 def units_of(profiles):
-    return np.vstack(profiles.gather(lambda part: part.units(slice(None))))
+    return np.vstack(profiles.gather(lambda part: part.units()))
 
 
 def spread(units):

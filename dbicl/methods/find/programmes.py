@@ -94,7 +94,7 @@ def grow_programmes(
     grown = Grown(grow([Group(row[None], np.ones(1), anchor=int(row)) for row in named], white), [])
     if not len(anchors):
         return grown
-    noise = float(np.median(white.noise(white.drawn[:: 1 + len(white.drawn) // 64])))
+    noise = white.usual_noise
     typical = float(chance_cosine(math.log(2), 2 * coverage.n_pairs / white.n_rows, noise))
     bar = APART * float(np.clip((nearest[anchors[len(anchors) // 2]] / typical) ** RAISING, 1, MOST_RAISED))
     bar *= min(1.0, (1 - typical) / max(noise, 1e-9) / ROOM)
