@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dbicl.kernels.jit import kernel
+from dbicl.kernels.jit import helper, kernel
 from dbicl.model.arrays import Array
 
 _EDGES = np.array([2, 4, 8, 16, 32, 48, 64, 80, 96, 112, 120, 124, 126])
@@ -11,6 +11,31 @@ BAND_OF_PLACE = np.searchsorted(_EDGES, np.arange(128), side="right")
 N_BANDS = len(_EDGES) + 1
 PLACES = len(BAND_OF_PLACE) + 1e-10
 """A hair more, so that a rank on an edge is never rounded to below it."""
+
+
+@kernel
+def sort_keys(values: Array, place_bits: int) -> Array:
+    """uint64 that rise with the values, NaN last, but for their lowest bits, which hold the cell's column."""
+    words, keys = values.view(np.uint64), np.empty(values.shape, np.uint64)
+    sign, high = np.uint64(1 << 63), ~np.uint64(place_bits)
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            word = words[row, column]
+            key = high if np.isnan(values[row, column]) else ~word if word >= sign else word | sign
+            keys[row, column] = key & high | np.uint64(column)
+    return keys
+
+
+@kernel
+def is_in_order(values: Array, order: Array) -> Array:
+    """For each row, whether its values never fall along its line of ``order``."""
+    in_order = np.ones(len(values), np.bool_)
+    for row in range(len(values)):
+        cells, places, n_falls = values[row], order[row], 0
+        for place in range(1, len(cells)):
+            n_falls += cells[places[place]] < cells[places[place - 1]]
+        in_order[row] = n_falls == 0
+    return in_order
 
 
 @kernel
@@ -44,16 +69,40 @@ def encode_sorted(
         present[row], tied_pairs[row] = n_present, pairs
 
 
+@helper
+def _hashed(word: np.uint64, salt: int) -> np.uint64:
+    word = ((word ^ word >> np.uint64(32)) + np.uint64(salt)) * np.uint64(0x9E3779B97F4A7C15)
+    return word ^ word >> np.uint64(29)
+
+
 @kernel
 def digest_rows(words: Array, digests: Array) -> None:
     """A hash of each row of uint64 words."""
     for row in range(len(words)):
         total = np.uint64(0)
         for column in range(words.shape[1]):
-            word = (words[row, column] ^ words[row, column] >> np.uint64(32)) + np.uint64(column << 20)
-            word *= np.uint64(0x9E3779B97F4A7C15)
-            total += word ^ word >> np.uint64(29)
+            total += _hashed(words[row, column], column << 20)
         digests[row] = total
+
+
+@kernel
+def draw_keys(words: Array, digests: Array, keys: Array) -> None:
+    """A hash of each row that no order of the columns changes.
+
+    Rows of three values or fewer would share theirs by the thousand, so they get one of their digest.
+    """
+    for row in range(len(words)):
+        cells, total = words[row], np.uint64(0)
+        for column in range(len(cells)):
+            total += _hashed(cells[column], 1)
+        first = second = third = cells[0]
+        keys[row] = _hashed(digests[row], 1)
+        for word in cells:
+            if word != first and word != second and word != third:
+                if third != first:
+                    keys[row] = _hashed(total, 1)
+                    break
+                second, third = word, second
 
 
 @kernel

@@ -22,6 +22,8 @@ class Ranks(NamedTuple):
     """uint64: equal for rows whose values are equal."""
     modality: Array
     """int32: each row's assay, numbered from 0."""
+    unreliable: Array
+    """Rows × 2: the shares of each row's lowest and highest cells that the test takes as tied."""
 
     @property
     def missing(self) -> int:

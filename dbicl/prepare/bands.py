@@ -8,7 +8,7 @@ from dbicl.kernels.ranking import BAND_OF_PLACE, N_BANDS, tally_bands
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.offsets import FEWEST_FLAT, leading_axis
-from dbicl.prepare.ranks import rows_of
+from dbicl.prepare.ranks import as_tested, rows_of
 
 _FIRST_OF_EIGHTH = BAND_OF_PLACE[:: len(BAND_OF_PLACE) // 8]
 _EIGHTH_OF_BAND = np.repeat(np.arange(8), np.diff(_FIRST_OF_EIGHTH, append=N_BANDS))
@@ -23,6 +23,7 @@ _PROBIT_SHARES = np.array([NormalDist().cdf(z) for z in _PROBIT_GRID])
 def count_bands(ranks: Ranks, n_modalities: int) -> Array:
     """Modalities × columns × bands."""
     tally = np.zeros((n_modalities, ranks.codes.shape[1], N_BANDS), np.int32)
+    ranks = as_tested(ranks)
     tally_bands(ranks.codes, ranks.present, ranks.tied_pairs, ranks.modality, tally)
     return tally
 
@@ -34,8 +35,8 @@ def bands_of(ranks: Ranks) -> Array:
 
 def without_responders(ranks: Ranks) -> Ranks:
     """Without the rows that closely follow a common order, so long as a good share of rows does not."""
-    centred = np.where(ranks.codes == ranks.missing, 0, ranks.codes - (ranks.present[:, None] - 1) / 2)
-    unit = (centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-9)).astype(np.float32)
+    unit = _centred(as_tested(ranks))
+    unit /= np.maximum(np.sqrt(np.einsum("rc,rc->r", unit, unit)), 1e-9)[:, None]
     flat = ranks.varied
     fewest = max(FEWEST_FLAT * flat.sum(), 10)
     by_chance = 2 * NormalDist().cdf(-_FOLLOWS * np.sqrt(unit.shape[1] - 1))
@@ -107,12 +108,18 @@ def has_offsets(ranks: Ranks) -> bool:
 
 def shift_of(ranks: Ranks) -> float:
     """How far the columns' mean ranks differ beyond chance, in SDs of a row's ranks."""
-    present = (ranks.codes != ranks.missing) & ranks.varied[:, None]
-    scores = (ranks.codes + 0.5) / np.maximum(ranks.present, 1)[:, None] * present
-    scores = (scores - scores.sum(axis=1, keepdims=True) / np.maximum(ranks.present, 1)[:, None]) * present
-    sums, squares, counts = scores.sum(axis=0), np.square(scores).sum(axis=0), present.sum(axis=0)
+    scores = _centred(ranks) * (ranks.varied / np.maximum(ranks.present, 1)).astype(np.float32)[:, None]
+    sums, squares = scores.sum(axis=0), np.einsum("rc,rc->c", scores, scores)
+    counts = (ranks.codes[ranks.varied] != ranks.missing).sum(axis=0)
     excess = np.sum((sums**2 - squares * (1 + 3 * np.sqrt(2 / len(sums)))) / np.maximum(counts, 1))
     return float(np.sqrt(max(excess, 0) / max(squares.sum(), 1e-9)))
+
+
+def _centred(ranks: Ranks) -> Array:
+    """float32, with 0 for a missing cell."""
+    centred = ranks.codes.astype(np.float32) - ((ranks.present[:, None] - 1) / 2).astype(np.float32)
+    centred[ranks.codes == ranks.missing] = 0
+    return np.asarray(centred)
 
 
 def _probit(shares: Array) -> Array:

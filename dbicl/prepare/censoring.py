@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dbicl.model.arrays import Array
-from dbicl.model.ranks import Ranks
 from dbicl.prepare.limits import Limit
-from dbicl.prepare.scales import median, rows_to_fit, some_rows, spreads
+from dbicl.prepare.ranks import digests
+from dbicl.prepare.scales import median, some_cells, some_rows, spreads
 
 FEWEST_CELLS = 4
 _LIMIT_SHARE, _IMPUTED_SHARE = 0.005, 0.02
@@ -37,7 +37,7 @@ def find_censoring(sample: Array, coarse: bool) -> Censoring:
 
 def _recurring(sample: Array) -> Censoring:
     """Values that recur within columns: at one end of most columns, or anywhere in some."""
-    ordered = np.sort(rows_to_fit(sample).T, axis=1)
+    ordered = np.sort(sample[: max(512, 2**17 // sample.shape[1])].T, axis=1)
     n_present = np.maximum((~np.isnan(ordered)).sum(axis=1), 1)
     mode, count, spike = _modes(ordered)
     below = (ordered < mode[:, None]).sum(axis=1) / np.maximum(n_present - count, 1)
@@ -49,7 +49,8 @@ def _recurring(sample: Array) -> Censoring:
         if np.mean(cells >= max(FEWEST_CELLS, _LIMIT_SHARE * len(sample))) > 0.5:
             limits.append(Limit(sign, np.where(cells > 1, profile, np.nan)))
             spike &= mode != profile
-    return Censoring(tuple(limits), _imputed(sample, np.where(spike, mode, np.nan), below))
+    # Zeros are tied already, and may well be measurements: a gene that is off, or a ratio of one.
+    return Censoring(tuple(limits), _imputed(sample, np.where(spike & (mode != 0), mode, np.nan), below))
 
 
 def commonest_in_rows(values: Array) -> Array:
@@ -62,18 +63,15 @@ def commonest_in_rows(values: Array) -> Array:
     return cells
 
 
-def share_with_gaps(sample: Array, ranks: Ranks) -> float:
+def share_with_gaps(sample: Array) -> float:
     """Of the rows, those that are exactly zero in several cells and high in all others, as if unmeasured."""
-    rows = sample[(ranks.tied_pairs >= 3) & ranks.varied]
-    rows = rows[((rows == 0).sum(axis=1) >= 3) & ~(rows < 0).any(axis=1)]
-    if not len(rows):
-        return 0.0
-    few = some_rows(sample, 256)
-    cells = few[(few > 0) & (few < np.inf)]
+    cells = some_cells(sample)
+    cells = cells[cells > 0]
     # Where values run down to zero, a zero is a measurement like any other.
-    if not len(cells) or np.quantile(cells, 0.002) < 0.02 * np.median(cells) or cells.min() <= 1:
+    if not len(cells) or cells.min() <= 1 or np.quantile(cells, 0.002) < 0.02 * np.median(cells):
         return 0.0
-    return len(rows) / len(sample)
+    n_zeros = (sample == 0).sum(axis=1)
+    return float(np.mean((n_zeros >= 3) & (n_zeros < sample.shape[1]) & ~(sample < 0).any(axis=1)))
 
 
 def _modes(ordered: Array) -> tuple[Array, Array, Array]:
@@ -108,13 +106,14 @@ def _imputed(sample: Array, modes: Array, below: Array) -> Array | None:
 
 def _own_limit(sample: Array) -> tuple[Limit, ...]:
     """Rows that were centred or scaled one by one no longer share a limit, but still share its shape."""
-    few = some_rows(sample[:, :_COLUMNS_TRIED], _CELLS_TRIED // min(sample.shape[1], _COLUMNS_TRIED))
+    cols = np.argsort(digests(sample[:64].T))[:_COLUMNS_TRIED]
+    few = sample[: _CELLS_TRIED // len(cols), cols]
     ends, fewest = (
         np.array([np.fmin.reduce(few, axis=1), np.fmax.reduce(few, axis=1)]),
         max(4, 0.15 * few.shape[1]),
     )
     slight = 1e-6 * float(median(np.diff(ends, axis=0), axis=1)[0])
-    tried = _recurring_shapes(sample, slight)
+    tried = _recurring_shapes(sample, cols, slight)
     for sign, end in zip((1, -1), ends[..., None], strict=True):
         near = np.abs(few - end) <= slight
         if (near.sum(axis=1) >= fewest).any():
@@ -123,7 +122,7 @@ def _own_limit(sample: Array) -> tuple[Limit, ...]:
     best: tuple[Limit, ...] = ()
     most = 0
     for limit in tried:
-        reach = replace(limit, profile=limit.profile[:_COLUMNS_TRIED]).reach(few)
+        reach = replace(limit, profile=limit.profile[cols]).reach(few)
         counts = reach.cells.sum(axis=1)
         rows = (counts >= fewest) & (counts < few.shape[1])
         if limit.is_shaped and np.sum(counts >= 3 + 0.5 * (few.shape[1] - 3)) < FEWEST_CELLS:
@@ -132,12 +131,12 @@ def _own_limit(sample: Array) -> tuple[Limit, ...]:
             # A bicluster's rows are on their floors in the same columns, and faint rows are not.
             shares = reach.cells[rows].mean(axis=0)
             if np.mean(shares * (1 - shares)) > 0.4 * shares.mean() * (1 - shares.mean()):
-                is_cap = np.mean(reach.heights[rows] < 0) > 0.7
+                is_cap = np.mean(np.nansum((few - reach.floors)[rows] * limit.sign, axis=1) < 0) > 0.7
                 best, most = (replace(limit, sign=-1) if is_cap else limit,), counts[rows].sum()
     return best
 
 
-def _recurring_shapes(sample: Array, slight: float) -> list[Limit]:
+def _recurring_shapes(sample: Array, cols: Array, slight: float) -> list[Limit]:
     """Profiles that rows may follow exactly in some cells, each at its own level and scale.
 
     In three such cells, the ratio of the two differences is the same for all of those rows.
@@ -145,7 +144,7 @@ def _recurring_shapes(sample: Array, slight: float) -> list[Limit]:
     size, n_triples = max(FEWEST_CELLS, len(sample) // 100), min(_TRIPLES, sample.shape[1] - 2)
     if len(sample) < 10 * size or n_triples < 2:
         return []
-    first, second, third = (sample[:, start : start + n_triples].T for start in range(3))
+    first, second, third = (sample[:, cols[start : start + n_triples]].T for start in range(3))
     apart = (
         np.minimum(np.abs(second - first), np.minimum(np.abs(third - first), np.abs(third - second))) > slight
     )
@@ -154,7 +153,7 @@ def _recurring_shapes(sample: Array, slight: float) -> list[Limit]:
     narrowest = np.fmin.reduce(ordered[:, size:] - ordered[:, :-size], axis=1)
     if not (narrowest < 0.5 * size / len(sample)).any():
         return []
-    gaps = np.diff(np.unique(some_rows(sample, 400)[:, :_COLUMNS_TRIED]))
+    gaps = np.diff(np.unique(sample[:400, cols]))
     rounding = max(slight, float(np.nanquantile(gaps, 0.01)))
     width = max(2 * np.nanmin(narrowest), 2 * rounding / np.median(np.abs(second - first)[apart]))
     ends = np.array([line.searchsorted(line + width, "right") for line in ordered])
@@ -164,7 +163,7 @@ def _recurring_shapes(sample: Array, slight: float) -> list[Limit]:
         angle = ordered[triple, counts[triple].argmax()]
         rows = sample[(angles[triple] >= angle) & (angles[triple] <= angle + width)][:64]
         if len(rows) >= FEWEST_CELLS:
-            low, high = triple + np.argsort([0, 1, np.tan(angle)])[[0, -1]]
+            low, high = cols[triple + np.argsort([0, 1, np.tan(angle)])[[0, -1]]]
             limits += _shape_of(rows - rows[:, [low]], rows[:, high] - rows[:, low], rounding)
     return limits
 

@@ -3,9 +3,8 @@
 import numpy as np
 
 from dbicl.model.arrays import Array
-from dbicl.model.ranks import Ranks
 from dbicl.prepare.offsets import ENOUGH_ROWS
-from dbicl.prepare.ranks import digests
+from dbicl.prepare.ranks import digests, encode
 from dbicl.prepare.scales import median, only_finite, some_rows
 
 _OFF_SCALE, _MOST_OFF_SCALE = 100, 3
@@ -13,18 +12,13 @@ _FEWEST_VALUES = 20
 """A column with fewer cells above its least may be constant, or equal another, by chance."""
 
 
-def distinct_rows(ranks: Ranks) -> Array:
-    """The rising places of the rows that vary, each at its first appearance."""
-    firsts = np.sort(np.unique(ranks.digest, return_index=True)[1])
-    return np.asarray(firsts[ranks.varied[firsts]])
-
-
-def is_drawn(ranks: Ranks) -> bool:
+def is_toy(distinct: Array, copies: Array) -> bool:
     """Whether a few patterns, full of ties, are all there is: too few to judge column effects from."""
-    if ranks.tied_pairs.sum() <= 0.2 * np.sum(ranks.present * (ranks.present - 1.0) / 2):
+    if len(distinct) >= 8 * ENOUGH_ROWS:
         return False
-    n_distinct = len(distinct_rows(ranks))
-    return n_distinct < ENOUGH_ROWS and 2 * n_distinct <= ranks.n_rows
+    ranks = encode(distinct)
+    is_tied = copies @ ranks.tied_pairs > 0.2 * copies @ (ranks.present * (ranks.present - 1.0) / 2)
+    return bool(is_tied and ranks.varied.sum() < ENOUGH_ROWS and 2 * ranks.varied.sum() <= copies.sum())
 
 
 def unusable_columns(sample: Array) -> tuple[tuple[int, ...], tuple[tuple[int, int], ...]]:

@@ -36,7 +36,7 @@ class Correction:
 
     @property
     def changes_anything(self) -> bool:
-        censors = self.censoring.imputed is not None or bool(self.censoring.limits)
+        censors = self.censoring.imputed is not None or any(each.is_uneven for each in self.censoring.limits)
         return self.curves is not None or censors or bool(self.constant or self.copies)
 
     def measured(self, values: Array) -> Array:
@@ -80,20 +80,23 @@ class Correction:
             rows = np.flatnonzero(tied.any(axis=1))
             corrected[rows] = _tied(corrected[rows], measured[rows], tied[rows])
         for limit in self.censoring.limits:
-            rows = limit.within_reach(measured)
-            corrected = corrected.copy() if corrected is measured else corrected
-            corrected[rows] = self._onto(limit, corrected[rows], measured[rows])
+            if limit.is_uneven or shifted:
+                corrected = corrected.copy() if corrected is measured else corrected
+                self._onto(limit, corrected, measured)
         return corrected
 
-    def too_steady(self, corrected: Array, measured: Array) -> Array:
-        """Rows beyond the fitted levels that vary so little that the curves' error would order them."""
-        steady = np.zeros(len(measured), bool)
-        if self.curves is not None and self.curves.knots is not None:
+    def unreliable(self, measured: Array) -> Array:
+        """Rows × 2: the shares of the lowest and of the highest cells whose order may be technical."""
+        shares = np.zeros((len(measured), 2))
+        for limit in self.censoring.limits:
+            shares[:, int(limit.sign < 0)] = limit.share_near(measured)
+        if self.curves is not None and self.curves.errors is not None and self.curves.knots is not None:
+            # Beyond the fitted levels, the curves' own error would order a steady row.
             levels = self._levels(measured)
             rows = np.flatnonzero((levels < self.curves.knots[0]) | (levels > self.curves.knots[-1]))
-            spread = spreads(to_additive(corrected[rows], self.scale))
-            steady[rows] = (spread > 1e-9) & (spread < _TRUSTED_ERRORS * self.curves.error_at(levels[rows]))
-        return steady
+            spread = spreads(to_additive(self.without_effects(measured[rows]), self.scale))
+            shares[rows[spread < _TRUSTED_ERRORS * self.curves.error_at(levels[rows])]] = 1, 0
+        return shares
 
     def _effects(self, measured: Array) -> Array:
         assert self.curves is not None
@@ -119,20 +122,17 @@ class Correction:
         low, high = self.curves.knots[[0, -1]]
         return np.clip(levels, low if 1 in signs else -np.inf, high if -1 in signs else np.inf)
 
-    def _onto(self, limit: Limit, corrected: Array, measured: Array) -> Array:
-        """Give a row one floor in all columns. That of a dim row is raised to where every sample can see."""
-        reach = limit.reach(measured)
-        dim = reach.heights < limit.margin
-        rows = np.flatnonzero(reach.cells.any(axis=1) | (dim & limit.shared))
-        floors, cells = reach.floors[rows], limit.sign * corrected[rows]
-        clear = limit.sign * mean(floors, axis=1) + limit.clearance * reach.units[rows]
+    def _onto(self, limit: Limit, corrected: Array, measured: Array) -> None:
+        """Give each row that reaches the limit one floor in all columns."""
+        cells, floors, _ = limit.reach(measured)
+        rows = np.flatnonzero(cells.any(axis=1))
+        floors = floors[rows]
         if self.curves is not None:
             floors = shift(floors, self._effects(measured[rows]), self.scale)
-        worst, top = np.fmax.reduce(limit.sign * floors, axis=1), np.fmax.reduce(cells, axis=1)
-        floor = np.where(dim[rows], np.fmin(np.fmax(worst, clear), top), limit.sign * mean(floors, axis=1))
-        floor = floor[:, None] + limit.tolerance
-        corrected[rows] = limit.sign * np.where(reach.cells[rows], floor, np.maximum(cells, floor))
-        return corrected
+        floor = limit.sign * mean(floors, axis=1)[:, None] + limit.tolerance
+        corrected[rows] = limit.sign * np.where(
+            cells[rows], floor, np.maximum(limit.sign * corrected[rows], floor)
+        )
 
 
 def _tied(corrected: Array, measured: Array, tied: Array) -> Array:

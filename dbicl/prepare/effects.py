@@ -8,9 +8,9 @@ from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.bands import band_bias, bands_of, has_offsets, shift_of
 from dbicl.prepare.censoring import commonest_in_rows, find_censoring
-from dbicl.prepare.copies import distinct_rows, off_scale_columns, unusable_columns
+from dbicl.prepare.copies import off_scale_columns, unusable_columns
 from dbicl.prepare.correction import Correction
-from dbicl.prepare.limits import with_margin
+from dbicl.prepare.limits import with_clearance
 from dbicl.prepare.offsets import ENOUGH_ROWS, Curves, fit_curves, fit_flat_rows, log_size_factors
 from dbicl.prepare.ranks import encode, rows_of
 from dbicl.prepare.scales import (
@@ -26,7 +26,6 @@ from dbicl.prepare.scales import (
     to_additive,
 )
 
-_ENOUGH_CELLS = 2**19
 _MOST_TIERS = 8
 _QUIET_SHARE = 0.85
 _FEW_COLUMNS = 32
@@ -35,13 +34,13 @@ _OUT_OF_LINE, _NEGLIGIBLE = 0.15, 0.05
 """Shifts of the columns, in SDs of a row's ranks: one that must go, and one that may stay after a fit."""
 
 
-def estimate(sample: Array, ranks: Ranks, choice: str) -> Correction:
-    """``ranks`` are those of ``sample``, and ``choice`` is the value of ``column_effects``."""
-    correction, distinct = Correction(*judge_scale(sample)), distinct_rows(ranks)
-    if not len(distinct):
+def estimate(sample: Array, choice: str) -> Correction:
+    """``sample`` holds distinct rows in a random order, and ``choice`` is the value of ``column_effects``."""
+    correction = Correction(*judge_scale(sample))
+    varied = np.fmax.reduce(sample, axis=1) > np.fmin.reduce(sample, axis=1)
+    if not varied.any():
         return correction
-    if len(distinct) < len(sample):
-        sample, ranks = sample[distinct], rows_of(ranks, distinct)
+    sample = sample if varied.all() else sample[varied]
     constant, copies = unusable_columns(sample)
     if choice == "keep":
         return replace(correction, copies=copies)
@@ -56,13 +55,12 @@ def estimate(sample: Array, ranks: Ranks, choice: str) -> Correction:
             return as_counts
     if correction.counts and correction.scale == "multiplicative":
         return _for_counts(correction, sample, forced)
-    enough = slice(None, None, max(1, min(len(sample) // 2000, sample.size // _ENOUGH_CELLS)))
-    sample, ranks = only_finite(sample[enough]), rows_of(ranks, enough)
-    return _for_measurements(replace(correction, counts=False), sample, ranks, forced)
+    return _for_measurements(replace(correction, counts=False), only_finite(sample), forced)
 
 
-def _for_measurements(correction: Correction, sample: Array, ranks: Ranks, forced: bool) -> Correction:
+def _for_measurements(correction: Correction, sample: Array, forced: bool) -> Correction:
     """Find what is censored, then the column effects in the rest, then how near a limit is too near."""
+    ranks = encode(sample[:256])
     step = rounding_step(sample, ranks)
     if step and not forced and np.nanmax(sample) - np.nanmin(sample) <= step:
         return correction  # Flags have no level to shift.
@@ -76,21 +74,25 @@ def _for_measurements(correction: Correction, sample: Array, ranks: Ranks, force
         shares = censored.mean(axis=1)
         rows = np.where(censored, np.nan, measured)[shares <= max(0.05, np.quantile(shares, 0.2))]
         rows = rows[np.fmax.reduce(rows, axis=1) > np.fmin.reduce(rows, axis=1)]
-        ranks = encode(rows)
-    if len(rows) and (forced or _out_of_line(rows, ranks) or _is_split(ranks)):
-        correction = _with_curves(correction, rows, forced, has_offsets(ranks))
+    ranks = encode(rows)
+    large = len(rows) > 0 and has_offsets(ranks)
+    # Where every row has biology, only an offset that shows in all of them is surely none of it.
+    if len(rows) and (
+        forced
+        or large
+        or ((_out_of_line(rows, ranks) or _is_split(ranks)) and not _is_cohort(rows, correction))
+    ):
+        correction = _with_curves(correction, rows, forced, large)
         if correction.curves is not None and correction.curves.knots is None and not forced:
             correction = replace(correction, standardised=are_z_scores(sample))
     limits = censoring.limits
     if limits and step is None:
         measured = rows_to_fit(measured)
-        limits = tuple(with_margin(each, measured, correction.without_effects(measured)) for each in limits)
-        if any(each.margin for each in limits) and _is_cohort(rows, correction):
-            # Dim rows have biology too, so only the very dimmest lose their order.
-            limits = tuple(
-                replace(each, margin=each.margin / 2, clearance=each.margin / 2) for each in limits
-            )
-    limits = tuple(each for each in limits if each.is_needed(shifted=correction.curves is not None))
+        limits = tuple(
+            with_clearance(each, measured, correction.without_effects(measured)) for each in limits
+        )
+    shifted = correction.curves is not None
+    limits = tuple(each for each in limits if each.clearance or each.is_uneven or (shifted and each.shared))
     return replace(correction, censoring=censoring._replace(limits=limits))
 
 
@@ -135,7 +137,7 @@ def _with_curves(correction: Correction, rows: Array, forced: bool, large: bool)
 
 
 def _is_cohort(rows: Array, correction: Correction) -> bool:
-    additive = to_additive(some_rows(rows, 600), correction.scale)
+    additive = to_additive(some_rows(rows, max(400, 2**16 // rows.shape[1])), correction.scale)
     additive = additive[np.isfinite(additive).sum(axis=1) > 1]
     return len(additive) > 0 and fit_flat_rows(additive, _have_levels(additive)).is_cohort
 

@@ -27,8 +27,6 @@ class Reach(NamedTuple):
     """Those that are at the limit."""
     floors: Array
     """The limit, in every cell."""
-    heights: Array
-    """How far each row's other cells are from it, on average."""
     units: Array
     """What one unit of height is in each row's values."""
 
@@ -44,27 +42,31 @@ class Limit:
     shared: bool = True
     """False where rows were centred or scaled one by one, so that each has its own image of ``profile``."""
     tolerance: float = 0.0
-    margin: float = 0.0
-    """A row is dim if it is on average no further than this from the limit."""
     clearance: float = 0.0
-    """In a dim row, values that are nearer than this tell only how sensitive their samples were."""
+    """Values that are nearer than this tell more of their samples' sensitivity than of their rows."""
 
     @property
     def is_shaped(self) -> bool:
         """Whether each row has a floor of its own, which differs between the columns."""
         return bool(self.profile.any()) and not self.shared
 
-    def is_needed(self, shifted: bool) -> bool:
-        """Whether anything is left to tie. ``shifted`` says that the columns are moved."""
-        level = np.fmax.reduce(self.profile) == np.fmin.reduce(self.profile)
-        return bool(self.margin or self.tolerance or not level or (shifted and self.shared))
+    @property
+    def is_uneven(self) -> bool:
+        """Whether the cells that are at the limit differ."""
+        return bool(self.tolerance or np.fmax.reduce(self.profile) > np.fmin.reduce(self.profile))
 
-    def within_reach(self, values: Array) -> Array:
-        """The places of the rows that may be dim or at the limit."""
+    def share_near(self, values: Array) -> Array:
+        """Of each row's cells."""
+        if not self.clearance:
+            return np.zeros(len(values))
+        clear = np.nanmean(self.profile) + self.sign * self.clearance
         if not self.shared:
-            return np.arange(len(values))
-        furthest = np.fmax.reduce(self.sign * self.profile) + self.margin
-        return np.flatnonzero(np.fmin.reduce(self.sign * values, axis=1) <= furthest)
+            cells, floors, units = self.reach(values)
+            clear = np.where(
+                cells.any(axis=1), mean(floors, axis=1) + self.sign * self.clearance * units, np.nan
+            )[:, None]
+        n_near = np.count_nonzero(values <= clear if self.sign > 0 else values >= clear, axis=1)
+        return np.asarray(n_near / np.maximum(np.count_nonzero(values == values, axis=1), 1))
 
     def reach(self, values: Array) -> Reach:
         values, units = only_finite(values), np.ones(len(values))
@@ -83,13 +85,14 @@ class Limit:
         above = self.sign * (values - floors)
         cells = np.abs(above) <= self.tolerance
         cells &= (cells.sum(axis=1) >= fewest)[:, None]
-        heights = mean(np.where(cells, np.nan, above), axis=1) / np.maximum(units, 1e-30)
-        return Reach(cells, floors, heights, units)
+        return Reach(cells, floors, units)
 
 
-def with_margin(limit: Limit, measured: Array, corrected: Array) -> Limit:
-    """A margin is needed where rows fade into the limit, and the samples differ in how those rows look."""
-    reached, floors, heights, units = limit.reach(measured)
+def with_clearance(limit: Limit, measured: Array, corrected: Array) -> Limit:
+    """A clearance is needed where rows fade into the limit, and the samples differ in how those rows look."""
+    reached, floors, units = limit.reach(measured)
+    above = np.where(reached, np.nan, limit.sign * (measured - floors) / np.maximum(units[:, None], 1e-30))
+    heights = mean(above, axis=1)
     n_reached, n_present = reached.sum(axis=1), (~np.isnan(measured)).sum(axis=1)
     near = (n_reached > _OFTEN * n_present) & (n_reached < n_present)
     seldom = (n_reached >= _OFTEN / 4 * n_present) & (n_reached < n_present)
@@ -104,13 +107,12 @@ def with_margin(limit: Limit, measured: Array, corrected: Array) -> Limit:
     if not limit.is_shaped and all(shift_of(encode(each)) < _UNEVEN for each in views):
         return limit
     # A single read counts for most in the shallowest sample, where two or three still mean nothing.
-    above = limit.sign * (measured[near] - floors[near]) / np.maximum(units[near, None], 1e-30)
-    least = np.sort(np.where(reached[near], np.nan, above), axis=0)
+    least = np.sort(above[near], axis=0)
     n_measured = (~np.isnan(least)).sum(axis=0)
     least = least[n_measured // 32, np.arange(least.shape[1])][n_measured >= n_measured.mean() / 8]
     margin, worst = float(np.median(heights[seldom])), least.max()
     clearance = max(margin, float(worst + _READS_BEYOND * (worst - np.median(least))))
-    return replace(limit, margin=margin, clearance=clearance)
+    return replace(limit, clearance=clearance)
 
 
 def _floor_lines(values: Array, profile: Array, tolerance: float) -> tuple[Array, Array]:

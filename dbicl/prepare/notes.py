@@ -8,6 +8,7 @@ import xarray as xr
 
 from dbicl.model.candidate import Candidate
 from dbicl.model.matching import is_known, sample_annotations
+from dbicl.model.ranks import Ranks
 from dbicl.prepare.batches import Batches, batches_of
 from dbicl.prepare.options import Preparation, terms_of
 from dbicl.prepare.pipeline import Prepared
@@ -79,14 +80,16 @@ def _rows_lost(prepared: Prepared) -> list[str]:
             f"{n_rows - n_faint - n_usable:,} of {n_rows:,} rows have no order to compare: they are missing, "
             "constant, or at the detection limit throughout."
         )
-    sample = prepared.sample_ranks()
-    # Rows of a few levels are often equal by chance.
-    detailed = sample.varied & (2 * sample.tied_pairs < sample.present * (sample.present - 1.0) / 2)
-    copies = np.unique(sample.digest[detailed], return_counts=True)[1]
-    if not prepared.drawn and (most := int(copies.max(initial=0))) >= 5:
-        some = "" if sample.n_rows == n_rows else "At least "
+    if not prepared.drawn and (most := max(prepared.ranks.gather(_most_copies))) >= 5:
+        some = "At least " * (len(prepared.ranks) > 1)
         notes.append(f"{some}{most:,} rows are copies of one row, and copies count as one observation.")
     return notes
+
+
+def _most_copies(ranks: Ranks) -> int:
+    # Rows of a few levels are often equal by chance.
+    detailed = 4 * ranks.tied_pairs < ranks.present * (ranks.present - 1.0)
+    return int(np.unique(ranks.digest[detailed], return_counts=True)[1].max(initial=0))
 
 
 def _too_small(prepared: Prepared) -> list[str]:

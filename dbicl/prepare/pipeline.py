@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeVar
+from operator import itemgetter
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,19 +20,18 @@ from dbicl.model.ranks import Ranks
 from dbicl.prepare.bands import band_bias, count_bands, without_responders
 from dbicl.prepare.batches import batches_of
 from dbicl.prepare.censoring import share_with_gaps
-from dbicl.prepare.copies import is_drawn
+from dbicl.prepare.copies import is_toy
 from dbicl.prepare.correction import Correction
 from dbicl.prepare.effects import estimate
 from dbicl.prepare.options import Preparation, sample_classes
-from dbicl.prepare.ranks import as_floats, encode, rows_of, stack
+from dbicl.prepare.ranks import as_floats, rows_of, stack
 from dbicl.prepare.recipe import Recipe, Runs
 from dbicl.prepare.record import record_of
+from dbicl.prepare.sampling import draw_rows
 from dbicl.prepare.scales import judge_scale
 
 T = TypeVar("T")
 
-_SAMPLE_CELLS = 2**23
-_SAMPLE_ROWS = (32, 8192)
 _SLIGHT_BIAS = 0.05
 
 
@@ -51,7 +51,7 @@ class Prepared:
     bias: Array
     """Modalities × columns × bands of rank: the column effects that remain, for the null model."""
     sampled: Array
-    """The rising positions of the rows from which all was judged."""
+    """The positions of the distinct rows from which all was judged. The first few are a fair draw too."""
     drawn: bool
     """Whether the matrix is a few tied patterns, as a toy is. Its copies of rows are then its content."""
     record: dict[str, Any]
@@ -62,7 +62,7 @@ class Prepared:
         return self.ranks.engine
 
     def sample_ranks(self) -> Ranks:
-        return stack(self.ranks.gather(_sampled_ranks, self.sampled))
+        return _sample_ranks(self.ranks, self.sampled)
 
     def with_bias_of(self, flat: Array) -> "Prepared":
         """With the null model's column effects taken from these rows only, given as a mask."""
@@ -73,6 +73,8 @@ class Prepared:
 
     def with_ranks(self, ranks: Partitions[Ranks]) -> "Prepared":
         """The same rows under another mapping, which may have other columns."""
+        pairs = list(zip(ranks.held, self.ranks.held, strict=True))
+        ranks = replace(ranks, held=self.engine.hold(_as_unreliable, pairs))
         tally = ranks.reduce(count_bands, add, len(self.usable))
         unbiased = self.drawn or self.record["column_effects"] == "keep"
         bias = _bias(ranks, np.zeros_like(tally) if unbiased else tally, self.sampled)
@@ -100,11 +102,6 @@ class Prepared:
         )
 
 
-class _FirstRead(NamedTuple):
-    ranks: Ranks
-    sample: Array
-
-
 def prepare(
     matrix: xr.DataArray,
     axes: xr.Dataset,
@@ -112,42 +109,28 @@ def prepare(
     engine: Engine,
     partition_rows: int | None,
 ) -> Prepared:
-    """One pass over the values where they need nothing, and two where they do."""
+    """One pass over the values draws the rows that are judged, and another corrects and ranks them all."""
     n_rows, n_cols = matrix.shape
     batches, groups = batches_of(preparation, axes), sample_classes("groups", preparation.groups, axes)
     if groups is not None and groups.max() + 1 < FEWEST_COLS:
         raise InputError("groups puts every sample in one condition, which leaves nothing to order.")
     modality, names = modalities_of(axes)
-    runs, n_sampled = Runs.of(modality), int(np.clip(_SAMPLE_CELLS // n_cols, *_SAMPLE_ROWS))
-    # The scale and the column effects are judged from the same rows whatever the seed.
-    sampled = np.sort(runs.draw(n_sampled, np.random.default_rng(0)))
-    edges = borders(n_rows, n_cols, partition_rows)
-
-    first = read(matrix, edges, engine, _read_first, runs, sampled)
-    sample = np.concatenate(first.gather(_sample_of))
-    ranks = first.map(_ranks_of)
-    del first
-    tally, usable, empty = ranks.reduce(_survey, add, len(names))
-    if empty.sum() == n_rows:
-        raise InputError("The matrix holds no numbers: every cell is missing.")
-    sample_ranks = stack(ranks.gather(_sampled_ranks, sampled))
-    drawn = is_drawn(sample_ranks)
+    runs, edges = Runs.of(modality), borders(n_rows, n_cols, partition_rows)
+    _, sampled, copies, sample = draw_rows(matrix, edges, engine, runs)
+    drawn = is_toy(sample, copies)
     corrections = []
     for number in range(len(names)):
-        own = np.flatnonzero(modality[sampled] == number) if len(names) > 1 else slice(None)
+        own = sample[modality[sampled] == number] if len(names) > 1 else sample
+        as_given = drawn and preparation.column_effects == "auto"
         corrections.append(
-            Correction(*judge_scale(sample[own]))
-            if drawn and preparation.column_effects == "auto"
-            else estimate(sample[own], rows_of(sample_ranks, own), preparation.column_effects)
+            Correction(*judge_scale(own)) if as_given else estimate(own, preparation.column_effects)
         )
-    n_gapped = round(share_with_gaps(sample, sample_ranks) * n_rows)
     recipe = Recipe(runs, tuple(corrections), preparation.min_count, batches, groups)
-    set_aside = np.zeros_like(empty)
-    if recipe.changes_anything:
-        del ranks
-        ranks = read(matrix, edges, engine, _read_corrected, recipe)
-        tally, usable, emptied = ranks.reduce(_survey, add, len(names))
-        set_aside = emptied - empty
+    counted = read(matrix, edges, engine, _read_ranks, recipe)
+    tally, usable, empty, set_aside = counted.reduce(_survey, add, len(names))
+    if empty.sum() == n_rows:
+        raise InputError("The matrix holds no numbers: every cell is missing.")
+    ranks, n_gapped = counted.map(itemgetter(0)), round(share_with_gaps(sample) * n_rows)
     unbiased = drawn or preparation.column_effects == "keep"
     bias = _bias(ranks, np.zeros_like(tally) if unbiased else tally, sampled)
     record = record_of(recipe, preparation, names, set_aside) | {"rows_with_gaps": n_gapped}
@@ -160,7 +143,7 @@ def _bias(ranks: Partitions[Ranks], tally: Array, sampled: Array) -> Array:
     bias = band_bias(tally)
     marked = np.flatnonzero(np.abs(bias).mean(axis=(1, 2)) > _SLIGHT_BIAS)
     if len(marked):
-        sample = stack(ranks.gather(_sampled_ranks, sampled))
+        sample = _sample_ranks(ranks, sampled)
         for number in marked:
             own = rows_of(sample, (sample.modality == number) & sample.varied)
             if own.n_rows and (flat := without_responders(own)).n_rows < own.n_rows:
@@ -175,25 +158,29 @@ def modalities_of(axes: xr.Dataset) -> tuple[Array, list[str]]:
     return numbers.astype(np.int32), [str(name) for name in names]
 
 
-def _read_first(values: Array, first_row: int, runs: Runs, sampled: Array) -> _FirstRead:
-    ranks = encode(values, first_row, runs.at(first_row, len(values)))
-    return _FirstRead(ranks, as_floats(values[ranks.local(sampled)]))
-
-
-def _sample_of(first: _FirstRead) -> Array:
-    return first.sample
-
-
-def _ranks_of(first: _FirstRead) -> Ranks:
-    return first.ranks
+def _sample_ranks(ranks: Partitions[Ranks], sampled: Array) -> Ranks:
+    return rows_of(stack(ranks.gather(_sampled_ranks, np.sort(sampled))), np.argsort(np.argsort(sampled)))
 
 
 def _sampled_ranks(ranks: Ranks, sampled: Array) -> Ranks:
     return rows_of(ranks, ranks.local(sampled))
 
 
-def _read_corrected(values: Array, first_row: int, recipe: Recipe) -> Ranks:
-    return encode(recipe.apply(values, first_row), first_row, recipe.runs.at(first_row, len(values)))
+def _read_ranks(values: Array, first_row: int, recipe: Recipe) -> tuple[Ranks, Array]:
+    """And whether each row came without any value."""
+    ranks = recipe.ranks(values, first_row)
+    empty = ranks.present == 0
+    empty[empty] = np.isnan(as_floats(values[empty])).all(axis=1)
+    return ranks, empty
+
+
+def _as_unreliable(ranks: Ranks, before: Ranks) -> Ranks:
+    mirrored = ranks.codes.shape[1] > before.codes.shape[1]
+    return ranks._replace(
+        unreliable=before.unreliable.max(axis=1, keepdims=True).repeat(2, 1) / 2
+        if mirrored
+        else before.unreliable
+    )
 
 
 def _on_prepared(
@@ -202,10 +189,9 @@ def _on_prepared(
     return function(recipe.apply(values, first_row), first_row, *args)
 
 
-def _survey(ranks: Ranks, n_modalities: int) -> tuple[Array, Array, Array]:
-    """For each modality: its bands of rank, its usable rows and its empty rows."""
-    return (
-        count_bands(ranks, n_modalities),
-        np.bincount(ranks.modality[ranks.varied], minlength=n_modalities),
-        np.bincount(ranks.modality[ranks.present == 0], minlength=n_modalities),
-    )
+def _survey(counted: tuple[Ranks, Array], n_modalities: int) -> tuple[Array, ...]:
+    """For each modality: its bands of rank, and how many rows are usable, came empty, and were set aside."""
+    ranks, empty = counted
+    masks = ranks.varied, empty, ~empty & (ranks.present == 0)
+    counts = (np.bincount(ranks.modality[mask], minlength=n_modalities) for mask in masks)
+    return count_bands(ranks, n_modalities), *counts

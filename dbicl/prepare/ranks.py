@@ -1,8 +1,10 @@
 """Rank encoding: each row's values become their ranks within the row."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from dbicl.kernels.ranking import digest_rows, encode_sorted
+from dbicl.kernels.ranking import digest_rows, encode_sorted, is_in_order, sort_keys
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks, code_type
 
@@ -27,16 +29,39 @@ def encode(values: Array, first_row: int = 0, modality: Array | None = None) -> 
         plateau=np.full(n_rows, np.iinfo(dtype).max, dtype),
         digest=np.empty(n_rows, np.uint64),
         modality=np.zeros(n_rows, np.int32) if modality is None else modality,
+        unreliable=np.zeros((n_rows, 2), np.float32),
     )
-    step = max(1, _CELLS_AT_ONCE // n_cols)
-    for start in range(0, n_rows, step):
-        rows = slice(start, start + step)
-        # One compiled signature serves every input type; the copy stays in cache.
-        block = np.array(values[rows], np.float64, order="C")
+    for rows, block in blocks_of(values):
         fields = ranks.codes[rows], ranks.present[rows], ranks.tied_pairs[rows], ranks.plateau[rows]
         encode_sorted(block, _sorted_positions(block), *fields)
         digest_rows(block.view(np.uint64), ranks.digest[rows])
     return ranks
+
+
+def blocks_of(values: Array) -> Iterator[tuple[slice, Array]]:
+    """Some rows at a time, as float64: one compiled kernel serves every type, and a copy stays in cache."""
+    step = max(1, _CELLS_AT_ONCE // values.shape[1])
+    for start in range(0, len(values), step):
+        yield slice(start, start + step), np.array(values[start : start + step], np.float64, order="C")
+
+
+def as_tested(ranks: Ranks) -> Ranks:
+    """With each row's unreliable cells tied."""
+    rows = np.flatnonzero(ranks.unreliable.any(axis=1))
+    if not len(rows):
+        return ranks
+    codes, pairs, present = ranks.codes.copy(), ranks.tied_pairs.copy(), ranks.present[rows, None]
+    own, (n_low, n_high) = (
+        codes[rows],
+        np.rint(ranks.unreliable[rows] * present).astype(np.int64).T[..., None],
+    )
+    low, high, end = (each.astype(codes.dtype) for each in (n_low, present - n_high, present))
+    own = np.where((own >= high) & (own < end), high + (end - high) // 2, own)
+    codes[rows] = np.where(own < low, low // 2, own)
+    pairs[rows] = np.maximum(
+        pairs[rows], (np.maximum(n_low, n_high) * (np.maximum(n_low, n_high) - 1))[:, 0] // 2
+    )
+    return ranks._replace(codes=codes, tied_pairs=pairs)
 
 
 def rows_of(ranks: Ranks, rows: Array | slice) -> Ranks:
@@ -57,8 +82,11 @@ def digests(values: Array) -> Array:
 
 
 def _sorted_positions(block: Array) -> Array:
-    # NaN sends numpy to a sort several times slower, so infinity stands in for it where it is free to.
-    holes = np.isnan(block)
-    if holes.any() and not (block == np.inf).any():
-        block = np.where(holes, np.inf, block)
-    return np.argsort(block, axis=1)
+    """Sorting keys that carry their positions takes a third of the time of ``argsort``."""
+    place_bits = (1 << block.shape[1].bit_length()) - 1
+    order = sort_keys(block, place_bits)
+    order.sort(axis=1)
+    order &= np.uint64(place_bits)
+    close = ~is_in_order(block, order)  # These rows have values that differ only in the bits given up.
+    order[close] = np.argsort(block[close], axis=1)
+    return order

@@ -1,15 +1,16 @@
 """Applies what was decided about a matrix to one partition of its values."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from dbicl.model.arrays import Array
-from dbicl.model.ragged import offsets
+from dbicl.model.ranks import Ranks
 from dbicl.prepare.batches import Batches
 from dbicl.prepare.correction import Correction
-from dbicl.prepare.ranks import as_floats
+from dbicl.prepare.ranks import as_floats, encode
 from dbicl.prepare.scales import FAINT_MEAN_COUNT, class_means, mean
 
 _CELLS_AT_ONCE = 2**17
@@ -26,19 +27,6 @@ class Runs(NamedTuple):
     def of(cls, modality: Array) -> Self:
         starts = np.append(0, np.flatnonzero(modality[1:] != modality[:-1]) + 1)
         return cls(starts, np.diff(starts, append=len(modality)), modality[starts].astype(np.int32))
-
-    def draw(self, most: int, random: np.random.Generator) -> Array:
-        """Up to ``most`` rows of each modality, in a random order, without listing all the rows."""
-        drawn = []
-        for number in range(self.modality.max() + 1):
-            starts, before = (
-                self.starts[self.modality == number],
-                offsets(self.lengths[self.modality == number]),
-            )
-            picks = random.choice(before[-1], min(most, before[-1]), replace=False)
-            run = np.searchsorted(before, picks, side="right") - 1
-            drawn.append(starts[run] + picks - before[run])
-        return np.concatenate(drawn)
 
     def at(self, first_row: int, n_rows: int) -> Array:
         rows = np.arange(first_row, first_row + n_rows)
@@ -75,18 +63,30 @@ class Recipe:
             return values
         n_rows, n_cols = values.shape
         prepared = np.empty((n_rows, n_cols if self.groups is None else self.groups.max() + 1), values.dtype)
-        modality = self.runs.at(first_row, n_rows)
+        for rows, correction in self._blocks(values, first_row):
+            prepared[rows] = self._prepare(values[rows], correction)
+        return prepared
+
+    def ranks(self, values: Array, first_row: int) -> Ranks:
+        prepared = self.apply(values, first_row) if self.changes_anything else values
+        ranks = encode(prepared, first_row, self.runs.at(first_row, len(values)))
+        for rows, correction in self._blocks(values, first_row):
+            if correction.censoring.limits or correction.curves is not None:
+                ranks.unreliable[rows] = correction.unreliable(correction.measured(as_floats(values[rows])))
+        return ranks
+
+    def _blocks(self, values: Array, first_row: int) -> Iterator[tuple[slice | Array, Correction]]:
+        """A few rows of one modality at a time."""
+        modality, step = self.runs.at(first_row, len(values)), max(1, _CELLS_AT_ONCE // values.shape[1])
         for number, correction in enumerate(self.corrections):
             rows = np.flatnonzero(modality == number)
-            for some in np.array_split(rows, max(1, min(len(rows), len(rows) * n_cols // _CELLS_AT_ONCE))):
-                prepared[some] = self._prepare(values[some], correction)
-        return prepared
+            for start in range(0, len(rows), step):
+                some = slice(start, start + step)
+                yield some if len(rows) == len(values) else rows[some], correction
 
     def _prepare(self, values: Array, correction: Correction) -> Array:
         measured = correction.measured(values)
         prepared, pooled = correct(measured, correction, self.batches), 1.0
-        if (steady := correction.too_steady(prepared, measured)).any():
-            prepared[steady] = np.nan
         if self.groups is not None:
             prepared, pooled = class_means(prepared, self.groups), float(np.median(np.bincount(self.groups)))
         if least := self.least_mean(correction):

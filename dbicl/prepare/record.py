@@ -103,17 +103,21 @@ def _phrases(correction: Correction, n_set_aside: int) -> list[str]:
             scale = " on the logit scale" if correction.scale == "proportions" else ""
             phrases.append(f"column offsets subtracted{scale}{where} ({low:.2g} to {high:.2g})")
     for limit in correction.censoring.limits:
-        phrases.append(
-            f"values {'near' if limit.margin else 'at'} the {'floor' if limit.sign > 0 else 'cap'} tied"
+        end = "lower" if limit.sign > 0 else "upper"
+        verb = (
+            "near the {} detection limit count as ties in the test"
+            if limit.clearance
+            else "at the {} detection limit tied"
         )
+        phrases.append(f"values {verb.format(end)}")
     if correction.censoring.imputed is not None:
-        phrases.append("imputed constants taken as missing")
+        phrases.append("values that were filled in for missing ones are ignored")
     if correction.constant:
         phrases.append(f"{len(correction.constant):,} constant or off-scale samples left out")
     if correction.copies:
         phrases.append(f"{len(correction.copies):,} repeated samples left out")
     if n_set_aside:
-        phrases.append(f"{n_set_aside:,} {'faint' if correction.counts else 'very steady'} rows set aside")
+        phrases.append(f"{n_set_aside:,} faint rows set aside")
     return phrases
 
 

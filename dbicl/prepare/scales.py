@@ -14,13 +14,11 @@ FAINT_MEAN_COUNT = 5.0
 _LARGEST_LOG = 40
 _CELLS_TO_FIT = 2**18
 _CELLS_TO_JUDGE = 20_000
-_SCATTER = (np.arange(_CELLS_TO_JUDGE) + np.arange(_CELLS_TO_JUDGE) * 0.618034 % 1) / _CELLS_TO_JUDGE
-"""Rising shares that are spread evenly, and fall into step with no width of matrix."""
 
 
 def judge_scale(sample: Array) -> tuple[Scale, bool]:
     """The scale on which a column effect acts, and whether the values are counts."""
-    cells = np.sort(_some_cells(sample))
+    cells = np.sort(some_cells(sample))
     if not cells.size or not ((cells > cells[0]) & (cells < cells[-1])).any():
         return "additive", False
     low, middle, high = cells[(np.array([0.01, 0.5, 0.99]) * cells.size).astype(int)]
@@ -54,9 +52,8 @@ def log_base(sample: Array) -> float | None:
     """The base, if the values are log(1 + count). Small counts tell, even after rounding in a file."""
     if (sample[:64] < 0).any():
         return None
-    cells = _some_cells(sample)
-    small = cells[(cells > 0) & (cells < 1.7)]
-    if len(small) < 20 or cells.min() < 0 or (cells % 1 == 0).all():
+    small = sample[(sample > 0) & (sample < 3.5)][:2000]
+    if np.sum(small < 1.7) < 20 or (some_cells(sample) % 1 == 0).all():
         return None
     for base in 2.0, np.e, 10.0:
         restored = np.rint(base**small)
@@ -65,15 +62,13 @@ def log_base(sample: Array) -> float | None:
     return None
 
 
-def _some_cells(sample: Array) -> Array:
-    cells = sample.ravel()
-    if cells.size > _CELLS_TO_JUDGE:
-        cells = cells[(_SCATTER * cells.size).astype(np.intp)]
+def some_cells(sample: Array) -> Array:
+    cells = sample[: max(256, _CELLS_TO_JUDGE // sample.shape[1])]
     return np.asarray(cells[np.isfinite(cells)])
 
 
 def some_rows(rows: Array, most: int) -> Array:
-    return rows[:: max(1, -(-len(rows) // most))]
+    return rows[:most]
 
 
 def rows_to_fit(rows: Array) -> Array:
@@ -141,7 +136,7 @@ def rounding_step(sample: Array, ranks: Ranks) -> float | None:
     pairs = np.maximum(ranks.present * (ranks.present - 1.0) / 2, 1)
     if np.mean(ranks.tied_pairs / pairs) < 0.01:
         return None
-    gaps = np.diff(np.unique(_some_cells(sample)))
+    gaps = np.diff(np.unique(some_cells(sample)))
     if not len(gaps):
         return None
     step = float(np.quantile(gaps, 0.25))

@@ -97,7 +97,7 @@ def best_triples(prepared: Prepared, seed: int) -> Triples:
 
 def _is_swamped(prepared: Prepared) -> bool:
     """Whether ranks correlate so widely that all triples are lopsided. Extreme cells then seed instead."""
-    codes = fetch_rows(prepared.ranks, prepared.sampled[:: 1 + len(prepared.sampled) // _JUDGED_ROWS])
+    codes = fetch_rows(prepared.ranks, np.sort(prepared.sampled[:_JUDGED_ROWS]))
     standard = standardise(np.where(codes < prepared.shape[1], codes, np.nan), None)
     units = unit_lines(np.nan_to_num(standard[~np.isnan(standard).all(axis=1)]))
     sizes = np.abs(units @ units.T)[np.triu_indices(len(units), 1)]

@@ -18,6 +18,7 @@ from dbicl.model.candidate import Candidate
 from dbicl.model.ragged import join_pieces
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
+from dbicl.prepare.ranks import as_tested, rows_of
 
 LOG_PENALTIES = np.array([7.0, 2.5, 1.2, 0.6, 0.3, 0.15, 0.07, 0.03, 0.01, 0.003, 0.001, 0.0002])
 """The alternatives tried. In each, every discordant pair makes a row less likely by this, in logs."""
@@ -167,6 +168,8 @@ def _weigh_one(ranks: Ranks, candidate: Candidate, bias: Array, table: Array) ->
         return np.empty((0, len(LOG_PENALTIES))), np.empty(0), ranks.digest[:0]
     rows, cols = candidate.rows.astype(np.int64) - ranks.first_row, candidate.cols.astype(np.int64)
     steps = steps_of(candidate)
+    if ranks.unreliable[rows].any():
+        ranks, rows = as_tested(rows_of(ranks, rows)), np.arange(len(rows))
     if len(steps) == 2:
         ratios = np.repeat(
             tie_surprise(ranks.codes, ranks.plateau, rows, cols)[:, None], len(LOG_PENALTIES), axis=1

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from dbicl.kernels.ranking import N_BANDS
+from dbicl.kernels.ranking import N_BANDS, draw_keys
 from dbicl.prepare.bands import count_bands
-from dbicl.prepare.ranks import encode
+from dbicl.prepare.ranks import as_tested, digests, encode
 from tests.naive.orders import band_of, messy, ranks_of
 
 WIDTHS = [2, 63, 64, 65, 255, 256, 257]
@@ -23,6 +23,29 @@ def test_codes_are_middle_ranks(width):
 def test_infinities_rank_at_the_ends_and_nan_is_not_one_of_them():
     ranks = encode(np.array([[np.inf, np.nan, 0, -np.inf, np.inf], [np.nan, 1, 0, -np.inf, 2]]))
     assert ranks.codes.tolist() == [[2, 255, 1, 0, 2], [255, 2, 1, 0, 3]]
+
+
+def test_values_that_differ_in_their_last_bits_keep_their_order():
+    steps = np.random.default_rng(0).permutation(200)
+    values = np.array([1 + steps * 2.0**-52, -2 + steps * 2.0**-52, (steps - 100) * 5e-324])
+    assert (encode(values).codes == steps).all()
+    assert encode(np.array([[0.0, 1, -0.0, -1, -np.nan]])).codes.tolist() == [[1, 3, 1, 0, 255]]
+
+
+def test_the_test_sees_unreliable_cells_as_tied():
+    ranks = encode(np.array([[3, 1, np.nan, 2, 9, 8, 7, 6, 5]] * 3))
+    ranks.unreliable[:] = (3 / 8, 2 / 8), (0, 0), (1, 0)
+    tested = as_tested(ranks)
+    assert tested.codes[:2].tolist() == [[1, 1, 255, 1, 7, 7, 5, 4, 3], ranks.codes[1].tolist()]
+    assert tested.varied.tolist() == [True, True, False]
+
+
+def test_only_rows_of_few_values_are_drawn_by_the_order_of_their_cells():
+    words = np.array([[1, 2, 3, 4], [4, 2, 1, 3], [1, 2, 3, 5], [1, 2, 3, 1], [1, 1, 3, 2]], np.uint64)
+    keys = np.empty(5, np.uint64)
+    draw_keys(words, digests(words), keys)
+    assert keys[0] == keys[1]
+    assert len(set(keys)) == 4
 
 
 def test_the_plateau_is_the_largest_tie_that_is_not_zero():

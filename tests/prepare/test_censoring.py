@@ -35,6 +35,20 @@ def test_genes_that_are_off_in_some_tissues_keep_their_values_where_they_are_on(
     assert np.array_equal(values_of(prepared_from(values)), values)
 
 
+def test_dim_rows_keep_their_values_for_the_search_and_are_no_evidence():
+    values = processed("log CPM of shallow, uneven runs", SHAPE, 0)
+    prepared, dim = prepared_from(values), np.flatnonzero(np.mean(values == 0, axis=1) > 0.3)
+    ranks = prepared.ranks.gather(lambda each: each)[0]
+    assert np.mean(ranks.varied[dim]) > 0.95
+    assert np.median(ranks.unreliable[dim, 0]) > 0.9
+    assert not ranks.unreliable[values.min(axis=1) > np.quantile(values, 0.7)].any()
+
+
+def test_zeros_among_log_ratios_are_measurements():
+    values = processed("log ratios with zeros filled in", SHAPE, 0)
+    assert np.array_equal(values_of(prepared_from(values)), values)
+
+
 @pytest.mark.parametrize("decimals", [1, 2, 12])
 def test_plain_noise_has_no_floor(decimals):
     for seed, shape in enumerate([(50, 6), (100, 20), (300, 12), (600, 60)] * 3):
@@ -57,7 +71,8 @@ def test_a_bicluster_that_repeats_values_is_not_censored(pattern, blocks):
 
 
 @pytest.mark.parametrize(
-    "kind", ["ΔCt", "voom, rows z-scored", "log ratios with zeros filled in", "whole numbers with offsets"]
+    "kind",
+    ["ΔCt", "voom, rows z-scored", "proteins, each sample's mean imputed", "whole numbers with offsets"],
 )
 def test_the_record_survives_json_and_prepares_rows_again(kind):
     values = processed(kind, SHAPE, 0)

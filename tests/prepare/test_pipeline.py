@@ -4,6 +4,7 @@ import pytest
 import xarray as xr
 
 import dbicl
+from benchmarks.processed import processed
 from dbicl.prepare.recipe import Runs
 from dbicl.prepare.record import UNTOUCHED
 from dbicl.prepare.replay import prepared_rows
@@ -108,12 +109,26 @@ def test_each_modality_has_its_own_scale(counts, random):
 
 
 def test_rows_are_drawn_from_each_modality_however_they_are_mixed(random):
-    modality = random.choice(3, 500, p=[0.9, 0.08, 0.02])
-    runs = Runs.of(modality)
-    drawn = runs.draw(30, random)
-    assert np.array_equal(runs.at(7, 400), modality[7:407])
+    modality = random.choice(3, 30_000, p=[0.9, 0.08, 0.02])
+    assert np.array_equal(Runs.of(modality).at(7, 400), modality[7:407])
+    matrix = xr.DataArray(
+        random.normal(size=(30_000, 6)),
+        dims=("feature", "sample"),
+        coords={"modality": ("feature", modality)},
+    )
+    drawn = prepared_from(matrix, 7000).sampled
     assert len(set(drawn)) == len(drawn)
-    assert np.array_equal(np.bincount(modality[drawn]), np.minimum(np.bincount(modality), 30))
+    assert np.array_equal(np.bincount(modality[drawn]), np.minimum(np.bincount(modality), 8192))
+
+
+@pytest.mark.parametrize(
+    "kind", ["counts", "edgeR's log CPM", "voom, rows z-scored", "arrays of unequal gain"]
+)
+def test_the_order_of_the_file_plays_no_part(kind, random):
+    values = processed(kind, (10_000, 20), 0)
+    rows, cols = map(random.permutation, values.shape)
+    expected = values_of(prepared_from(values))[rows][:, cols]
+    np.testing.assert_allclose(values_of(prepared_from(values[rows][:, cols], 3000)), expected, 1e-3, 1e-3)
 
 
 def test_the_record_is_enough_to_prepare_rows_again(random):

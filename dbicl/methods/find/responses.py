@@ -62,10 +62,11 @@ def find_responses(prepared: Prepared, log_offsets: Sequence[float | None], alph
         2 if recipe.batches is None or recipe.groups is not None else int(recipe.batches.classes.max()) + 2
     )
     held = prepared.map_values(_centred, recipe.runs, tuple(log_offsets), spent)
-    sample = _Rows(*map(np.concatenate, zip(*held.gather(_sampled, prepared.sampled), strict=True)))
+    sampled = np.sort(prepared.sampled)
+    sample = _Rows(*map(np.concatenate, zip(*held.gather(_sampled, sampled), strict=True)))
     free, found = np.ones(prepared.shape[0], bool), list[Candidate]()
     for _ in range(_MOST_RESPONSES):
-        rows = _Rows(*(each[free[prepared.sampled] & (sample.freedom > 1)] for each in sample))
+        rows = _Rows(*(each[free[sampled] & (sample.freedom > 1)] for each in sample))
         if (fitted := _fit(rows, FEWEST_SHARE * np.sum(sample.freedom > 1))) is None:
             break
         deviates, loudness = np.hstack(held.gather(_scores_of, *fitted))

@@ -1,0 +1,64 @@
+"""Draws the rows from which a matrix is judged: by their values, so that the file's order plays no part."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from dbicl.engine.partitions import read
+from dbicl.engine.runner import Engine
+from dbicl.kernels.ranking import digest_rows, draw_keys
+from dbicl.model.arrays import Array
+from dbicl.prepare.ranks import as_floats, blocks_of
+from dbicl.prepare.recipe import Runs
+
+
+class Drawn(NamedTuple):
+    """Distinct rows, in the order of their keys, so that the first few are a fair draw too."""
+
+    keys: Array
+    """Rows × (modality, digest, key)."""
+    positions: Array
+    copies: Array
+    """How often each is listed."""
+    values: Array
+
+
+def draw_rows(matrix: xr.DataArray, edges: Array, engine: Engine, runs: Runs) -> Drawn:
+    """Up to 8,192 of each modality, and fewer of a wide matrix."""
+    n_cols = matrix.shape[1]
+    most = min(8192, max(2048, 2**20 // n_cols), max(32, 2**23 // n_cols))
+    parts = read(matrix, edges, engine, _draw, runs, most)
+    return Drawn._make(parts.reduce(Drawn._make, partial(_join, most=most)))
+
+
+def _draw(values: Array, first_row: int, runs: Runs, most: int) -> Drawn:
+    modality, keys = runs.at(first_row, len(values)), np.empty((3, len(values)), np.uint64)
+    keys[0] = modality
+    for some, block in blocks_of(values):
+        digest_rows(block.view(np.uint64), keys[1, some])
+        draw_keys(block.view(np.uint64), keys[1, some], keys[2, some])
+    # Three times a partition's due leaves room for chance, and keeps a wide matrix from travelling whole.
+    totals = np.bincount(runs.modality, runs.lengths)
+    quotas = np.minimum(most, 8 + 3 * most * np.bincount(modality, minlength=len(totals)) / totals)
+    rows, copies = _lowest(keys.T, np.ones(len(values)), quotas)
+    return Drawn(keys.T[rows], first_row + rows, copies, as_floats(values[rows]))
+
+
+def _join(parts: list[Drawn], most: int) -> Drawn:
+    if len(parts) == 1:
+        return parts[0]
+    keys, positions, copies, values = map(np.concatenate, zip(*parts, strict=True))
+    rows, copies = _lowest(keys, copies, np.full(int(keys[:, 0].max()) + 1, most))
+    return Drawn(keys[rows], positions[rows], copies, values[rows])
+
+
+def _lowest(keys: Array, copies: Array, quotas: Array) -> tuple[Array, Array]:
+    """The places of each modality's distinct rows with the lowest keys, and their copies in all."""
+    order = np.lexsort(keys.T)
+    firsts = np.flatnonzero(np.append(True, np.diff(keys[order], axis=0).any(axis=1)))
+    modality = keys[order[firsts], 0]
+    kept = [np.flatnonzero(modality == number)[: int(quota)] for number, quota in enumerate(quotas)]
+    places = np.sort(np.concatenate(kept))
+    return order[firsts[places]], np.add.reduceat(copies[order], firsts)[places]
