@@ -38,13 +38,15 @@ class Trait(NamedTuple):
     def is_testable(self) -> bool:
         return self.codes is not None or self.numbers is not None
 
+    @property
+    def known(self) -> Array:
+        return self.codes >= 0 if self.codes is not None else np.isfinite(np.asarray(self.numbers))
+
     def pooled(self, groups: Array) -> "Trait":
         """With one value for each group: the mean, or the level of most of its samples."""
+        numbers = None if self.numbers is None else pd.Series(self.numbers).groupby(groups).mean().to_numpy()
         return self._replace(
-            codes=None if self.codes is None else majority(self.codes, groups),
-            numbers=None
-            if self.numbers is None
-            else pd.Series(self.numbers).groupby(groups).mean().to_numpy(),
+            codes=None if self.codes is None else majority(self.codes, groups), numbers=numbers
         )
 
 
@@ -84,10 +86,8 @@ def read_trait(name: str, values: Array, *, as_codes: bool = False, asked: bool 
         if whole and not _CODE_WORDS.isdisjoint(words[-1:]) and words[0] not in ("n", "count", "per"):
             how = "its numbers are taken as codes"
         elif whole and _may_be_codes(distinct, counts):
-            numbers, how = (
-                read.to_numpy(),
-                "its numbers may be codes, so it is taken both as a trend and by level",
-            )
+            numbers = read.to_numpy()
+            how = "its numbers may be codes, so it is taken both as a trend and by level"
         else:
             return Trait(numbers=read.to_numpy(), note=missing)
     if counts.max() < 2 or (not asked and 2 * counts[counts > 1].sum() < counts.sum()):
@@ -112,7 +112,7 @@ def majority(codes: Array, groups: Array) -> Array:
     return found
 
 
-def design_of(covariates: list[Trait], n_samples: int) -> Array:
+def design_matrix(covariates: list[Trait], n_samples: int) -> Array:
     """Samples × terms, without the intercept. A sample that lacks a covariate has NaN."""
     terms = [np.empty((n_samples, 0))]
     for trait in covariates:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dbicl.analysis.activity_tests import FEWEST_EVENTS
 from dbicl.analysis.association import associations
 from dbicl.analysis.follow_up import FollowUp, evident_follow_up, is_named_for_censoring, read_follow_up
+from dbicl.analysis.trait_tests import FEWEST_EVENTS
 from dbicl.analysis.traits import Trait, read_trait
 from dbicl.api.activity import is_searched_matrix
 from dbicl.api.enrich import ResultLike, as_result

@@ -95,6 +95,7 @@ def test_activity_is_tested_in_all_samples():
     table = dbicl.associate(with_activity(*levels, fusion=np.where(rare, "E2A", "none"), dose=dose))
     assert set(table.test) == {"activity"}
     trend, fusion = (line for _, line in table[table.q < 0.001].iterrows())
+    assert (fusion.effect, fusion.p) == pytest.approx((1, 2 / math.comb(128, 5)), rel=1e-6, abs=0)
     assert (trend.bicluster, trend.annotation, trend.direction) == (1, "dose", "falls")
     assert trend.effect == pytest.approx(np.corrcoef(levels[1], dose)[0, 1], abs=0.03)
     assert (fusion.bicluster, fusion.level, fusion.direction, fusion.n_level) == (0, "E2A", "higher", 5)
@@ -147,6 +148,14 @@ def test_activity_that_ranks_the_times_perfectly_is_not_lost():
     level = np.random.default_rng(0).normal(size=60)
     (line,) = dbicl.associate(with_activity(level, time=np.exp(-level), event=[1] * 60)).itertuples()
     assert (line.direction, line.effect > 100, line.p < 1e-10) == ("worse", True, True)
+
+
+def test_a_state_without_events_is_judged_by_the_likelihood_ratio():
+    spared = np.arange(80) % 4 == 0
+    (line,) = dbicl.associate(with_activity(spared, time=np.arange(1.0, 81), event=~spared)).itertuples()
+    at_risk = [(~spared[at:]).sum() / (80 - at) for at in np.flatnonzero(~spared)]
+    assert line.direction == "better"
+    assert line.p == pytest.approx(stats.chi2.sf(-2 * np.log(at_risk).sum(), 1), rel=1e-3, abs=0)
 
 
 def test_survival_in_another_cohort():

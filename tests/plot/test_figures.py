@@ -126,8 +126,8 @@ def test_activity_is_drawn_by_group_and_a_group_keeps_its_colour(ax, programmes)
 
 def test_another_cohort_is_drawn_with_its_own_annotations(ax, programmes):
     matrix, truth, sheet = programmes
-    other = matrix.assign_coords(sample=[f"new{col}" for col in range(40)], arm=("sample", sheet["state"]))
-    plot.activity_by(truth[1], "arm", other[:, ::-1], ax=ax)
+    own = {"sample": [f"new{col}" for col in range(40)], "arm": ("sample", sheet["state"][::-1])}
+    plot.activity_by(truth[1], "arm", matrix[:, ::-1].assign_coords(own), ax=ax)
     ill, well = (each.get_offsets()[:, 1] for each in ax.collections)
     assert ill.min() > well.max()
 
