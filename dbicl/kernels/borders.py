@@ -41,7 +41,7 @@ def draw_borders(
             following = max(values[place + 1], floor) if place + 1 < len(values) else floor
             gap = (values[place] - following) * (1 if values[place] >= lowest else shares[2])
             may_end = place + 1 >= BEST_ROWS and following < shares[1] * best
-            if (may_end or (following < lowest and not size)) and gap > widest:
+            if (may_end or (following <= lowest and not size)) and gap > widest:
                 widest, size = gap, place + 1
         sizes[index] = size = size if widest > CLEAR_GAP else min(size, most)
         if size:

@@ -67,7 +67,7 @@ def _propose(
         for kind in (grown.programmes, axes + axes_through(named, background))
     )
     proposed = in_turn(
-        stage("ranking programmes", as_biclusters, *groups, background, prepared), prepared.modality
+        stage("ranking programmes", as_biclusters, *groups, background, prepared, 1.0), prepared.modality
     )
     return sorted(proposed, key=lambda each: -each.score)
 

@@ -43,8 +43,8 @@ class Background:
     """For each modality, the rising eigenvalues of the plain rows' covariance, and its eigenvectors."""
     loudness: Array
     """Each row's SD, as a multiple of the typical one of its modality."""
-    peaks: Array
-    """How far each row's furthest cell lies from its mean, as a share of its length."""
+    traits: Array
+    """2 × rows: each row's SD, and how far its furthest cell lies from its mean, as a share of its length."""
 
     @property
     def correlation(self) -> float:
@@ -75,17 +75,16 @@ def measure_background(prepared: Prepared, log_offsets: Sequence[float | None]) 
     shrunk = axes / np.sqrt(sizes + RIDGE * sizes.mean(axis=1, keepdims=True) + RIDGE_ROWS)[:, None]
     # Turned back, so that a column still stands for its sample, and modalities can be compared.
     white = plain.map(_whiten, runs, shrunk @ axes.transpose(0, 2, 1))
+    traits = np.stack([deviations, np.concatenate(standard.gather(_peaks))])
     varied = np.flatnonzero(deviations > 0)
     # Evenly by loudness, so that the order of the file plays no part.
-    varied = varied[np.argsort(deviations[varied])]
+    varied = varied[np.lexsort(traits[::-1, varied])]
     drawn = varied[np.linspace(0, len(varied) - 1, min(len(varied), DRAWN_ROWS)).round().astype(np.int64)]
     places = np.argsort(np.argsort(drawn))
     spaces = (
         Space.of(each, _stack(*each.gather(_own, np.sort(drawn))).take(places)) for each in (plain, white)
     )
-    return Background(
-        standard, next(spaces), next(spaces), (sizes, axes), loudness, np.concatenate(standard.gather(_peaks))
-    )
+    return Background(standard, next(spaces), next(spaces), (sizes, axes), loudness, traits)
 
 
 def _stretches(profiles: Profiles, cells_at_once: int) -> list[slice]:

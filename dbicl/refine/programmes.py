@@ -10,12 +10,12 @@ from dbicl.kernels.borders import BEST_ROWS, draw_borders
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import Ragged, offsets
 from dbicl.prepare.profiles import Matches, Profiles, Space, chance_cosine, unit_lines, weighted_sums
+from dbicl.seeds.axes import following
 
 ROUNDS = 4
 FEWEST_ROWS = 3
 FALSE_ROWS = 0.5
-FALSE_ON_AXIS = 20
-"""Unrelated rows would give a programme, and an axis, about this many members."""
+"""Unrelated rows would give a programme about this many members."""
 LEAST_NOISE = 0.045
 """However many the samples, what whitening leaves of the axes moves a cosine by about this much."""
 REVERSED = 0.75
@@ -55,11 +55,11 @@ def grow(seeds: Sequence[Group], space: Space) -> list[Group]:
 
 
 def follow_axes(directions: Array, space: Space) -> list[Group]:
-    """The rows along each direction. All follow an axis a little, so white noise is the null."""
+    """The rows along each direction."""
     if not len(directions):
         return []
     noise = np.full(len(directions), max(space.width - 1, 1) ** -0.5)
-    least = chance_cosine(FALSE_ON_AXIS, space.n_rows, noise)
+    least = np.full(len(directions), following(space))
     best = np.sort(np.abs(directions @ space.drawn.units().T))[:, -BEST_ROWS:][:, 0]
     near = space.along(directions, floors := np.maximum(least, 0.8 * AXIS_SHARES[0] * best))
     limits, anchors = np.stack([least, floors, noise]), np.full(len(noise), -1)

@@ -1,30 +1,67 @@
-"""The broad axes that many rows follow, and that whitening hides."""
+"""The broad trends that many rows follow, and that whitening hides."""
 
 import numpy as np
 
 from dbicl.model.arrays import Array
 from dbicl.prepare.background import Background
+from dbicl.prepare.profiles import Space, chance_cosine, unit_lines
 
 LEAST_SHARE = 0.005
 LEAST_SIZE = 2.0
 """An axis has that share of the variance, and this many times the average axis's."""
 MOST_AXES = 10
+FALSE_ON_AXIS = 20
+"""A row follows an axis if only about this many unrelated rows would come as near."""
+FEWEST_FOLLOWERS = 3
+"""Of the drawn rows, beyond those that chance may bring."""
 _TURNS = 20
+_STARTS = 512
+_SHIFTS = 3
 
 
 def broad_axes(background: Background) -> Array:
-    """Axes × columns: each modality's leading components, turned so that few rows load on each (varimax)."""
-    found = []
+    """Axes × columns: the leading components, and then the trends of the rows that follow none of these."""
+    components = _turned_components(background)
+    axes = np.vstack([components, *_other_trends(components, background.plain)]).astype(np.float32)
+    # Most of the rows that follow an axis closely should rise with it.
+    return np.where(
+        ((axes @ background.plain.drawn.units().T) ** 3).sum(axis=1, keepdims=True) < 0, -axes, axes
+    )
+
+
+def following(space: Space) -> float:
+    """The least cosine of a row with an axis that it follows. All follow it a little, so noise is white."""
+    return float(chance_cosine(FALSE_ON_AXIS, space.n_rows, max(space.width - 1, 1) ** -0.5))
+
+
+def _turned_components(background: Background) -> Array:
+    """Each modality's, turned so that few rows load on each (varimax)."""
+    found, units = [], background.plain.drawn.units()
     for sizes, axes in zip(*background.spectrum, strict=True):
         leading = axes[:, sizes > max(LEAST_SHARE * sizes.sum(), LEAST_SIZE * sizes.mean())][:, -MOST_AXES:]
-        loadings, rotation = (
-            background.plain.drawn.units() @ leading,
-            np.eye(leading.shape[1], dtype=np.float32),
-        )
+        loadings, rotation = units @ leading, np.eye(leading.shape[1], dtype=np.float32)
         for _ in range(_TURNS if leading.shape[1] > 1 else 0):
             turned = loadings @ rotation
             left, _, right = np.linalg.svd(loadings.T @ (turned * (turned**2 - (turned**2).mean(axis=0))))
             rotation = left @ right
-        # Most of the rows that follow an axis closely should rise with it.
-        found.append((leading @ rotation * np.where(((loadings @ rotation) ** 3).sum(axis=0) < 0, -1, 1)).T)
-    return np.concatenate(found).astype(np.float32)
+        found.append((leading @ rotation).T)
+    return np.concatenate(found)
+
+
+def _other_trends(components: Array, space: Space) -> list[Array]:
+    """With few samples, trends outnumber the components. The most followed is taken, as in QT clustering."""
+    units, least = space.drawn.units(), following(space)
+    free = (np.abs(units @ components.T) < least).all(axis=1)
+    by_chance, step = FALSE_ON_AXIS * free.sum() / space.n_rows, 1 + len(units) // _STARTS
+    starts, units, found = units[::step][free[::step]], units[free], []
+    follows, free = (np.abs(starts @ units.T) > least).astype(np.float32), np.ones(len(units), np.float32)
+    while (
+        len(starts) and (counts := follows @ free).max() > by_chance + 2 * by_chance**0.5 + FEWEST_FOLLOWERS
+    ):
+        trend = starts[best := counts.argmax()]
+        for _ in range(_SHIFTS):
+            cosines = units @ trend
+            trend = unit_lines((cosines * free * (np.abs(cosines) > least) @ units)[None])[0]
+        found.append(trend)
+        free[np.abs(units @ trend) > least], follows[best] = 0, 0
+    return found

@@ -6,6 +6,7 @@ significant on it is also tested on cheaper patterns. docs/significance.md share
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,30 +18,46 @@ from dbicl.select.significance import log_choose, rows_cost, steps_of, weigh
 
 STEP = 1.5
 """In SDs of the activity: the height of a step in the coarse pattern."""
-PEAKED_SHARES = 1 / 4, 1 / 16, 1 / 64
-"""The shares of all rows, those with the highest peaks, among which a core is also looked for."""
+STRIKING_SHARES = 1 / 4, 1 / 16, 1 / 64
+"""The shares of all rows, those highest in some trait, among which a core is also looked for."""
 _SURE = -10
 """At this log10 p, no further pattern is tried."""
 
 
+class Pattern(NamedTuple):
+    """Some rows along one pattern of the columns."""
+
+    rows: Array
+    signs: Array
+    ratios: Array
+    cost: float | Array
+    """Log of the number of patterns that might have been named in its place."""
+
+
 def assess_programmes(
-    candidates: list[Candidate], activities: list[Array], peaks: Array, prepared: Prepared
+    candidates: list[Candidate], activities: Array, traits: Array, prepared: Prepared
 ) -> list[Candidate]:
-    """Fill in ``evidence``, ``log10_p`` and ``tolerance``. ``peaks`` has each row's furthest cell."""
+    """Fill in ``evidence``, ``log10_p`` and ``tolerance``.
+
+    ``traits`` is traits × rows: sizes that no arrangement of a row's values changes. Few rows have high ones,
+    so a choice among those alone costs less.
+    """
+    bars = np.quantile(
+        traits, 1 - np.array(STRIKING_SHARES) * prepared.usable.sum() / traits.shape[1], axis=1
+    )
+    strata = (traits > bars[..., None]).reshape(-1, traits.shape[1])
+    log10_p = np.zeros(len(candidates))
+
+    def test(places: Array, patterns: list[Pattern]) -> Array:
+        for place, each in zip(places.tolist(), patterns, strict=True):
+            log10_p[place] = min(log10_p[place], _log10_p(each, strata, prepared))
+        return np.flatnonzero(log10_p > _SURE)
+
     weighed = weigh(candidates, prepared)
-    log10_p = np.array(
-        [
-            _log10_p(ratios, each.signs, _steps_cost(each), prepared)
-            for each, (ratios, _) in zip(candidates, weighed, strict=True)
-        ]
-    )
-    unsure = np.flatnonzero(log10_p > _SURE)
+    unsure = test(np.arange(len(candidates)), _as_patterns(candidates, weighed))
+    unsure = test(unsure, _on_hubs([candidates[index] for index in unsure], prepared))
     coarse = [_in_steps(candidates[index], activities[index]) for index in unsure]
-    log10_p[unsure] = np.minimum(log10_p[unsure], _test_steps(coarse, peaks, prepared))
-    unsure = np.flatnonzero(log10_p > _SURE)
-    log10_p[unsure] = np.minimum(
-        log10_p[unsure], _test_on_hubs([candidates[index] for index in unsure], prepared)
-    )
+    test(unsure, _as_patterns(coarse, weigh(coarse, prepared)))
     return [
         replace(
             each,
@@ -52,39 +69,26 @@ def assess_programmes(
     ]
 
 
-def _test_steps(candidates: list[Candidate], peaks: Array, prepared: Prepared) -> list[float]:
-    """Few rows have high peaks, wherever these fall, so a choice among those alone costs less."""
-    if not candidates:
-        return []
-    least_peaks = np.quantile(peaks, 1 - np.array(PEAKED_SHARES) * prepared.usable.sum() / len(peaks))
-    tested = []
-    for each, (ratios, _) in zip(candidates, weigh(candidates, prepared), strict=True):
-        cost = _steps_cost(each)
-        log10_p, cost = _log10_p(ratios, each.signs, cost, prepared), cost + math.log(len(PEAKED_SHARES))
-        for share, least in zip(PEAKED_SHARES, least_peaks, strict=True):
-            if log10_p > _SURE and (own := peaks[each.rows] > least).sum() > 1:
-                log10_p = min(
-                    log10_p, _log10_p(ratios[own] - math.log(share), each.signs[own], cost, prepared)
-                )
-        tested.append(log10_p)
-    return tested
+def _as_patterns(candidates: list[Candidate], weighed: list[tuple[Array, Array]]) -> list[Pattern]:
+    return [
+        Pattern(each.rows, each.signs, ratios, _steps_cost(each))
+        for each, (ratios, _) in zip(candidates, weighed, strict=True)
+    ]
 
 
-def _test_on_hubs(candidates: list[Candidate], prepared: Prepared) -> list[float]:
+def _on_hubs(candidates: list[Candidate], prepared: Prepared) -> list[Pattern]:
     """The hub's own order costs only naming the hub. It is no evidence, and nor are the hub's copies."""
     along, hubs = along_hubs(candidates, prepared)
     alone = [
         replace(each, rows=each.rows[[hub]], signs=each.signs[[hub]])
         for each, hub in zip(along, hubs, strict=True)
     ]
-    ratios, tested = [each for each, _ in weigh(along + alone, prepared)], []
+    ratios, patterns = [each for each, _ in weigh(along + alone, prepared)], []
     for each, hub, followed, own in zip(along, hubs, ratios, ratios[len(along) :], strict=False):
-        cost, others = (
-            math.log(4 * prepared.usable.sum()) + own[0] - followed[hub],
-            np.arange(len(followed)) != hub,
-        )
-        tested.append(_log10_p(followed[others], each.signs[others], cost, prepared))
-    return tested
+        others = np.arange(len(followed)) != hub
+        cost = math.log(4 * prepared.usable.sum()) + own[0] - followed[hub]
+        patterns.append(Pattern(each.rows[others], each.signs[others], followed[others], cost))
+    return patterns
 
 
 def _steps_cost(candidate: Candidate) -> float:
@@ -96,12 +100,17 @@ def _steps_cost(candidate: Candidate) -> float:
     )
 
 
-def _log10_p(ratios: Array, signs: Array, cost: float | Array, prepared: Prepared) -> float:
-    """Of the most significant core of the rows, which is a bicluster too. ``cost`` is that of the pattern."""
+def _log10_p(pattern: Pattern, strata: Array, prepared: Prepared) -> float:
+    """Of the most significant core of the rows, which is a bicluster too."""
+    rows, signs, ratios, cost = pattern
     best = np.argsort(-ratios[:, ratios.clip(min=0).sum(axis=0).argmax()], kind="stable")
-    costs = rows_cost(np.arange(1, len(best) + 1), np.cumsum(signs[best] < 0), prepared)
-    surprise = ratios[best].cumsum(axis=0) - costs[:, None] - cost
-    return min(0.0, -float(surprise[1:].max(initial=0)) / math.log(10))
+    inside = np.vstack([np.ones(len(rows), bool), strata[:, rows[best]]])
+    shares = np.append(1, np.repeat(STRIKING_SHARES, len(strata) // len(STRIKING_SHARES)))
+    sizes = inside.cumsum(axis=1)
+    costs = rows_cost(sizes, (inside & (signs[best] < 0)).cumsum(axis=1), prepared)
+    costs += sizes * np.log(shares[:, None]) + (shares[:, None] < 1) * math.log(len(strata))
+    surprise = (inside[..., None] * ratios[best]).cumsum(axis=1) - costs[..., None] - cost
+    return -float(surprise[sizes > 1].max(initial=0)) / math.log(10) + 0.0
 
 
 def _in_steps(candidate: Candidate, activity: Array) -> Candidate:

@@ -57,7 +57,7 @@ def as_bicluster(group: Group, activity: Array, score: float, kind: str = GRADED
     """Its columns are all the samples, by activity: in two steps where it is either on or off."""
     signs, cols = np.where(group.cosines < 0, -1, 1).astype(np.int8), np.argsort(activity, kind="stable")
     states, levels = two_states(activity), None
-    if states.separation > SEPARATION and states.gain > 0:
+    if states.separation > SEPARATION and states.gain > math.log(len(activity)):
         kind, levels = ON_OFF, (activity[cols] > states.threshold).astype(np.int64)
     return Candidate(group.rows, signs, cols, levels, score, weights=np.abs(group.cosines), kind=kind)
 

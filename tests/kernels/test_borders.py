@@ -27,11 +27,13 @@ def test_each_list_is_cut_at_its_widest_gap_between_the_shares(most):
     lengths = [0, 1, 2, 4, 5, 6, 7, 33, 63, 64, 65, 257] * 8
     lists = [np.sort(0.1 + 0.9 * random.random(each) ** random.choice([1, 4]))[::-1] for each in lengths]
     limits = np.array([(random.uniform(0.15, 0.7), 0.1, random.uniform(0.02, 0.3)) for _ in lists])
+    # Among few samples, only rows beyond chance are listed at all.
+    lists, limits = [*lists, np.linspace(0.9, 0.7, 50)], np.vstack([limits, (0.69, 0.69, 0.3)])
     expected = [
         border(values, *own, (0.5, 0.7, 0.6), most) for values, own in zip(lists, limits, strict=True)
     ]
     found = draw_borders(
-        offsets(np.array(lengths)), np.concatenate(lists), limits.T.copy(), (0.5, 0.7, 0.6), most
+        offsets([*lengths, 50]), np.concatenate(lists), limits.T.copy(), (0.5, 0.7, 0.6), most
     )
     assert np.column_stack(found) == pytest.approx(np.array(expected))
 

@@ -42,13 +42,15 @@ def search(
     )
 
     wanted = _holding(containing, grown.programmes), _holding(containing, axes)
-    tested = stage("testing programmes", as_biclusters, *wanted, background, prepared)
+    tested = stage("testing programmes", as_biclusters, *wanted, background, prepared, options.alpha)
     programmes = significant(tested, prepared, options)
     groups = grown.programmes + grown.others + axes
     orders = _holding(containing, find_orders(prepared, options, background, neighbours, groups, programmes))
     if len(alone := np.setdiff1d(named, flatten([each.rows for each in orders + programmes], np.int64))):
         theirs = _holding(alone, axes_through(alone, background))
-        programmes += significant(as_biclusters([], theirs, background, prepared), prepared, options)
+        programmes += significant(
+            as_biclusters([], theirs, background, prepared, options.alpha), prepared, options
+        )
     if len(named):
         programmes = [replace(each, score=_firmness(each, named)) for each in programmes]
     found = in_turn(orders + without_echoes(programmes, orders), prepared.modality)

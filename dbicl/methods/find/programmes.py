@@ -10,7 +10,7 @@ import numpy as np
 
 from dbicl.kernels.borders import take_new
 from dbicl.model.arrays import Array
-from dbicl.model.candidate import AXIS, Candidate
+from dbicl.model.candidate import AXIS, GRADED, Candidate
 from dbicl.prepare.background import Background, measure_background
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.profiles import chance_cosine, unit_lines
@@ -25,7 +25,7 @@ WAVE = 1024
 FALSE_JOINS = 0.05
 SUBTYPE_BONUS = 4.0
 FEWEST_ON_AXIS = 20
-CORE_SHARE = 0.2
+CORE_SHARE = 0.35
 """A programme with less than this share of an axis's rows is only its core, and both are reported."""
 ONE_ASSAY = 0.9
 """A programme with more than this share of its rows in one assay is that assay's."""
@@ -141,24 +141,22 @@ def axes_through(rows: Array, background: Background) -> list[Group]:
 
 
 def as_biclusters(
-    programmes: list[Group], axes: list[Group], background: Background, prepared: Prepared
+    programmes: list[Group], axes: list[Group], background: Background, prepared: Prepared, alpha: float
 ) -> list[Candidate]:
-    """Each once, and tested. A programme with an axis's activity stands for it, and takes its place."""
-    programmes, scores, activities = _distinct(programmes, background)
-    candidates, lines = [], []
-    for axis, score, activity in zip(*_distinct(axes, background), strict=True):
-        whole = as_bicluster(axis, activity, float(score), AXIS)
-        if whole.levels is not None:
+    """Each once, and tested. A significant programme with an axis's activity takes its place."""
+    own, lines = _tested(programmes, GRADED, background, prepared)
+    stands, kept = np.array([each.log10_p <= math.log10(alpha) for each in own], bool), []
+    for axis, line in zip(*_tested(axes, AXIS, background, prepared), strict=True):
+        score = axis.score
+        if axis.levels is not None:
             # An axis that splits the samples cleanly marks subtypes, the more so the more even its sides.
-            score *= 1 + SUBTYPE_BONUS * np.bincount(whole.levels).min() / len(whole.levels)
-        twins = np.flatnonzero(np.abs(unit_lines(activities) @ unit_lines(activity[None])[0]) > TWINS)
-        if len(twins) and len(programmes[twins[0]].rows) > CORE_SHARE * len(axis.rows):
-            scores[twins[0]] = max(score, scores[twins[0]])
+            score *= 1 + SUBTYPE_BONUS * np.bincount(axis.levels).min() / len(axis.levels)
+        twins = np.flatnonzero((np.abs(lines @ line) > TWINS) & stands)
+        if len(twins) and len((twin := own[twins[0]]).rows) > CORE_SHARE * len(axis.rows):
+            own[twins[0]] = replace(twin, score=float(max(score, twin.score)))
         else:
-            candidates.append(replace(whole, score=float(score)))
-            lines.append(activity)
-    candidates += map(as_bicluster, programmes, activities, scores.tolist())
-    return assess_programmes(candidates, [*lines, *activities], background.peaks, prepared)
+            kept.append(replace(axis, score=float(score)))
+    return kept + own
 
 
 def in_turn(programmes: list[Candidate], modality: Array) -> list[Candidate]:
@@ -178,14 +176,21 @@ def in_turn(programmes: list[Candidate], modality: Array) -> list[Candidate]:
     ]
 
 
-def _distinct(groups: list[Group], background: Background) -> tuple[list[Group], Array, Array]:
-    """The best first, with their scores and activities."""
-    scores = np.array([TO_RANK.of(each, background) for each in groups])
-    ranked = np.argsort(-scores, kind="stable")
-    groups = [groups[index] for index in ranked]
-    activities = sums_of(groups, background.standard)
-    kept = once_each(groups, activities)
-    return [groups[index] for index in kept], scores[ranked[kept]], activities[kept]
+def _tested(
+    groups: list[Group], kind: str, background: Background, prepared: Prepared
+) -> tuple[list[Candidate], Array]:
+    """The distinct ones, the best first, and their activities at length 1."""
+    scores = [TO_RANK.of(each, background) for each in groups]
+    ranked = np.argsort(-np.array(scores), kind="stable")
+    activities = sums_of([groups[index] for index in ranked], background.standard)
+    kept = once_each([groups[index] for index in ranked], activities)
+    candidates = [
+        as_bicluster(groups[index], activity, scores[index], kind)
+        for index, activity in zip(ranked[kept], activities[kept], strict=True)
+    ]
+    return assess_programmes(candidates, activities[kept], background.traits, prepared), unit_lines(
+        activities[kept]
+    )
 
 
 def _seeds(anchors: Array, neighbours: Neighbours) -> list[Group]:

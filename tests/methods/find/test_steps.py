@@ -98,7 +98,7 @@ def test_a_dropped_group_drops_no_other():
 def assessed(groups, prepared, background):
     activities = list(sums_of(groups, background.standard))
     candidates = [as_bicluster(*each, 1.0) for each in zip(groups, activities, strict=True)]
-    return assess_programmes(candidates, activities, background.peaks, prepared)
+    return assess_programmes(candidates, activities, background.traits, prepared)
 
 
 def test_planted_programmes_are_significant_and_of_their_kind(planted):
