@@ -12,7 +12,7 @@ LEAST_SIZE = 2.0
 MOST_AXES = 10
 FALSE_ON_AXIS = 20
 """A row follows an axis if only about this many unrelated rows would come as near."""
-FEWEST_FOLLOWERS = 3
+FEWEST_FOLLOWERS = 2
 """Of the drawn rows, beyond those that chance may bring."""
 _TURNS = 20
 _STARTS = 512
@@ -56,7 +56,7 @@ def _other_trends(components: Array, space: Space) -> list[Array]:
     starts, units, found = units[::step][free[::step]], units[free], []
     follows, free = (np.abs(starts @ units.T) > least).astype(np.float32), np.ones(len(units), np.float32)
     while (
-        len(starts) and (counts := follows @ free).max() > by_chance + 2 * by_chance**0.5 + FEWEST_FOLLOWERS
+        len(starts) and (counts := follows @ free).max() > by_chance + 4 * by_chance**0.5 + FEWEST_FOLLOWERS
     ):
         trend = starts[best := counts.argmax()]
         for _ in range(_SHIFTS):

@@ -42,15 +42,13 @@ def assess_programmes(
     ``traits`` is traits × rows: sizes that no arrangement of a row's values changes. Few rows have high ones,
     so a choice among those alone costs less.
     """
-    bars = np.quantile(
-        traits, 1 - np.array(STRIKING_SHARES) * prepared.usable.sum() / traits.shape[1], axis=1
-    )
-    strata = (traits > bars[..., None]).reshape(-1, traits.shape[1])
+    left_out = 1 - np.array(STRIKING_SHARES) * prepared.usable.sum() / traits.shape[1]
+    bars = np.quantile(traits, left_out, axis=1)
     log10_p = np.zeros(len(candidates))
 
     def test(places: Array, patterns: list[Pattern]) -> Array:
         for place, each in zip(places.tolist(), patterns, strict=True):
-            log10_p[place] = min(log10_p[place], _log10_p(each, strata, prepared))
+            log10_p[place] = min(log10_p[place], _log10_p(each, traits, bars, prepared))
         return np.flatnonzero(log10_p > _SURE)
 
     weighed = weigh(candidates, prepared)
@@ -100,15 +98,18 @@ def _steps_cost(candidate: Candidate) -> float:
     )
 
 
-def _log10_p(pattern: Pattern, strata: Array, prepared: Prepared) -> float:
-    """Of the most significant core of the rows, which is a bicluster too."""
+def _log10_p(pattern: Pattern, traits: Array, bars: Array, prepared: Prepared) -> float:
+    """Of the most significant core of the rows, which is a bicluster too. ``bars`` is shares × traits."""
     rows, signs, ratios, cost = pattern
     best = np.argsort(-ratios[:, ratios.clip(min=0).sum(axis=0).argmax()], kind="stable")
-    inside = np.vstack([np.ones(len(rows), bool), strata[:, rows[best]]])
-    shares = np.append(1, np.repeat(STRIKING_SHARES, len(strata) // len(STRIKING_SHARES)))
+    own = traits[:, rows[best]]
+    # Copies of a row are given back their cost among all rows, which is too much among fewer. So one counts.
+    once = np.zeros(len(rows), bool)
+    once[np.unique(own.prod(axis=0), return_index=True)[1]] = True
+    inside = np.vstack([np.ones(len(rows), bool), *((own > bars[..., None]) & once)])
     sizes = inside.cumsum(axis=1)
     costs = rows_cost(sizes, (inside & (signs[best] < 0)).cumsum(axis=1), prepared)
-    costs += sizes * np.log(shares[:, None]) + (shares[:, None] < 1) * math.log(len(strata))
+    costs[1:] += sizes[1:] * np.log(STRIKING_SHARES).repeat(len(own))[:, None] + math.log(bars.size)
     surprise = (inside[..., None] * ratios[best]).cumsum(axis=1) - costs[..., None] - cost
     return -float(surprise[sizes > 1].max(initial=0)) / math.log(10) + 0.0
 

@@ -77,3 +77,15 @@ def test_a_graded_programme_does_not_pass_for_an_order(shape, size, seed):
     result = dbicl.find(matrix)
     assert ORDER not in {each.kind for each in result}
     assert dbicl.scores.recovery(result, truth[:1], over="rows") > 0.8
+
+
+@pytest.mark.parametrize("n_samples", [14, 20])
+def test_a_small_study_gives_each_of_its_many_trends(n_samples):
+    random = np.random.default_rng(n_samples)
+    phases = np.linspace(0, 2 * np.pi, n_samples, endpoint=False)
+    trends = np.array([wave(speed * phases) for speed in (1, 2, 3, 4, 5) for wave in (np.sin, np.cos)])
+    values = random.normal(size=(2000, n_samples)) + 2.5 * np.repeat(trends, 200, axis=0)
+    result = dbicl.find(values)
+    shares = np.array([np.bincount(each.rows // 200, minlength=10) for each in result]) / 200
+    assert (shares.max(axis=0) > 0.7).all()
+    assert len(result) <= 13
