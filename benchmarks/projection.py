@@ -16,7 +16,8 @@ from unittest.mock import patch
 import numpy as np
 
 from dbicl import Threads
-from dbicl.engine.held import FAN_IN, Held, size_of
+from dbicl.engine.held import Held, size_of
+from dbicl.engine.packing import FAN_IN
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import ThreadRunner
 
@@ -79,13 +80,13 @@ class Trace:
         }
         return Trace(grow(smaller.serial, self.serial), rounds)
 
-    def projected(self, n_workers: int, n_partitions: int, width: int, overheads: Overheads) -> float:
-        """On workers of one thread, with ``width`` partitions to a bundle."""
+    def projected(self, n_workers: int, n_partitions: int, n_bundles: int, overheads: Overheads) -> float:
+        """On workers of one thread, with the partitions in ``n_bundles``."""
         seconds = self.serial
         for each in self.rounds.values():
             n_tasks, n_combines = each.n_calls / each.n_rounds, each.n_combines / each.n_rounds
             if n_tasks >= n_partitions / 2:
-                n_tasks, n_combines = n_tasks / width, n_combines / (FAN_IN if width == FAN_IN else 1)
+                n_tasks, n_combines = (each * n_bundles / n_partitions for each in (n_tasks, n_combines))
             work = each.seconds / each.n_rounds / n_tasks * math.ceil(n_tasks / n_workers)
             scheduling = (n_tasks + n_combines) * overheads.per_task
             seconds += each.n_rounds * (overheads.per_round + max(work, scheduling))

@@ -84,7 +84,7 @@ def coordination(bench: Bench) -> Iterator[Row]:
     sizes, submit = list[int](), ClusterRunner._submit
 
     def counted(runner: Any, graph: Any, places: Any) -> Any:
-        sizes.append(len(graph.tasks))
+        sizes.append(len(graph._packed))
         return submit(runner, graph, places)
 
     def clocks() -> tuple[float, float]:
@@ -177,8 +177,8 @@ def projection(bench: Bench) -> Iterator[Row]:
         sizes = list(map(math.prod, shapes))
         whole = large.grown(small, math.log(sizes[2] / sizes[1], sizes[1] / sizes[0]))
         edges = borders(*shapes[2], None)
-        width = Capacity(100, 1, 4 * 10**9).bundle_width(len(edges) - 1, int(edges[1]) * shapes[2][1])
-        seconds = whole.projected(100, len(edges) - 1, width, overheads)
+        n_bundles = Capacity(100, 1, 4 * 10**9).count_bundles(len(edges) - 1, int(edges[1]) * shapes[2][1])
+        seconds = whole.projected(100, len(edges) - 1, n_bundles, overheads)
         yield {
             "study": study,
             "matrix": shapes[2],

@@ -5,13 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from dbicl.engine.held import FAN_IN
 from dbicl.model.errors import InputError
 
-BUSY_SHARE = 0.85
-"""Work is cut finely enough to keep this share of the threads busy."""
-FEWEST_BUNDLES = 24
-"""Workers may join after the matrix is read."""
+FEWEST_BUNDLES = 8
+"""Few workers get several each, so that a slow one can take fewer."""
 BUNDLE_SHARE = 1 / 8
 """Of a thread's memory, for a bundle's cells at 4 bytes each. A bundle is in memory whole, or on disk."""
 
@@ -24,21 +21,13 @@ class Capacity:
     n_threads: int
     memory_limit: int
 
-    def bundle_width(self, n_partitions: int, partition_cells: int) -> int:
-        """How many partitions a cluster keeps together: a power of two, so that they share a tree's node."""
-        n_threads, room = (
-            max(1, self.n_workers) * self.n_threads,
-            self.memory_limit / self.n_threads or math.inf,
+    def count_bundles(self, n_partitions: int, partition_cells: int) -> int:
+        """In how many runs a cluster keeps the partitions: the fewest that fit, and as many a thread."""
+        n_threads, room = max(1, self.n_workers) * self.n_threads, self.memory_limit / self.n_threads
+        widest = max(1, BUNDLE_SHARE * room // (4 * partition_cells)) if room else n_partitions
+        return min(
+            n_partitions, n_threads * math.ceil(max(n_partitions / widest, FEWEST_BUNDLES) / n_threads)
         )
-        width = FAN_IN
-        while width > 1:
-            n_bundles = math.ceil(n_partitions / width)
-            fits = 4 * width * partition_cells <= BUNDLE_SHARE * room
-            is_even = n_partitions >= BUSY_SHARE * n_threads * width * math.ceil(n_bundles / n_threads)
-            if fits and is_even and n_bundles >= FEWEST_BUNDLES:
-                break
-            width //= 2
-        return width
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, is_dataclass
-from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -11,9 +10,6 @@ import numpy as np
 T = TypeVar("T")
 Call: TypeAlias = Sequence[Any]
 """The arguments of one task. A :class:`Held` among them arrives as its value."""
-
-FAN_IN = 8
-"""How many results one step of a tree reduction combines."""
 
 _SAMPLED_ITEMS = 32
 
@@ -25,29 +21,12 @@ class Held(Generic[T]):
     content: Any
 
 
-@dataclass(frozen=True)
-class RowBlocks:
-    """A Dask array with one block for each partition."""
-
-    array: Any
-    chunk_rows: int
-    """The height of the tallest chunk that it reads."""
-    paths: Sequence[str]
-    """The local files that it reads."""
-    private: bool
-    """Whether any of them is a temporary file of the client's, which other hosts do not have."""
-    restaged: bool
-    """Whether all its stored chunks are cut up before the first block is whole."""
-
-
 def size_of(value: Any) -> int:
     """Bytes taken, looking inside dataclasses, which Dask's own measure would count as empty."""
     if isinstance(value, np.ndarray):
         return value.nbytes
     if is_dataclass(value) and not isinstance(value, type):
         return sum(size_of(getattr(value, field.name)) for field in fields(value))
-    if isinstance(value, partial):
-        return size_of((value.args, value.keywords))
     if isinstance(value, dict):
         return size_of(list(value.values()))
     if isinstance(value, list | tuple) and value:

@@ -1,15 +1,17 @@
 """Packs calls into Dask tasks: few of them, since each costs the scheduler time that no worker can share.
 
 A task's result is a bundle of values. Calls on the values of one bundle travel as one task and make a bundle
-again, so a round over thousands of partitions is a few tasks for each thread.
+again, so a round over thousands of partitions is about one task for each thread.
 """
 
 import operator
 import pickle
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import uuid
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -17,19 +19,22 @@ import distributed
 import numpy as np
 from dask.local import get_sync
 from dask.optimization import cull
-from dask.task_spec import Alias, DataNode, Task, TaskRef
-from distributed.protocol.pickle import dumps
+from dask.task_spec import Task, TaskRef
+from dask.utils import funcname, key_split
 
 from dbicl import __version__
 from dbicl.engine.blas import one_blas_thread
-from dbicl.engine.graphs import block_graph, task_name
-from dbicl.engine.held import FAN_IN, Call, Held, RowBlocks, size_of
+from dbicl.engine.blocks import RowBlocks, on_blocks
+from dbicl.engine.held import Call, Held, size_of
+from dbicl.engine.tree import Node, Tree
 from dbicl.engine.workers import require_paths, wrong_version
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
 LARGE_ARGUMENT = 2**16
 """An argument of this many bytes that several tasks share goes to each worker once."""
+FAN_IN = 8
+"""The results of this many tasks meet on one worker."""
 
 
 @dataclass(frozen=True)
@@ -42,67 +47,136 @@ class Bundle:
         return sum(map(size_of, self.values))
 
 
-@dataclass(frozen=True)
-class Place:
-    """Where a value lies: in the bundle of the task ``key``. A ``future`` keeps that alive."""
+class Place(NamedTuple):
+    """Where a value lies in the bundle of the task ``key``. A ``future`` keeps that alive."""
 
     key: Any
-    index: int
-    future: Any = field(default=None, compare=False)
+    position: int | None = None
+    """None stands for the task's whole result."""
+    future: Any = None
 
 
-class _Taken(NamedTuple):
-    """Stands for a value in one of the bundles that a task depends on."""
+@dataclass(frozen=True)
+class _Pickled:
+    """An argument of many calls, pickled once for them all. It arrives as itself."""
 
-    bundle: int
-    place: int
+    content: bytes
 
-
-def run_calls(version: str, combine: Any, calls: Sequence[Call], *bundles: Bundle) -> Bundle:
-    """Each call is a function and its arguments."""
-    if version != __version__:
-        raise InputError(wrong_version(distributed.get_worker().address, __version__, version))
-    with one_blas_thread():
-        values = [
-            operator.call(*(bundles[x.bundle].values[x.place] if type(x) is _Taken else x for x in call))
-            for call in calls
-        ]
-        return Bundle([combine(values)] if combine else values)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (pickle.PickleBuffer(self.content),)
 
 
-def _sealed(key: Any, function: Callable[..., Any], dependencies: Sequence[Any]) -> Task:
-    """Unpickled only as it runs. The scheduler handles bytes, and a worker without dbicl fails the task.
+class Graph:
+    """The tasks of one round. ``calls`` are all that will be added, to tell which arguments they share."""
 
-    Otherwise that worker would drop its connection, over and over, with no word to the client.
-    """
-    return Task(key, operator.call, Task(None, pickle.loads, dumps(function)), *map(TaskRef, dependencies))
+    def __init__(self, function: Callable[..., Any], calls: Iterable[Call]) -> None:
+        # Unique, since hashing the arguments for a name can cost as much as the task.
+        self._function, self._token = function, uuid.uuid4().hex
+        self._name = funcname(function).strip("_")
+        arguments = [function, function, *chain.from_iterable(calls)]
+        uses = Counter(map(id, arguments))
+        shared = {id(x): x for x in arguments if uses[id(x)] > 1 and not isinstance(x, Held | int | float)}
+        self._shared = {number: _Pickled(cloudpickle.dumps(x, 5)) for number, x in shared.items()}
+        self._packed: dict[Any, tuple[bytes, list[Array], list[Any]]] = {}
+
+    def add(self, calls: Sequence[Call], packs: Iterable[Sequence[int]] | None = None) -> list[Place]:
+        """Where each result will be. Each of ``packs`` numbers the calls of one task."""
+        places: dict[int, Place] = {}
+        for numbers in packs or _packs(calls):
+            key = self._add(self._name, _bundle, [(self._function, *calls[number]) for number in numbers])
+            places |= {number: Place(key, position) for position, number in enumerate(numbers)}
+        return [places[number] for number in range(len(calls))]
+
+    def add_tree(self, calls: Sequence[Call], combine: Callable[..., Any]) -> Place:
+        """Where the root will be. Each task combines what it can of the same tree as on threads."""
+        tree, keys = Tree(len(calls), combine), []
+        for numbers in _packs(calls):
+            own = [(self._function, *calls[number]) for number in numbers]
+            keys.append(self._add(self._name, partial(_grow_leaves, tree, numbers), own))
+        while len(keys) > 1:
+            runs = [keys[first : first + FAN_IN] for first in range(0, len(keys), FAN_IN)]
+            keys = [
+                self._add("combine", next, [(_join, tree, *(Held(Place(key)) for key in run))])
+                for run in runs
+            ]
+        return Place(keys[0], 0)
+
+    def add_blocks(self, blocks: RowBlocks, calls: Sequence[Call], packs: list[list[int]]) -> list[Place]:
+        """``function(block, *call)`` for each block.
+
+        Where that repeats little, one task reads all that its pack needs, and no raw values travel. Each task
+        checks the paths, since workers may join at any time.
+        """
+        tasks, keys = blocks.graph()
+        runs = [[keys[number] for number in numbers] for numbers in packs]
+        if blocks.chunk_rows <= len(packs[0]) * blocks.array.chunksize[0] and (apart := _apart(tasks, runs)):
+            places = []
+            for own, run, numbers in zip(apart, runs, packs, strict=True):
+                arguments = [[self._shared.get(id(x), x) for x in calls[number]] for number in numbers]
+                key = self._add(
+                    self._name, next, [(_read, blocks.paths, own, run, self._function, arguments)]
+                )
+                places += [Place(key, position) for position in range(len(run))]
+            return places
+        renamed = {key: (f"{key_split(key)}-{self._token}", number) for number, key in enumerate(tasks)}
+
+        def held(key: Any) -> Held[Any]:
+            return Held(Place(renamed.get(key, key)))
+
+        for key, node in tasks.items():
+            needed = list(node.dependencies)
+            self._add(key_split(key), next, [(_run_node, blocks.paths, node, needed, *map(held, needed))])
+        return self.add([(held(key), *call) for key, call in zip(keys, calls, strict=True)], packs)
+
+    def tasks(self) -> dict[Any, Any]:
+        """A large array that several tasks have, however deep in their calls, goes into one pool for them."""
+        users = Counter(span for _, arrays, _ in self._packed.values() for span in set(map(_span, arrays)))
+        tasks, pool, pool_key = {}, dict[Any, Array](), f"shared-{self._token}"
+        for key, (content, arrays, needed) in self._packed.items():
+            pooled = {_span(each): each for each in arrays if users[_span(each)] > 1}
+            own = [_span(each) if _span(each) in pooled else each for each in arrays]
+            tasks[key] = _sealed(key, partial(_unpack, content, own), needed + [pool_key] * bool(pooled))
+            pool |= pooled
+        if pool:
+            tasks[pool_key] = Task(pool_key, pickle.loads, pickle.dumps(Bundle([pool]), 5))
+        return tasks
+
+    def _add(self, name: str, finish: Callable[[Iterator[Any]], Any], calls: Sequence[Call]) -> Any:
+        """One task, whose result is ``finish`` of those of its calls. Each is a function and arguments."""
+        needed: dict[Any, int] = {}
+        arrays: list[Array] = []
+
+        def argument(value: Any) -> Any:
+            if not isinstance(value, Held):
+                return self._shared.get(id(value), value)
+            return Place(needed.setdefault(value.content.key, len(needed)), value.content.position)
+
+        def stays_inside(buffer: pickle.PickleBuffer) -> bool:
+            if not (is_small := buffer.raw().nbytes < LARGE_ARGUMENT):
+                arrays.append(np.frombuffer(buffer.raw(), np.uint8))
+            return is_small
+
+        work = partial(run_calls, __version__, finish, [list(map(argument, call)) for call in calls])
+        key = f"{name}-{self._token}", len(self._packed)
+        self._packed[key] = cloudpickle.dumps(work, 5, stays_inside), arrays, list(needed)
+        return key
 
 
-def _run_packed(packed: bytes, pooled: list[int], *bundles: Bundle) -> Any:
-    """The last bundle is the pool, if the task takes any arrays from it."""
-    return pickle.loads(packed, buffers=[bundles[-1].values[place] for place in pooled])(*bundles)
+def _packs(calls: Sequence[Call]) -> Iterable[list[int]]:
+    """The calls on each bundle. Those on the very same values were split on purpose, to run side by side."""
+    turns: Counter[tuple[Any, ...]] = Counter()
+    packs = defaultdict(list)
+    for number, call in enumerate(calls):
+        held = tuple(value.content[:2] for value in call if isinstance(value, Held))
+        turns[held] += 1
+        packs[turns[held], *(key for key, _ in held)].append(number)
+    return packs.values()
 
 
-def _on_block(version: str, function: Callable[..., Any], *arguments: Any) -> Bundle:
-    values = [each.values[0] if isinstance(each, Bundle) else each for each in arguments]
-    return run_calls(version, None, [[function, *values]])
-
-
-def _run_node(paths: Sequence[str], node: Any, needed: list[Any], *values: Any) -> Any:
-    require_paths(paths)
-    return node(dict(zip(needed, values, strict=True)))
-
-
-def _run_graph(
-    paths: Sequence[str], tasks: dict[Any, Any], keys: list[Any], needed: list[Any], *values: Any
-) -> Bundle:
-    require_paths(paths)
-    given = {key: DataNode(key, value) for key, value in zip(needed, values, strict=True)}
-    return Bundle([each.values[0] for each in get_sync(tasks | given, keys)])
-
-
-def _cut_apart(tasks: dict[Any, Any], runs: list[list[Any]]) -> list[dict[Any, Any]]:
-    """The tasks that each run of keys needs. Empty where they share so many as to double the work."""
+def _apart(tasks: dict[Any, Any], runs: list[list[Any]]) -> list[dict[Any, Any]]:
+    """The tasks of each run of keys. Empty where those would double the work, or the cluster holds a part."""
+    if not tasks.keys() >= set(chain(*runs, *(node.dependencies for node in tasks.values()))):
+        return []
     apart, n_tasks = [], 0
     for run in runs:
         apart.append(cull(tasks, run)[0])
@@ -111,155 +185,58 @@ def _cut_apart(tasks: dict[Any, Any], runs: list[list[Any]]) -> list[dict[Any, A
     return apart
 
 
-def _combine(combine: Callable[[list[Any]], Any], *parts: Any) -> Any:
-    return combine(list(parts))
+def _span(array: Array) -> tuple[int, int]:
+    return array.ctypes.data, len(array)
 
 
-def _same(value: Any) -> Any:
-    return value
+def _sealed(key: Any, function: Callable[..., Any], dependencies: Sequence[Any]) -> Task:
+    """Unpickled only as it runs. The scheduler handles bytes, and a worker without dbicl fails the task.
+
+    Otherwise that worker would drop its connection, over and over, with no word to the client.
+    """
+    unsealed = Task(None, pickle.loads, pickle.dumps(function, 5))
+    return Task(key, operator.call, unsealed, *map(TaskRef, dependencies))
 
 
-class Graph:
-    """``calls`` are all that will be added, to tell which arguments they share."""
+def _unpack(content: bytes, arrays: list[Any], *inputs: Any) -> Any:
+    """The last input is the pool, if the task takes any arrays from it."""
+    buffers = [inputs[-1].values[0][each] if isinstance(each, tuple) else each for each in arrays]
+    return pickle.loads(content, buffers=buffers)(*inputs)
 
-    def __init__(self, calls: Sequence[Call]) -> None:
-        self.tasks: dict[Any, Any] = {}
-        self._uses = Counter(id(value) for call in calls for value in call)
-        self._shared: dict[int, Any] = {}
-        self._seen: dict[tuple[int, int], Array] = {}
-        self._pooled: dict[tuple[int, int], int] = {}
-        self._pool: list[Array] = []
-        self._pool_key = task_name(self._once)
 
-    def add_blocks(
-        self, blocks: RowBlocks, function: Callable[..., Any], calls: Sequence[Call], width: int
-    ) -> list[Place]:
-        """``function(block, *call)`` for each block, ``width`` to a bundle.
+def run_calls(
+    version: str, finish: Callable[[Iterator[Any]], Any], calls: Sequence[Call], *inputs: Any
+) -> Any:
+    """Here a :class:`Place` has the number of an input for its key."""
+    if version != __version__:
+        raise InputError(wrong_version(distributed.get_worker().address, __version__, version))
 
-        Where that repeats little, one task reads all that a bundle needs, and no raw values travel. Each task
-        checks the paths, since workers may join at any time.
-        """
-        arguments = [
-            [TaskRef(x.content.key) if isinstance(x, Held) else x for x in map(self._once, call)]
-            for call in calls
-        ]
-        tasks, keys = block_graph(
-            blocks.array, function, partial(_on_block, __version__, function), arguments
-        )
-        runs = [keys[at : at + width] for at in range(0, len(keys), width)]
-        apart = blocks.chunk_rows <= width * blocks.array.chunksize[0] and _cut_apart(tasks, runs)
-        if not apart:
-            for key, node in tasks.items():
-                needed = list(node.dependencies)
-                self.tasks[key] = (
-                    node
-                    if isinstance(node, Alias)
-                    else _sealed(key, partial(_run_node, blocks.paths, node, needed), needed)
-                )
-            return self.bundled([Place(key, 0) for key in keys], width)
-        name = task_name(function)
-        for number, (own, run) in enumerate(zip(apart, runs, strict=True)):
-            needed = list({key for node in own.values() for key in node.dependencies} - set(own))
-            self.tasks[name, number] = _sealed(
-                (name, number), partial(_run_graph, blocks.paths, own, run, needed), needed
-            )
-        return [Place((name, number // width), number % width) for number in range(len(keys))]
+    def value(each: Any) -> Any:
+        if type(each) is not Place:
+            return each
+        return inputs[each.key] if each.position is None else inputs[each.key].values[each.position]
 
-    def add(
-        self, name: str, function: Callable[..., Any], calls: Sequence[Call], combine: Any = None
-    ) -> list[Place]:
-        """Where each result will be. With ``combine``, calls that make one task give its one result."""
-        turns: Counter[tuple[Place, ...]] = Counter()
-        packs: dict[Any, list[int]] = {}
-        for number, call in enumerate(calls):
-            held = tuple(value.content for value in call if isinstance(value, Held))
-            # Calls on the same values were split on purpose, to run side by side.
-            turns[held] += 1
-            packs.setdefault((turns[held], *(place.key for place in held)), []).append(number)
-        if combine and len(packs) == 1:
-            return [Place(self.add_task(name, function, calls, combine), 0)]
-        places: dict[int, Place] = {}
-        for numbers in packs.values():
-            key = self.add_task(name, function, [calls[number] for number in numbers])
-            places |= {number: Place(key, index) for index, number in enumerate(numbers)}
-        return [places[number] for number in range(len(calls))]
+    with one_blas_thread():
+        return finish(operator.call(*map(value, call)) for call in calls)
 
-    def add_task(
-        self, name: str, function: Callable[..., Any], calls: Sequence[Call], combine: Any = None
-    ) -> Any:
-        needed: dict[Any, int] = {}
 
-        def argument(value: Any) -> Any:
-            value = self._once(value)
-            if not isinstance(value, Held):
-                return value
-            return _Taken(needed.setdefault(value.content.key, len(needed)), value.content.index)
+def _bundle(values: Iterable[Any]) -> Bundle:
+    return Bundle(list(values))
 
-        work = [[argument(value) for value in (function, *call)] for call in calls]
-        key = (name, len(self.tasks))
-        pooled: list[int] = []
-        packed = cloudpickle.dumps(
-            partial(run_calls, __version__, combine, work), 5, partial(self._stays_inside, pooled)
-        )
-        dependencies = [*needed, self._pool_key] if pooled else list(needed)
-        self.tasks[key] = _sealed(key, partial(_run_packed, packed, pooled), dependencies)
-        return key
 
-    def finished(self) -> dict[Any, Any]:
-        """The tasks, for the scheduler."""
-        pool = Bundle([np.array(each) for each in self._pool])
-        return self.tasks | (
-            {self._pool_key: Task(self._pool_key, pickle.loads, dumps(pool))} if self._pool else {}
-        )
+def _grow_leaves(tree: Tree, places: Sequence[int], values: Iterable[Any]) -> Bundle:
+    return Bundle(tree.grown(map(Node, repeat(0), places, values)))
 
-    def _stays_inside(self, pooled: list[int], buffer: pickle.PickleBuffer) -> bool:
-        """A large array that comes up again, however deep in a call, goes into one pool for all tasks."""
-        if buffer.raw().nbytes < LARGE_ARGUMENT:
-            return True
-        content = np.frombuffer(buffer.raw(), np.uint8)
-        span = content.ctypes.data, len(content)
-        # Keeping the array keeps any other from taking its address.
-        if self._seen.setdefault(span, content) is content:
-            return True
-        if span not in self._pooled:
-            self._pooled[span] = len(self._pool)
-            self._pool.append(content)
-        pooled.append(self._pooled[span])
-        return False
 
-    def add_tree(
-        self, names: tuple[str, str], function: Callable[..., Any], calls: Sequence[Call], combine: Any
-    ) -> Place:
-        """The same tree as on threads. A node whose children are all in one task is combined there."""
-        if len(calls) == 1:
-            return self.add(names[0], function, calls)[0]
+def _join(tree: Tree, *parts: Bundle) -> Bundle:
+    return Bundle(tree.grown(node for part in parts for node in part.values))
 
-        def node(parts: Sequence[Place]) -> Place:
-            return Place(self.add_task(names[1], _combine, [(combine, *map(Held, parts))]), 0)
 
-        level = []
-        for first in range(0, len(calls), FAN_IN):
-            parts = self.add(names[0], function, calls[first : first + FAN_IN], combine)
-            level.append(parts[0] if len(parts) == 1 else node(parts))
-        while len(level) > 1:
-            level = [node(level[first : first + FAN_IN]) for first in range(0, len(level), FAN_IN)]
-        return level[0]
+def _read(paths: Sequence[str], *arguments: Any) -> Bundle:
+    require_paths(paths)
+    return Bundle(on_blocks(get_sync, *arguments))
 
-    def bundled(self, places: list[Place], width: int) -> list[Place]:
-        """The same values, ``width`` to a bundle."""
-        if width == 1:
-            return places
-        name, runs = task_name(self.bundled), [places[at : at + width] for at in range(0, len(places), width)]
-        keys = [self.add_task(name, _same, [(Held(place),) for place in run]) for run in runs]
-        return [Place(keys[number // width], number % width) for number in range(len(places))]
 
-    def _once(self, value: Any) -> Any:
-        if isinstance(value, Held) or (self._uses[id(value)] < 2 and not callable(value)):
-            return value
-        if id(value) not in self._shared:
-            self._shared[id(value)] = value
-            if size_of(value) >= LARGE_ARGUMENT:
-                key = task_name(self._once)
-                self.tasks[key] = Task(key, pickle.loads, dumps(Bundle([value])))
-                self._shared[id(value)] = Held(Place(key, 0))
-        return self._shared[id(value)]
+def _run_node(paths: Sequence[str], node: Any, needed: list[Any], *values: Any) -> Any:
+    require_paths(paths)
+    return node(dict(zip(needed, values, strict=True)))

@@ -114,8 +114,7 @@ class Plan:
             work += self.held_bytes * SECONDS_A_SPILLED_BYTE
         serial = START_SECONDS + SERIAL_SHARE * (self.work - self.pair_seconds)
         if capacity.n_workers > 1:
-            width = capacity.bundle_width(self.n_partitions, self.partition_rows * self.shape[1])
-            n_tasks = max(n_threads, self.n_partitions / width)
+            n_tasks = capacity.count_bundles(self.n_partitions, self.partition_rows * self.shape[1])
             serial += COSTS[self.method].n_rounds * (SECONDS_A_ROUND + n_tasks * SECONDS_A_TASK)
         return serial + work / n_threads
 

@@ -7,17 +7,18 @@ import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
+from itertools import chain
 from queue import Empty, SimpleQueue
 from typing import Any
 
 import distributed
+import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 
+from dbicl.engine.blocks import RowBlocks
 from dbicl.engine.capacity import Capacity
-from dbicl.engine.graphs import task_name
-from dbicl.engine.held import Call, Held, RowBlocks
+from dbicl.engine.held import Call, Held
 from dbicl.engine.packing import Bundle, Graph, Place
 from dbicl.engine.progress import Progress
 from dbicl.engine.serving import Server, on_served
@@ -39,6 +40,7 @@ class ClusterRunner:
         self._progress = progress
         self._live: weakref.WeakSet[Any] = weakref.WeakSet()
         self._last_round: list[Any] = []
+        self._unwatched: list[Any] = []
         self._chores: SimpleQueue[Callable[[], Any]] = SimpleQueue()
         self._servers = ExitStack()
         if progress.shown:
@@ -67,61 +69,67 @@ class ClusterRunner:
         self._servers.close()
 
     def hold(self, function: Callable[..., Any], calls: Sequence[Call]) -> list[Held[Any]]:
-        graph = Graph(calls)
-        return list(map(Held, self._submit(graph, graph.add(task_name(function), function, calls))))
+        graph = Graph(function, calls)
+        return list(map(Held, self._submit(graph, graph.add(calls))))
 
     def gather(self, function: Callable[..., Any], calls: Sequence[Call]) -> list[Any]:
-        graph = Graph(calls)
-        return self._results(graph, graph.add(task_name(function), function, calls))
+        graph = Graph(function, calls)
+        return self._results(self._submit(graph, graph.add(calls)))
 
     def reduce(
         self, function: Callable[..., Any], groups: Sequence[Sequence[Call]], combine: Callable[..., Any]
     ) -> list[Any]:
-        graph = Graph([call for calls in groups for call in calls])
-        names = task_name(function), task_name(combine)
-        return self._results(graph, [graph.add_tree(names, function, calls, combine) for calls in groups])
+        graph = Graph(function, chain.from_iterable(groups))
+        roots = self._results(self._submit(graph, [graph.add_tree(calls, combine) for calls in groups]))
+        return [root.value for root in roots]
 
     def hold_blocks(
         self, blocks: RowBlocks, function: Callable[..., Any], calls: Sequence[Call]
     ) -> list[Held[Any]]:
-        graph = Graph(calls)
-        width = self.workers.fullest().bundle_width(len(calls), math.prod(blocks.array.chunksize))
+        n_bundles = self.workers.fullest().count_bundles(len(calls), math.prod(blocks.array.chunksize))
+        packs = [each.tolist() for each in np.array_split(np.arange(len(calls)), n_bundles)]
         if blocks.private and not isinstance(self._client.cluster, distributed.LocalCluster):
             server = Server(self._client, blocks.array, self._chores.put)
             self._servers.callback(server.close)
-            served = [(function, server.topic, index, *call) for index, call in enumerate(calls)]
-            places = graph.bundled(graph.add(task_name(function), on_served, served), width)
+            calls = [(function, server.topic, index, *call) for index, call in enumerate(calls)]
+            places = (graph := Graph(on_served, calls)).add(calls, packs)
         else:
-            places = graph.add_blocks(blocks, function, calls, width)
-        places = self._submit(graph, places)
-        self._wait([place.future for place in places[::width]], list(graph.tasks), fetch=False)
-        return list(map(Held, places))
+            places = (graph := Graph(function, calls)).add_blocks(blocks, calls, packs)
+        return list(map(Held, self._submit(graph, places)))
 
     def _submit(self, graph: Graph, places: list[Place]) -> list[Place]:
-        keys = list(dict.fromkeys(place.key for place in places))
+        keys, tasks = list(dict.fromkeys(place.key for place in places)), graph.tasks()
         if not keys:
             return []
         # Dask would hash every task of a plain dict, twice.
-        layered = HighLevelGraph({"round": graph.finished()}, {"round": set()})
+        layered = HighLevelGraph({"round": tasks}, {"round": set()})
         with warnings.catch_warnings():
             # Dask advises scattering instead, which would lose the data with a worker.
             warnings.filterwarnings("ignore", "Sending large graph")
             futures = dict(zip(keys, self._client.get(layered, keys, sync=False), strict=True))
         self._live.update(futures.values())
-        return [replace(place, future=futures[place.key]) for place in places]
+        self._unwatched += tasks
+        return [Place(key, position, futures[key]) for key, position, _ in places]
 
-    def _results(self, graph: Graph, places: list[Place]) -> list[Any]:
-        futures = {place.key: place.future for place in self._submit(graph, places)}
+    def _results(self, places: list[Place]) -> list[Any]:
+        futures = {place.key: place.future for place in places}
         # Released only now, since the client sends in batches and would make this graph wait for the next.
         self._last_round = list(futures.values())
-        bundles = dict(zip(futures, self._wait(self._last_round, list(graph.tasks)), strict=True))
-        return [bundles[place.key].values[place.index] for place in places]
+        bundles = dict(zip(futures, self._wait(self._last_round), strict=True))
+        return [bundles[place.key].values[place.position or 0] for place in places]
 
-    def _wait(self, futures: list[Any], counted: list[Any], fetch: bool = True) -> list[Bundle]:
+    def _wait(self, futures: list[Any]) -> list[Bundle]:
         """One wait for the whole round: each wait that timed out would leave a task for every future."""
+
+        async def gather() -> list[Bundle] | BaseException:
+            try:
+                return list(await self._client.gather(futures))
+            except Exception as error:
+                return error
+
+        counted, self._unwatched = self._unwatched, []
         self._progress.start_round(len(counted))
-        loop = self._client.loop.asyncio_loop
-        outcome = asyncio.run_coroutine_threadsafe(self._outcome(futures, fetch), loop)
+        outcome = asyncio.run_coroutine_threadsafe(gather(), self._client.loop.asyncio_loop)
         outcome.add_done_callback(lambda _: self._chores.put(bool))
         # An outcome that is left behind ends once its futures are released. Cancelling it would log errors.
         while not outcome.done():
@@ -133,18 +141,6 @@ class ClusterRunner:
         if isinstance(found := outcome.result(), BaseException):
             raise self._explained(found) from None
         return found
-
-    async def _outcome(self, futures: list[Any], fetch: bool) -> list[Bundle] | BaseException:
-        try:
-            if not fetch:
-                with self._client.as_current():
-                    async for future in distributed.as_completed(futures, loop=self._client.loop):
-                        if future.status in {"error", "cancelled"}:
-                            await self._client.gather(future)
-                return []
-            return list(await self._client.gather(futures))
-        except Exception as error:
-            return error
 
     def _look(self, counted: list[Any]) -> None:
         self.workers.watch()

@@ -8,19 +8,20 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dbicl.engine.blas import one_blas_thread
-from dbicl.engine.capacity import BUSY_SHARE
 from dbicl.engine.checkpoint import Checkpoint
-from dbicl.engine.held import FAN_IN, Call, Held
+from dbicl.engine.held import Call, Held
 from dbicl.engine.progress import Progress
 from dbicl.engine.threads import ThreadRunner, Threads
 
 if TYPE_CHECKING:
     from dbicl.engine.remote import ClusterRunner
 
-__all__ = ["FAN_IN", "Call", "Engine", "Held"]
+__all__ = ["Call", "Engine", "Held"]
 
 T = TypeVar("T")
 
+BUSY_SHARE = 0.85
+"""Work is cut finely enough to keep this share of the threads busy."""
 MOST_SHARES = 16
 """The most threads that one job is worth. Each repeats the set-up, and on a cluster fetches a copy."""
 
@@ -114,7 +115,7 @@ class Engine:
     def reduce(
         self, function: Callable[..., T], groups: Sequence[Sequence[Call]], combine: Callable[[list[T]], T]
     ) -> list[T]:
-        """One result for each group of calls, combined in a tree that only the group's length shapes."""
+        """One result for each group, combined in pairs, in a tree that only the group's length shapes."""
         if not all(groups):
             raise ValueError("A reduction needs at least one call in each group.")
         return self.runner.reduce(function, groups, combine)

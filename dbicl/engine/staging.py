@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from dbicl.engine.held import Held, RowBlocks
+from dbicl.engine.blocks import RowBlocks
+from dbicl.engine.held import Held
 from dbicl.engine.runner import Engine
 from dbicl.engine.spill import STAGED_PREFIX
 from dbicl.model.arrays import Array

@@ -1,7 +1,6 @@
 """Runs tasks on this process's threads. A round costs microseconds, so small searches stay quick."""
 
 import os
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -9,16 +8,20 @@ from functools import cache, partial
 from typing import Any
 
 from dbicl.engine.blas import one_blas_thread
+from dbicl.engine.blocks import RowBlocks, on_blocks
 from dbicl.engine.capacity import Capacity, parse_memory
-from dbicl.engine.held import FAN_IN, Call, Held, RowBlocks
+from dbicl.engine.held import Call, Held
 from dbicl.engine.progress import Progress
 from dbicl.engine.spill import SpillingCache, Store, load
+from dbicl.engine.tree import Node, Tree
 from dbicl.model.options import check_count
 
 # Any machine has this much, and finding out what it really has would slow the start of small runs.
 _SURE_MEMORY = 2**30
 # Likewise for a container's quota of cores: a few threads too many do no harm.
 _FEW_CORES = 8
+# Shorter tasks are mostly Python, which threads cannot share.
+_TASK_SECONDS = 0.001
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,7 @@ class ThreadRunner:
         return Capacity(1, self.n_threads, MEMORY_LIMIT)
 
     def threads_worth(self, n_jobs: int, seconds: float | None) -> int:
-        """A task costs next to nothing here."""
-        return self.n_threads
+        return self.n_threads if seconds is None else 1 + int(seconds / _TASK_SECONDS)
 
     def fits(self, n_bytes: int) -> bool:
         return (not self._limit and n_bytes <= _SURE_MEMORY) or n_bytes <= self.capacity().memory_limit
@@ -85,64 +87,53 @@ class ThreadRunner:
         return self.gather(partial(self._kept, function), calls)
 
     def gather(self, function: Callable[..., Any], calls: Sequence[Call]) -> list[Any]:
-        results: list[Any] = [None] * len(calls)
-
-        def task(index: int) -> None:
-            results[index] = _apply(function, calls[index])
-
-        self._run(task, len(calls))
-        return results
+        return self._run(partial(_apply, function), calls)
 
     def reduce(
         self, function: Callable[..., Any], groups: Sequence[Sequence[Call]], combine: Callable[..., Any]
     ) -> list[Any]:
-        trees = [_Tree(len(calls), combine) for calls in groups]
-        leaves = [
-            (tree, *leaf) for tree, calls in zip(trees, groups, strict=True) for leaf in enumerate(calls)
-        ]
+        def grow(leaf: tuple[int, int]) -> None:
+            group, place = leaf
+            trees[group].put(Node(0, place, _apply(function, groups[group][place])))
 
-        def task(index: int) -> None:
-            tree, place, call = leaves[index]
-            tree.put(place, _apply(function, call))
-
-        self._run(task, len(leaves))
-        return [tree.result for tree in trees]
+        trees = [Tree(len(calls), combine) for calls in groups]
+        self._run(grow, [(group, place) for group, calls in enumerate(groups) for place in range(len(calls))])
+        return [tree.grown()[0].value for tree in trees]
 
     def hold_blocks(
         self, blocks: RowBlocks, function: Callable[..., Any], calls: Sequence[Call]
     ) -> list[Held[Any]]:
         import dask.threaded
 
-        from dbicl.engine.graphs import block_graph
-
         def task(values: Any, *call: Any) -> Held[Any]:
-            held = self._store.keep(_apply(function, [values, *call]))
+            held = self._kept(function, values, *call)
             self._progress.advance()
             return held
 
-        graph, keys = block_graph(blocks.array, function, task, calls)
-        self._progress.start_round(len(keys))
+        self._progress.start_round(len(calls))
         between = SpillingCache(self._store) if blocks.restaged else None
+        get = partial(dask.threaded.get, cache=between, pool=_helpers(self.n_threads))
         with one_blas_thread():
-            return list(dask.threaded.get(graph, keys, cache=between, pool=_helpers(self.n_threads)))
+            return on_blocks(get, *blocks.graph(), task, calls)
 
     def _kept(self, function: Callable[..., Any], *arguments: Any) -> Held[Any]:
         return self._store.keep(function(*arguments))
 
-    def _run(self, task: Callable[[int], None], n_tasks: int) -> None:
+    def _run(self, task: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         """The calling thread works too, so a round never waits for a helper to wake."""
         # Only this list refers to the task, so a helper that was never needed keeps no result alive.
-        waiting = [(task, index) for index in reversed(range(n_tasks))]
+        n_tasks, results = len(items), list[Any]([None] * len(items))
+        waiting = [(task, index, item, results) for index, item in enumerate(items)][::-1]
         failures: dict[int, Exception] = {}
 
         def work() -> None:
             while True:
                 try:
-                    run, index = waiting.pop()
+                    run, index, item, found = waiting.pop()
                 except IndexError:
                     return
                 try:
-                    run(index)
+                    found[index] = run(item)
                 except Exception as error:
                     failures[index] = error
                     waiting.clear()
@@ -162,32 +153,8 @@ class ThreadRunner:
         if failures:
             # Tasks start in order, so the first failure is the same on any number of threads.
             raise failures[min(failures)]
+        return results
 
 
 def _apply(function: Callable[..., Any], call: Call) -> Any:
     return function(*[load(value) if isinstance(value, Held) else value for value in call])
-
-
-class _Tree:
-    """Combines each node as its last child arrives, so that few results are in memory at once."""
-
-    def __init__(self, n_leaves: int, combine: Callable[[list[Any]], Any]) -> None:
-        self.result: Any = None
-        self._n_leaves = n_leaves
-        self._combine = combine
-        self._children: dict[tuple[int, int], dict[int, Any]] = {}
-        self._lock = threading.Lock()
-
-    def put(self, place: int, value: Any) -> None:
-        width = self._n_leaves
-        while width > 1:
-            parent = place // FAN_IN
-            with self._lock:
-                children = self._children.setdefault((width, parent), {})
-                children[place] = value
-                if len(children) < min(FAN_IN, width - parent * FAN_IN):
-                    return
-                del self._children[width, parent]
-            value = self._combine([children[child] for child in sorted(children)])
-            place, width = parent, -(-width // FAN_IN)
-        self.result = value

@@ -6,6 +6,7 @@ import pkgutil
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -23,6 +24,7 @@ _NOTICE_SECONDS = 3
 _STALE_SECONDS = 1
 _LOOK_SECONDS = 10
 _STUCK_LOOKS = 12
+_LIKELY_THREADS = 24
 
 
 def active_client() -> Any:
@@ -115,9 +117,11 @@ class Workers:
         return Capacity(len(workers), least["nthreads"], least["memory_limit"] or 0)
 
     def fullest(self) -> Capacity:
-        """As :meth:`capacity`, with the workers that a cluster of dbicl's own may still get."""
+        """As :meth:`capacity`, with the workers that may still join. dbicl's own clusters say how many."""
         present = self.capacity()
-        return max(present, getattr(self._client, "capacity", present), key=lambda each: each.n_workers)
+        own = getattr(self._client, "capacity", None)
+        n_workers = own.n_workers if own else _LIKELY_THREADS // present.n_threads
+        return replace(present, n_workers=max(present.n_workers, n_workers))
 
     def check_version(self) -> None:
         answers = self._client.run(pkgutil.resolve_name, "dbicl:__version__", on_error="return")

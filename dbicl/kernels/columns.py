@@ -15,7 +15,7 @@ def position_moments(codes: Array, falling: Array, indptr: Array, members: Array
 
     Bicluster ``i`` has the rows ``members[indptr[i]:indptr[i + 1]]`` and the columns where ``chosen[i]``.
     A position is the share of those columns that a row has below the cell, with ties as halves, less one
-    half. It is negated in ``falling`` rows. Missing cells, and rows with all those columns tied, add nothing.
+    half. It is negated in ``falling`` members. Missing cells, and rows tied on all those, add nothing.
     """
     n_cols = codes.shape[1]
     moments = np.zeros((len(chosen), 3, n_cols))
@@ -27,8 +27,8 @@ def position_moments(codes: Array, falling: Array, indptr: Array, members: Array
             order[length] = column
             length += chosen[index, column]
         counts, sums, squares = moments[index, 0], moments[index, 1], moments[index, 2]
-        for member in members[indptr[index] : indptr[index + 1]]:
-            cells, widest = codes[member], 0
+        for member in range(indptr[index], indptr[index + 1]):
+            cells, widest = codes[members[member]], 0
             for column in order[:length]:
                 sizes[min(np.int64(cells[column]), n_cols)] += 1
             n_present = length - sizes[n_cols]
@@ -98,7 +98,7 @@ def best_chains(codes: Array, falling: Array, indptr: Array, members: Array) -> 
         rows = members[indptr[group] : indptr[group + 1]]
         heights, moments = np.empty((len(rows), n_cols), np.float32), np.zeros((3, n_cols), np.float32)
         for index in range(len(rows)):
-            cells, sign = codes[rows[index]], np.float32(-1 if falling[rows[index]] else 1)
+            cells, sign = codes[rows[index]], np.float32(-1 if falling[indptr[group] + index] else 1)
             for column in range(n_cols):
                 height = sign * (np.float32(cells[column]) - np.float32(n_cols / 2))
                 present = cells[column] < n_cols

@@ -5,13 +5,12 @@ position, as a share of what a random column would have.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from dbicl.kernels.columns import best_chains, position_moments
 from dbicl.model.arrays import Array
-from dbicl.model.ragged import Ragged, offsets
+from dbicl.model.ragged import Ragged
 
 FAIR_SCATTER = 0.45
 SLACK = 0.12
@@ -23,25 +22,17 @@ END = 0.3
 FEWEST_FIRST_COLS = 8
 
 
-class Members(NamedTuple):
-    """Rows of several biclusters, in any order."""
-
-    codes: Array
-    falling: Array
-    owners: Array
-    """The bicluster of each row."""
-
-
-def fit_columns(orders: Ragged, strict: bool, *samples: Members) -> list[Array]:
+def fit_columns(codes: Array, members: Ragged, orders: Ragged, strict: bool) -> list[Array]:
     """A new order for each bicluster. An empty order starts from all columns.
 
+    ``members`` has each one's rows of ``codes``, as ``~row`` where the row falls.
     ``strict`` is for rows that have settled, among which a column must fit about as well as the others do.
     """
-    codes, falling, members, current = _assemble(orders, samples)
+    current = _as_masks(orders, codes.shape[1])
     fresh = (orders.lengths == 0)[:, None]
     current |= fresh
 
-    count, position, scatter = _positions(position_moments(codes, falling, *members, current), current)
+    count, position, scatter = _positions(codes, members, current)
     level = np.where(fresh, 0, _quantile(scatter, current, 0.5, 0.0))
     outside = np.minimum(_quantile(scatter, ~current, 0.5, 1.0), 1.0)
     # A rough order's own columns chose its rows and look better than they are. The best outsider did not.
@@ -53,8 +44,7 @@ def fit_columns(orders: Ragged, strict: bool, *samples: Members) -> list[Array]:
     # order, where they all fit. A column in that gap must then differ from them by its rank in the whole row.
     gap = _quantile(position, ~current, 0.5, 0.0)
     if (gathered := outside < GATHERED).any():
-        everywhere = np.ones_like(current)
-        _, rank, wander = _positions(position_moments(codes, falling, *members, everywhere), everywhere)
+        _, rank, wander = _positions(codes, members, np.ones_like(current))
         spread = np.sqrt(wander / 12)
         typical = _quantile(spread, ~current, 0.5, 0.0)
         apart = _stands_out(rank, ~current, 0.7 * typical) | _stands_out(spread, ~current, 0.3 * typical)
@@ -65,52 +55,48 @@ def fit_columns(orders: Ragged, strict: bool, *samples: Members) -> list[Array]:
         chosen = (scatter <= bound) & ~replaceable
 
     # Columns that each fit a gap need not fit each other. Set among themselves, such columns scatter.
-    _, position, scatter = _positions(position_moments(codes, falling, *members, chosen), chosen)
+    _, position, scatter = _positions(codes, members, chosen)
     chosen &= fresh | (scatter <= np.maximum(bound, 0.4 * _quantile(scatter, chosen, 0.9, 0.0)))
     ranked = np.argsort(np.where(chosen, position, np.inf), axis=1, kind="stable")
     fitted = [
         order[:length].copy() for order, length in zip(ranked, chosen.sum(axis=1).tolist(), strict=True)
     ]
     for index in np.flatnonzero((outside < 2 * GATHERED) & (np.abs(gap) > END) & ~fresh):
-        rows = members.values[members.indptr[index] : members.indptr[index + 1]]
+        rows, falling = _unsigned(members.values[members.indptr[index] : members.indptr[index + 1]])
         turn = 1 if gap[index, 0] < 0 else -1
         if len(order := fitted[index][::turn]) >= 6:
             cells = codes[rows][:, order]
-            cells = (
-                np.where(cells < codes.shape[1], cells, np.nan)
-                * np.where(falling[rows], -turn, turn)[:, None]
-            )
+            cells = np.where(cells < codes.shape[1], cells, np.nan) * np.where(falling, -turn, turn)[:, None]
             fitted[index] = _without_loose_start(order, cells)[::turn].copy()
     return fitted
 
 
-def chain_groups(n_groups: int, *members: Members) -> list[tuple[Array, float]]:
+def chain_groups(codes: Array, members: Ragged) -> list[tuple[Array, float]]:
     """For each group, columns that its rows keep exactly in order, and by how many links those stand out."""
-    codes, falling, rows, _ = _assemble(Ragged.of([np.empty(0)] * n_groups), members)
-    chains, leads = best_chains(codes, falling, *rows)
+    rows, falling = _unsigned(members.values)
+    chains, leads = best_chains(codes, falling, members.indptr, rows)
     return [
         (chain[chain >= 0][::-1].copy(), lead) for chain, lead in zip(chains, leads.tolist(), strict=True)
     ]
 
 
-def fit_groups(n_groups: int, *members: Members) -> list[tuple[Array, float]]:
+def fit_groups(codes: Array, members: Ragged) -> list[tuple[Array, float]]:
     """For each group, columns that its rows order roughly alike, and how much less those scatter."""
-    orders = fit_columns(Ragged.of([np.empty(0)] * n_groups), False, *members)
-    codes, falling, rows, chosen = _assemble(Ragged.of(orders), members)
-    scatter = _positions(position_moments(codes, falling, *rows, chosen), chosen)[2]
+    orders = fit_columns(codes, members, Ragged.of([np.empty(0)] * members.n_pieces), False)
+    chosen = _as_masks(Ragged.of(orders), codes.shape[1])
+    scatter = _positions(codes, members, chosen)[2]
     shares = _quantile(scatter, chosen, 0.5, 1.0) / _quantile(scatter, ~chosen, 0.5, 1.0).clip(1e-9, 1)
     return list(zip(orders, (1 - shares[:, 0]).tolist(), strict=True))
 
 
-def _assemble(orders: Ragged, samples: tuple[Members, ...]) -> tuple[Array, Array, Ragged, Array]:
-    """All the sampled rows, whether each falls, the rows of each order, and a mask of its columns."""
-    codes, falling, owners = (np.concatenate(field) for field in zip(*samples, strict=True))
-    members = Ragged(
-        offsets(np.bincount(owners, minlength=orders.n_pieces)), np.argsort(owners, kind="stable")
-    )
-    current = np.zeros((orders.n_pieces, codes.shape[1]), bool)
-    current[np.repeat(np.arange(orders.n_pieces), orders.lengths), orders.values] = True
-    return codes, falling, members, current
+def _unsigned(rows: Array) -> tuple[Array, Array]:
+    return np.maximum(rows, ~rows), rows < 0
+
+
+def _as_masks(orders: Ragged, n_cols: int) -> Array:
+    masks = np.zeros((orders.n_pieces, n_cols), bool)
+    masks[np.repeat(np.arange(orders.n_pieces), orders.lengths), orders.values] = True
+    return masks
 
 
 def _first_bound(scatter: Array, count: Array) -> Array:
@@ -149,9 +135,10 @@ def _without_loose_start(order: Array, cells: Array) -> Array:
     return order[first:]
 
 
-def _positions(moments: Array, chosen: Array) -> tuple[Array, Array, Array]:
+def _positions(codes: Array, members: Ragged, chosen: Array) -> tuple[Array, Array, Array]:
     """Count, mean and scatter. A column that most of the rows lack has infinite scatter."""
-    count, total, squares = moments[:, 0], moments[:, 1], moments[:, 2]
+    rows, falling = _unsigned(members.values)
+    count, total, squares = position_moments(codes, falling, members.indptr, rows, chosen).swapaxes(0, 1)
     mean = total / np.maximum(count, 1)
     variance = np.maximum(squares - total * mean, 0) / np.maximum(count - 1, 1)
     length = np.maximum(chosen.sum(axis=1, keepdims=True), 2)

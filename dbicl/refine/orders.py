@@ -3,28 +3,19 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbicl.engine.runner import Held
+from dbicl.engine.fetch import hold_codes
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
-from dbicl.model.ragged import Ragged
-from dbicl.model.ranks import Ranks
+from dbicl.model.ragged import Ragged, flatten, offsets
 from dbicl.prepare.pipeline import Prepared
-from dbicl.refine.columns import Members, fit_columns
+from dbicl.refine.columns import fit_columns
 from dbicl.refine.drafts import SHORTEST, Draft, distinct, remainders
 from dbicl.refine.grades import LONGEST
-from dbicl.refine.grading import (
-    Graded,
-    batches_of,
-    grade,
-    hold_by_batch,
-    list_members,
-    sample_members,
-    sample_size,
-)
+from dbicl.refine.grading import grade, list_members, sample_members
 
 
 class Round(NamedTuple):
@@ -36,6 +27,11 @@ class Round(NamedTuple):
 ROUGH_ROUNDS = Round(40, 96, False), Round(64, 192, False)
 STRICT_ROUND = Round(LONGEST, 256, True)
 MOST_STRICT_ROUNDS = 4
+
+_CELLS_AT_ONCE = 2**26
+_ROWS_A_FIT = 48
+"""Beside its rows, the column step of one order takes the time and the memory of this many."""
+_SECONDS_A_CELL = 5e-9
 
 
 def refine(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Draft]:
@@ -64,66 +60,61 @@ def from_rows(
     groups: Sequence[tuple[Array, Array]], fit: Callable[..., list[tuple[Array, float]]], prepared: Prepared
 ) -> list[Draft]:
     """A draft for each group of rows, given with whether each falls. Those that ``fit`` scores best lead."""
-    batches = batches_of(len(groups), max((len(rows) for rows, _ in groups), default=0), prepared)
     calls = []
-    for batch in batches:
-        rows, falling = (
-            np.concatenate(field) for field in zip(*(groups[each] for each in batch), strict=True)
-        )
-        owners = np.repeat(np.arange(len(batch)), [len(groups[each][0]) for each in batch])
-        calls.append([(part, rows, falling, owners) for part in prepared.ranks.held])
-    members = hold_by_batch(_members_here, calls, prepared)
-    fits = prepared.engine.gather(
-        fit, [(len(batch), *held) for batch, held in zip(batches, members, strict=True)]
-    )
-    drafts = [Draft(*each) for each in chain.from_iterable(fits) if len(each[0]) > SHORTEST]
-    return sorted(drafts, key=lambda each: -each.score)
-
-
-def _members_here(ranks: Ranks, rows: Array, falling: Array, owners: Array) -> Members:
-    here = (rows >= ranks.first_row) & (rows < ranks.first_row + ranks.n_rows)
-    return Members(ranks.codes[rows[here] - ranks.first_row], falling[here], owners[here])
-
-
-def _refit(
-    batches: Sequence[list[Draft]], members: list[list[Held[Members]]], strict: bool, prepared: Prepared
-) -> list[Draft]:
-    """The column step. Each batch has members from each partition."""
-    calls = [
-        (Ragged.of([each.order for each in drafts]), strict, *held)
-        for drafts, held in zip(batches, members, strict=True)
-    ]
-    orders = chain.from_iterable(prepared.engine.gather(fit_columns, calls))
-    return [
-        replace(draft, order=order, settled=strict and np.array_equal(order, draft.order))
-        for draft, order in zip(chain.from_iterable(batches), orders, strict=True)
-    ]
-
-
-def _drafts_of(batches: list[Graded]) -> list[Draft]:
-    return [draft for batch in batches for draft in batch.drafts]
-
-
-def _refine_once(drafts: list[Draft], prepared: Prepared, fewest_rows: int, settings: Round) -> list[Draft]:
-    n_sampled = sample_size(settings.sampled_rows, prepared)
-    moving = [each for each in drafts if not each.settled]
-    batches = grade(moving, prepared, fewest_rows, settings.graded_cols, n_sampled)
-    sizes = [
-        n_sampled
-        * (batch.members.n_better > 2)
-        * [not settings.strict or (each.score > 0 and not each.borderless) for each in batch.drafts]
-        for batch in batches
-    ]
-    members = sample_members(batches, sizes, prepared)
-    refitted = _refit([batch.drafts for batch in batches], members, settings.strict, prepared)
-    return distinct([each for each in drafts if each.settled] + refitted, prepared.shape[1])
+    for wave in _waves(heights := np.array([len(rows) for rows, _ in groups], np.int64), prepared):
+        rows, places = np.unique(flatten([groups[each][0] for each in wave], np.int64), return_inverse=True)
+        falling = flatten([groups[each][1] for each in wave], bool)
+        members = Ragged(offsets(heights[wave]), np.where(falling, ~places, places))
+        codes = hold_codes(prepared.ranks, rows)
+        calls += [(codes, members.take(run)) for run in _runs(heights[wave], prepared)]
+    fits = chain.from_iterable(prepared.engine.gather(fit, calls))
+    return sorted((Draft(*each) for each in fits if len(each[0]) > SHORTEST), key=lambda each: -each.score)
 
 
 def with_rows(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Candidate]:
     """Those that have a border and enough rows, turned so that most of these rise."""
-    batches = grade(drafts, prepared, fewest_rows)
+    if not drafts:
+        return []
+    graded = grade(drafts, prepared, fewest_rows)
     return [
         Candidate(rows, signs, draft.order, score=draft.n_seeds).upright()
-        for draft, (rows, signs) in zip(_drafts_of(batches), list_members(batches, prepared), strict=True)
+        for draft, (rows, signs) in zip(graded.drafts, list_members(graded), strict=True)
         if len(rows) >= fewest_rows and not draft.borderless
     ]
+
+
+def _refine_once(drafts: list[Draft], prepared: Prepared, fewest_rows: int, settings: Round) -> list[Draft]:
+    kept, moving = [each for each in drafts if each.settled], [each for each in drafts if not each.settled]
+    if not moving:
+        return kept
+    graded, strict = grade(moving, prepared, fewest_rows, settings.graded_cols), settings.strict
+    stands = [not strict or (each.score > 0 and not each.borderless) for each in graded.drafts]
+    going = np.flatnonzero((graded.members.n_better > 2) & stands)
+    # Fewer rows of a very wide matrix, so that one draft's sample fits one task.
+    n_sampled = min(settings.sampled_rows, max(24, _CELLS_AT_ONCE // 4 // prepared.shape[1]))
+    heights, calls = np.minimum(graded.members.n_better[going], n_sampled), []
+    for wave in _waves(heights, prepared):
+        sample = sample_members(graded, going[wave], n_sampled)
+        orders = Ragged.of([moving[each].order for each in going[wave]])
+        calls += [(sample, run, orders.take(run), strict) for run in _runs(heights[wave], prepared)]
+    for index, order in zip(going, chain.from_iterable(prepared.engine.gather(_refit, calls)), strict=True):
+        settled = strict and np.array_equal(order, moving[index].order)
+        kept.append(replace(graded.drafts[index], order=order, settled=settled))
+    return distinct(kept, prepared.shape[1])
+
+
+def _refit(sample: tuple[Array, Ragged], run: Array, *args: Any) -> list[Array]:
+    return fit_columns(sample[0], sample[1].take(run), *args)
+
+
+def _waves(heights: Array, prepared: Prepared) -> list[Array]:
+    """Runs of groups whose rows fit on one worker. Each costs a pass over the partitions."""
+    waves = np.cumsum(heights + _ROWS_A_FIT) * prepared.shape[1] // _CELLS_AT_ONCE
+    return [np.flatnonzero(waves == each) for each in np.unique(waves)]
+
+
+def _runs(heights: Array, prepared: Prepared) -> list[Array]:
+    """The groups of one wave, for as many threads as they are worth."""
+    seconds = (heights + _ROWS_A_FIT).sum() * prepared.shape[1] * _SECONDS_A_CELL
+    n_runs = min(len(heights), prepared.engine.shares(1, seconds=seconds))
+    return np.array_split(np.arange(len(heights)), n_runs)

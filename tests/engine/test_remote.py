@@ -101,12 +101,12 @@ def test_a_large_shared_argument_is_one_task(client, bound):
     assert len(needed) == 1
 
 
-def test_a_large_array_deep_in_many_calls_is_sent_twice_at_the_most(client):
+def test_a_large_array_deep_in_many_calls_is_sent_once(client):
     large = np.arange(100_000).reshape(-1, 2).T
     calls = [([{"cols": large}, np.ones(9000)], index) for index in range(20)]
-    graph = packing.Graph(calls)
-    graph.add("deep", describe, calls)
-    assert len(pickle.dumps(graph.finished())) < 2.2 * large.nbytes + 20 * 72_000
+    graph = packing.Graph(describe, calls)
+    graph.add(calls)
+    assert len(pickle.dumps(graph.tasks())) < 1.2 * large.nbytes + 20 * 72_000
     with Engine(client) as engine:
         assert engine.gather(describe, calls) == [describe(*call) for call in calls]
 
@@ -206,7 +206,7 @@ def test_waiting_for_workers_leaves_no_tasks_behind(cluster_in_process, monkeypa
 
 def test_a_task_refuses_a_worker_of_another_version(client):
     with pytest.raises(InputError, match=f"has dbicl {dbicl.__version__}. Install dbicl 99 on every worker"):
-        client.submit(packing.run_calls, "99", None, []).result()
+        client.submit(packing.run_calls, "99", list, []).result()
 
 
 @pytest.mark.slow
@@ -242,9 +242,9 @@ def test_a_failure_in_closing_costs_no_result(client, capsys):
     assert "could not clean up" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("n_bundles", [4, 8, 32])
+@pytest.mark.parametrize("n_bundles", [4, 10, 48])
 def test_bundled_partitions_take_few_tasks_and_keep_their_tree(client, monkeypatch, n_bundles):
-    monkeypatch.setattr("dbicl.engine.capacity.FEWEST_BUNDLES", n_bundles)
+    monkeypatch.setattr(workers, "_LIKELY_THREADS", n_bundles)
     matrix = dbicl.open_matrix(np.arange(94.0).reshape(47, 2)).chunk(feature=3)
     answers = []
     for target in (Threads(), client):
@@ -253,7 +253,7 @@ def test_bundled_partitions_take_few_tasks_and_keep_their_tree(client, monkeypat
             some = engine.reduce(pow, [[(part, 2) for part in parts.held[5::3]]], tuple)
             answers.append([some, parts.gather(abs), parts.reduce_batches(pow, tuple, [(1,), (2,)])])
     assert answers[0] == answers[1]
-    assert len({part.content.key for part in parts.held}) == {4: 6, 8: 12, 32: 47}[n_bundles]
+    assert len({part.content.key for part in parts.held}) == {4: 8, 10: 10, 48: 47}[n_bundles]
 
 
 def test_an_array_that_the_cluster_already_holds_is_read(client):
@@ -263,9 +263,9 @@ def test_an_array_that_the_cluster_already_holds_is_read(client):
 
 
 def test_bundles_fit_a_thread_s_memory_and_leave_no_thread_idle():
-    assert Capacity(100, 1, 2**31).bundle_width(2300, 2**23) == 8
-    assert Capacity(100, 1, 2**29).bundle_width(2300, 2**23) == 2
-    assert Capacity(100, 8, 2**34).bundle_width(2300, 2**23) == 1
+    assert Capacity(100, 1, 2**33).count_bundles(2300, 2**23) == 100
+    assert Capacity(100, 1, 2**31).count_bundles(2300, 2**23) == 300
+    assert Capacity(100, 8, 2**34).count_bundles(500, 2**23) == 500
 
 
 def test_a_table_in_the_client_s_temporary_folder_is_handed_to_the_workers(client, tmp_path, monkeypatch):

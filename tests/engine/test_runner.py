@@ -7,7 +7,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from dbicl import InputError
-from dbicl.engine.held import FAN_IN, size_of
+from dbicl.engine.held import size_of
 from dbicl.engine.partitions import Partitions
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import Threads
@@ -30,7 +30,7 @@ def blas_threads():
 def naive_tree(leaves):
     if len(leaves) == 1:
         return leaves[0]
-    return naive_tree([tuple(leaves[first : first + FAN_IN]) for first in range(0, len(leaves), FAN_IN)])
+    return naive_tree([*zip(leaves[::2], leaves[1::2], strict=False), *leaves[len(leaves) // 2 * 2 :]])
 
 
 def test_results_come_back_in_order(engine):
@@ -50,7 +50,7 @@ def test_arguments_that_look_like_dask_tasks_arrive_unchanged(engine):
 
 
 def test_only_the_length_of_a_group_shapes_its_tree(engine):
-    lengths = [1, 2, FAN_IN, FAN_IN + 1, FAN_IN**2 + 1]
+    lengths = [1, 2, 7, 8, 9, 66]
     trees = engine.reduce(abs, [[(leaf,) for leaf in range(length)] for length in lengths], tuple)
     assert trees == [naive_tree(list(range(length))) for length in lengths]
 

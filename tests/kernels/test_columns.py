@@ -22,9 +22,9 @@ def test_moments_match_positions_taken_one_by_one(width):
             if (positions := positions_among(values[row], columns)) is not None:
                 signed = np.nan_to_num(-positions if falling[row] else positions)
                 sums += np.isfinite(positions), signed, signed**2
-    assert position_moments(encode(values).codes, falling, *Ragged.of(members), chosen) == pytest.approx(
-        expected
-    )
+    rows = Ragged.of(members)
+    moments = position_moments(encode(values).codes, falling[rows.values], *rows, chosen)
+    assert moments == pytest.approx(expected)
 
 
 def link_gain(heights, lower, higher):
