@@ -15,7 +15,6 @@ from dbicl.api.search import run_search
 from dbicl.engine.runner import Engine
 from dbicl.io.matrix import open_matrix
 from dbicl.methods.bicspam import search
-from dbicl.methods.bicspam.containing import Named
 from dbicl.methods.bicspam.options import given_options, settle
 from dbicl.model.errors import InputError
 from dbicl.model.features import locate_features
@@ -149,12 +148,11 @@ def bicspam(
     if groups is not None and symmetries == "columns":
         raise InputError('groups cannot go with symmetries="columns". Average the replicates beforehand.')
     matrix = open_matrix(data)
-    named = None
-    if containing is not None:
-        named = Named(locate_features("containing", containing, matrix), coherence == "rows", len(matrix))
-        recorded["containing"] = matrix[FEATURE].values[named.positions].tolist()
+    named = None if containing is None else locate_features("containing", containing, matrix)
+    if named is not None:
+        recorded["containing"] = matrix[FEATURE].values[named].tolist()
     if coherence == "rows":
-        method = partial(search, options=options, preset=preset, given=given, named=named)
+        method = partial(search, options=options, preset=preset, given=given, named=named, transposed=False)
         result = run_search("bicspam", method, matrix, options, preparation, recorded, **execution)
         return _with_notice(result, options, progress)
     if batch is not None or groups is not None or min_count is not None:
@@ -164,7 +162,7 @@ def bicspam(
     across = replace(options, min_rows=min_cols, min_cols=fewest_rows)
     defaults = {name: value for name, value in vars(MappingOptions()).items() if value in _ACROSS}
     given = _swapped(defaults | given)
-    method = partial(search, options=across, preset=preset, given=given, named=named)
+    method = partial(search, options=across, preset=preset, given=given, named=named, transposed=True)
     result = run_search("bicspam", method, _transposed(matrix), across, preparation, recorded, **execution)
     result = _transposed_back(_with_notice(result, across, progress), axes_of(matrix), options)
     with Engine(client, progress) as engine:

@@ -93,19 +93,9 @@ def mine_patterns(
     """
     options = SearchOptions(min_rows, min_cols, seed=seed, partition_rows=partition_rows)
     mining = MiningOptions(kind, ties, epsilon, risk, max_patterns, max_memory, max_steps)
-    alphabets = () if n_items is None else (n_items,)
-    mapping = MappingOptions(
-        normalise,
-        normalise_by,
-        outliers,
-        discretise,
-        discretise_by,
-        alphabets,
-        boundary,
-        missing,
-        delta,
-        symmetries,
-    )
+    named = {name: value for name, value in locals().items() if name in vars(MappingOptions())}
+    named["n_items"] = () if n_items is None else (n_items,)
+    mapping = MappingOptions(**named)
     matrix = open_matrix(data)
     n_rows, n_cols = matrix.shape
     options.check_shape(n_rows, n_cols)

@@ -82,16 +82,12 @@ def judge_prefixes(
 
 
 @kernel
-def list_rows(cells: Cells, rules: Rules, patterns: Array, path: Path, supports: Array, rows: Array) -> int:
-    """Write each pattern's support, and its rows one after another. Gives the patterns that had room."""
+def list_rows(cells: Cells, rules: Rules, patterns: Array, path: Path, supports: Array, rows: Array) -> None:
+    """Write each pattern's support, and its rows one after another."""
     length = n_written = 0
     for index in range(len(patterns)):
         length = follow(cells, rules, path, patterns, index, length)
-        size = path.sizes[length]
-        if n_written + size > len(rows):
-            return index
-        supports[index] = size
-        for member in range(size):
+        supports[index] = path.sizes[length]
+        for member in range(supports[index]):
             rows[n_written + member] = path.rows[length, member]
-        n_written += size
-    return len(patterns)
+        n_written += supports[index]

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from dbicl.kernels.bits import popcount
 from dbicl.kernels.jit import kernel
 from dbicl.model.arrays import Array
@@ -36,29 +34,6 @@ def count_room(low: Array, high: Array, step: int, tally: Array, room: Array) ->
         for col in range(low.shape[1]):
             least = low[row, col] + step
             room[row, col] = tally[least] - (high[row, col] >= least) if high[row, col] >= 0 else 0
-
-
-@kernel
-def compare_columns(low: Array, high: Array, present: Array, step: int, pairs: Array) -> None:
-    """``pairs[a, b]``: the rows where ``low`` of a, plus ``step``, is at most ``high`` of b.
-
-    ``low`` and ``high`` are bit planes, columns × bits × words, least significant first, so that 64 rows are
-    compared at a time.
-    """
-    n_cols, n_bits, n_words = low.shape
-    if_equal = np.uint64(0) if step else ~np.uint64(0)
-    for first in range(n_cols):
-        for second in range(n_cols):
-            for word in range(n_words):
-                pairs[first, second, word] = if_equal
-            for bit in range(n_bits):
-                for word in range(n_words):
-                    clear, raised = ~low[first, bit, word], high[second, bit, word]
-                    pairs[first, second, word] = (clear & raised) | (
-                        (clear | raised) & pairs[first, second, word]
-                    )
-            for word in range(n_words):
-                pairs[first, second, word] &= present[first, word] & present[second, word]
 
 
 @kernel

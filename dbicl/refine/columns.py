@@ -22,11 +22,14 @@ END = 0.3
 FEWEST_FIRST_COLS = 8
 
 
-def fit_columns(codes: Array, members: Ragged, orders: Ragged, strict: bool) -> list[Array]:
+def fit_columns(
+    codes: Array, members: Ragged, orders: Ragged, strict: bool, fair: float = FAIR_SCATTER
+) -> list[Array]:
     """A new order for each bicluster. An empty order starts from all columns.
 
     ``members`` has each one's rows of ``codes``, as ``~row`` where the row falls.
     ``strict`` is for rows that have settled, among which a column must fit about as well as the others do.
+    A column may have more scatter than ``fair`` only where the others are nearly as noisy.
     """
     current = _as_masks(orders, codes.shape[1])
     fresh = (orders.lengths == 0)[:, None]
@@ -37,7 +40,7 @@ def fit_columns(codes: Array, members: Ragged, orders: Ragged, strict: bool) -> 
     outside = np.minimum(_quantile(scatter, ~current, 0.5, 1.0), 1.0)
     # A rough order's own columns chose its rows and look better than they are. The best outsider did not.
     standard = level if strict else np.maximum(level, _quantile(scatter, ~current, 0.0, 0.0))
-    bound = np.where(fresh, _first_bound(scatter, count), _bound(level, standard, outside, count))
+    bound = np.where(fresh, _first_bound(scatter, count), _bound(level, standard, outside, count, fair))
     chosen = scatter <= bound
 
     # A block that lies above its background, or spreads far wider, has every other column in one gap of its
@@ -108,12 +111,12 @@ def _first_bound(scatter: Array, count: Array) -> Array:
     return np.asarray(np.maximum(np.maximum(best_few, FAIR_SCATTER * many_fit), unlikely))
 
 
-def _bound(level: Array, standard: Array, outside: Array, count: Array) -> Array:
+def _bound(level: Array, standard: Array, outside: Array, count: Array, fair: float) -> Array:
     """``level`` is the typical scatter of an order's own columns, and ``outside`` that of the others."""
     unlikely = _unlikely_share(count, count.shape[1]) * outside
     entry = np.minimum(unlikely, 4 * standard + SLACK * outside)
     # Very noisy columns count only while the rest of the matrix is plainly noisier.
-    most = np.maximum(FAIR_SCATTER, np.minimum(1.8 * level, np.where(outside > 0.85, unlikely, 0)))
+    most = np.maximum(fair, np.minimum(1.8 * level, np.where(outside > 0.85, unlikely, 0)))
     return np.asarray(np.minimum(np.maximum(entry, 2.5 * level + 1e-9), most))
 
 

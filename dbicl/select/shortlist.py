@@ -4,6 +4,7 @@ import heapq
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -14,6 +15,14 @@ from dbicl.prepare.pipeline import Prepared
 from dbicl.select.significance import search_cost
 
 MOST_COVERED = 0.5
+
+
+class _HasRows(Protocol):
+    @property
+    def rows(self) -> Array: ...
+
+
+Rows = TypeVar("Rows", bound=_HasRows)
 
 
 def significant(
@@ -28,6 +37,11 @@ def significant(
         and len(each.rows) >= fewest_rows
         and len(each.cols) >= (options.min_cols or 1)
     ]
+
+
+def holding(named: Array | None, found: list[Rows]) -> list[Rows]:
+    """Those that hold one or more of the named rows, if any are named."""
+    return found if named is None else [each for each in found if np.isin(named, each.rows).any()]
 
 
 def select(

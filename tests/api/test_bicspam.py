@@ -10,7 +10,7 @@ from scipy.stats import hypergeom
 import dbicl
 from benchmarks.datasets import NOISE, noise
 from dbicl.cli import bicspam_options, run, search_options
-from dbicl.methods.bicspam import all_rows, falling, sample
+from dbicl.methods.bicspam import chance, falling, sample
 from tests.results import contents
 
 BARE = {"merge": "none", "extend": "none", "filter": "none"}
@@ -173,7 +173,7 @@ def test_what_a_sample_is_too_small_to_show_is_mined_from_all_rows(monkeypatch, 
         np.testing.assert_equal(
             contents(dbicl.bicspam(matrix, partition_rows=2000, **options)), contents(found)
         )
-    monkeypatch.setattr(all_rows, "STEPS_A_CELL", 0)
+    monkeypatch.setattr(chance, "STEPS_A_CELL", 0)
     assert len(dbicl.bicspam(matrix, progress=False)) == 0
 
 
@@ -188,7 +188,7 @@ def test_min_rows_is_mined_exactly_where_the_quotas_stop_short_of_it(monkeypatch
 
 def test_a_sample_keeps_its_promise():
     for sampled in (3, 40, 400):
-        n_rows = all_rows.promised_support(sampled, 4096, 10**6)
+        n_rows = chance.promised_support(sampled, 4096, 10**6)
         assert 1e-4 < hypergeom.cdf(sampled - 1, 10**6, n_rows, 4096) <= 0.01
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dbicl.engine.partitions import Partitions, add
-from dbicl.methods.bicspam.rounds import evenly_spaced
+from dbicl.methods.members import evenly_spaced
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.distribution import Distribution

@@ -1,19 +1,16 @@
 """Filtering by stricter re-mining: a bicluster shrinks to the largest exact pattern of most of its rows."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.mining_steps import CLOSED, Rules
-from dbicl.methods.bicspam.mapping import ranks_as_levels
-from dbicl.methods.bicspam.probe import search_with_quotas
-from dbicl.methods.bicspam.rounds import evenly_spaced
-from dbicl.methods.bicspam.sample import gathered_levels
+from dbicl.methods.bicspam.changes import Changes, viable
+from dbicl.methods.bicspam.sample import search_with_quotas
+from dbicl.methods.members import evenly_spaced, on_members, over_rows, turned
 from dbicl.methods.mining.database import STEPS_A_TASK, build_index
-from dbicl.methods.mining.members import supporting_rows
-from dbicl.methods.mining.patterns import Patterns, joined
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.levels import Levels
@@ -21,45 +18,36 @@ from dbicl.model.options import FEWEST_COLS
 from dbicl.model.ranks import Ranks
 
 LEAST_SHARE = 0.6
-MOST_ROWS, MOST_COLS = 1024, 256
+MOST_COLS = 256
 
 
-def remine(candidates: Sequence[Candidate], ranks: Partitions[Ranks]) -> list[Candidate]:
-    """On the ranks themselves, where neither a tie nor a missing cell is order. Rows keep their signs."""
-    levels, calls = ranks.map(ranks_as_levels, False), []
-    for each in candidates:
-        some, cols = (
-            evenly_spaced(np.arange(len(each.rows)), MOST_ROWS),
-            evenly_spaced(each.cols, MOST_COLS),
-        )
-        calls.append((gathered_levels(levels, each.rows[some], cols).held[0], each.signs[some], cols))
-    best = ranks.engine.gather(_largest_pattern, calls)
-    kept = [each for each, pattern in zip(candidates, best, strict=True) if len(pattern.tokens)]
-    patterns = joined(best)
-    members = supporting_rows(ranks.map(ranks_as_levels, True), patterns, _strict(1))
-    filtered = []
-    for each, tokens, codes in zip(kept, patterns.tokens, members.pieces(), strict=True):
-        holds = np.isin(2 * each.rows + (each.signs < 0), codes)
-        cols = tokens[tokens >= 0].astype(np.int64)
-        filtered.append(replace(each, rows=each.rows[holds], signs=each.signs[holds], cols=cols, levels=None))
-    return filtered
+def remine(candidates: list[Candidate], ranks: Partitions[Ranks], both_ways: bool) -> list[Candidate]:
+    """On the ranks themselves, where neither a tie nor a missing cell is order."""
+    orders = zip(candidates, on_members(ranks, _largest_pattern, candidates), strict=True)
+    narrowed = viable(replace(each, cols=cols, levels=None) for each, cols in orders)
+    exact = over_rows(ranks, _exact_rows, [(each.cols, both_ways) for each in narrowed])
+    return [Changes(False, True).rows(each, *rows) for each, rows in zip(narrowed, exact, strict=True)]
 
 
-def _strict(min_rows: int) -> Rules:
-    return Rules(min_rows, FEWEST_COLS, CLOSED, step=1, joins=0, intervals=0, mirror=0)
-
-
-def _largest_pattern(levels: Levels, signs: Array, cols: Array) -> Patterns:
-    turned = (signs[:, None] < 0) & (levels.low != levels.missing)
-    codes = np.where(turned, levels.missing - 1 - levels.low, levels.low)
-    rules = _strict(int(np.ceil(LEAST_SHARE * len(codes))))
-    index, best = build_index(Levels(codes, codes), rules, len(codes)), joined([])
+def _largest_pattern(codes: Array, signs: Array, cols: Array) -> Array:
+    cols = evenly_spaced(cols, MOST_COLS)
+    cells = turned(codes[:, cols], signs, codes.shape[1]).view(np.uint32)
+    rules = Rules(
+        math.ceil(LEAST_SHARE * len(cells)), FEWEST_COLS, CLOSED, step=1, joins=0, intervals=0, mirror=0
+    )
+    index, best, largest = build_index(Levels(cells, cells), rules), cols[:0], 0
     # Asking for ever longer patterns gets past the many short ones that would fill the quotas.
-    while rules.min_cols <= len(cols):
-        found = search_with_quotas(index, None, rules, np.arange(len(cols)), STEPS_A_TASK // 8 // len(cols))
-        if not len(found.patterns.tokens):
-            break
-        best = joined([best, found.patterns])
-        best = best.take((best.supports * best.lengths).argmax(axis=0, keepdims=True))
-        rules = rules._replace(min_cols=int(found.patterns.lengths.max()) + 1)
-    return Patterns(np.append(cols, -1).astype(np.int32)[best.tokens], best.supports)
+    while len((found := search_with_quotas(index, rules, slice(None), STEPS_A_TASK // 8).patterns).tokens):
+        areas = found.supports * found.lengths
+        if areas.max() > largest:
+            tokens, largest = found.tokens[areas.argmax()], areas.max()
+            best = cols[tokens[tokens >= 0]]
+        rules = rules._replace(min_cols=int(found.lengths.max()) + 1)
+    return best
+
+
+def _exact_rows(ranks: Ranks, cols: Array, both_ways: bool) -> tuple[Array, Array]:
+    cells = ranks.codes[:, cols]
+    steps = np.diff(np.where(cells == ranks.missing, np.nan, cells))
+    signs = np.subtract((steps > 0).all(axis=1), both_ways & (steps < 0).all(axis=1), dtype=np.int8)
+    return np.flatnonzero(signs) + ranks.first_row, signs[signs != 0]

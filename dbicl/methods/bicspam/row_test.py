@@ -8,14 +8,14 @@ import math
 from collections.abc import Sequence
 from functools import cache
 from statistics import NormalDist
-from typing import NamedTuple
 
 import numpy as np
 
-from dbicl.engine.partitions import Partitions
-from dbicl.kernels.fit import order_likelihoods, plausible_rows
-from dbicl.methods.bicspam.rounds import evenly_spaced, join_over_rows, sum_over_rows
+from dbicl.engine.partitions import Partitions, add
+from dbicl.kernels.fit import order_likelihoods
+from dbicl.methods.members import evenly_spaced, over_rows
 from dbicl.model.arrays import Array
+from dbicl.model.candidate import Candidate
 from dbicl.model.ranks import Ranks
 
 N_BANDS = 64
@@ -31,13 +31,6 @@ REPLACED_SHARES = (0.0, 0.03, 0.08, 0.15)
 
 _LOG_RATIOS = np.arange(-8, 44, 0.25)
 _MEMBER_SHARES = 2 ** -np.arange(1, 22, 0.25)
-
-
-class RowTest(NamedTuple):
-    cols: Array
-    model: int
-    least_ratio: float
-    both_ways: bool
 
 
 def _band_chances(jitter: float, normal: bool) -> Array:
@@ -65,18 +58,29 @@ def noise_models() -> Array:
     return np.concatenate([np.stack(models, axis=2), missing]).astype(np.float32)
 
 
+def plausible_signs(codes: Array, missing: int, both_ways: bool) -> Array:
+    """The way each row runs along the columns, or 0 if too loosely. A tie is half a pair out of order."""
+    high = np.ascontiguousarray(codes.T)
+    low, n_present = np.where(high == missing, 0, high), (high != missing).sum(axis=0)
+    lead = np.zeros(len(codes), np.int16)
+    for place in range(1, len(high)):
+        lead += (high[:place] < low[place]).sum(axis=0, dtype=np.int16)
+        lead -= (low[:place] > high[place]).sum(axis=0, dtype=np.int16)
+    least = (1 - 2 * MOST_DISORDER) * n_present * (n_present - 1) / 2 + 1e-9
+    return np.asarray((lead > least).astype(np.int8) - (both_ways & (lead < -least)))
+
+
 def _likelihood_ratios(ranks: Ranks, cols: Array, both_ways: bool, models: Array) -> tuple[Array, ...]:
     """The plausible rows, their signs, and their ratios under each model."""
     cols = np.array(evenly_spaced(cols, MOST_TESTED_COLS), np.int64)
-    signs = np.empty(ranks.n_rows, np.int8)
-    plausible_rows(ranks.codes, cols, both_ways, MOST_DISORDER, signs)
+    signs = plausible_signs(ranks.codes[:, cols], ranks.missing, both_ways)
     rows = np.flatnonzero(signs)
     ratios = np.empty((len(rows), models.shape[2]), np.float32)
     order_likelihoods(ranks.codes, ranks.present, rows, signs[rows], cols, models, ratios)
     return rows, signs[rows], ratios / (1 + both_ways)
 
 
-def _tally_ratios(ranks: Ranks, cols: Array, both_ways: bool) -> tuple[Array, ...]:
+def _tally_ratios(ranks: Ranks, cols: Array, both_ways: bool) -> Array:
     """Models × bins of log ratio. Rows that were not tested fall in the lowest bin."""
     rows, _, ratios = _likelihood_ratios(ranks, cols, both_ways, noise_models())
     n_models, n_bins = ratios.shape[1], len(_LOG_RATIOS)
@@ -84,7 +88,7 @@ def _tally_ratios(ranks: Ranks, cols: Array, both_ways: bool) -> tuple[Array, ..
     bins = np.clip(bins, 0, n_bins - 1).astype(np.int64) + n_bins * np.arange(n_models)
     tally = np.bincount(bins.ravel(), minlength=n_models * n_bins).reshape(n_models, n_bins)
     tally[:, 0] += np.count_nonzero(ranks.present) - len(rows)
-    return (tally,)
+    return tally
 
 
 @cache
@@ -92,22 +96,21 @@ def _log_mixtures() -> Array:
     return np.asarray(np.log1p(np.expm1(_LOG_RATIOS)[:, None] * _MEMBER_SHARES))
 
 
-def fit_tests(ranks: Partitions[Ranks], orders: Sequence[Array], both_ways: bool) -> list[RowTest]:
-    """For each order, the likeliest noise and share of members. A row passes if it is likely a member."""
-    tests = []
-    tallies = sum_over_rows(ranks, _tally_ratios, [(cols, both_ways) for cols in orders])
-    for cols, (tally,) in zip(orders, tallies, strict=True):
+def passing_rows(
+    ranks: Partitions[Ranks], sample: Partitions[Ranks], candidates: Sequence[Candidate], both_ways: bool
+) -> list[tuple[Array, Array]]:
+    """The likely members of each order, and their signs. Noise and their share are fitted on ``sample``."""
+    tests, tallies = (
+        [],
+        over_rows(sample, _tally_ratios, [(each.cols, both_ways) for each in candidates], add),
+    )
+    for each, tally in zip(candidates, tallies, strict=True):
         likelihoods = tally @ _log_mixtures()
         # Noise must earn its place: a few chance rows should not loosen an exact bicluster.
         likelihoods[1:] -= math.log(len(likelihoods))
         model, share = np.unravel_index(likelihoods.argmax(), likelihoods.shape)
-        tests.append(RowTest(cols, int(model), max(3.0, 1 / float(_MEMBER_SHARES[share]) - 1), both_ways))
-    return tests
-
-
-def passing_rows(ranks: Partitions[Ranks], tests: Sequence[RowTest]) -> list[tuple[Array, Array]]:
-    """The rows that pass each test, and their signs."""
-    return join_over_rows(ranks, _passing_rows, tests)
+        tests.append((each.cols, int(model), max(3.0, 1 / float(_MEMBER_SHARES[share]) - 1), both_ways))
+    return over_rows(ranks, _passing_rows, tests)
 
 
 def _passing_rows(ranks: Ranks, cols: Array, model: int, least: float, both_ways: bool) -> tuple[Array, ...]:

@@ -1,63 +1,144 @@
-"""The rows on which support falls first: all of them, or a random sample, in one place."""
+"""Mining a sample of rows, with quotas for each first column: one broad bicluster must not hide others."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from dbicl.engine.partitions import Partitions
-from dbicl.methods.mining.database import stack_levels
+from dbicl.engine.runner import Held
+from dbicl.kernels.mining_steps import Rules
+from dbicl.methods.mining.database import Index, build_index, counting_steps, late_counts, shares, with_bound
 from dbicl.methods.mining.groups import draw_rows, take_rows
+from dbicl.methods.mining.local import Searcher, single_columns
+from dbicl.methods.mining.patterns import Patterns, distinct, joined
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.levels import Levels
-from dbicl.model.ranks import Ranks
+
+T = TypeVar("T")
 
 SAMPLE_ROWS = 2**12, 2**15
 MOST_SAMPLE_CELLS = 2**23
-_WORDS_FOR_FOURS = 10**9
+WORDS_FOR_FOURS = 10**9
+
+PATTERNS_A_COLUMN = 512
+FEWEST_BLOCKS, MOST_BLOCKS = 6, 16
+STEPS_FOR_TRIPLES = 4 * 10**8
+"""Between those two numbers, as many blocks are mined as have their triples counted in this many steps."""
+GROWTH = 4
+"""Support falls gently, so a search seldom takes more than this many times the steps of the last."""
 
 
 def sample_rows(shape: tuple[int, int], seed: int) -> Array:
     """A narrow matrix can be mined to a lower support, which takes more rows to see."""
     n_rows, n_cols = shape
-    size = min(
-        int(np.clip(64 * _WORDS_FOR_FOURS // n_cols**4, *SAMPLE_ROWS)), max(64, MOST_SAMPLE_CELLS // n_cols)
+    size = min(int(np.clip(64 * WORDS_FOR_FOURS // n_cols**4, *SAMPLE_ROWS)), MOST_SAMPLE_CELLS // n_cols)
+    return draw_rows(n_rows, min(n_rows, max(64, size)), seed)
+
+
+def in_one_place(
+    parts: Partitions[T], rows: Array, take: Callable[[T, Array], T], stack: Callable[[list[T]], T]
+) -> Partitions[T]:
+    held = parts.engine.hold(_stacked, [(stack, *take_rows(parts, rows, take).held)])
+    return Partitions(parts.engine, np.array([0, len(rows)]), held)
+
+
+def _stacked(stack: Callable[[list[T]], T], *pieces: T) -> T:
+    return stack(list(pieces))
+
+
+def column_blocks(shape: tuple[int, int], width: int, mirror: int, seed: list[int]) -> list[Array]:
+    """Columns dealt at random into blocks of up to ``width``. A negated copy goes with its column."""
+    n_rows, n_cols = shape
+    blocks = np.array_split(np.random.default_rng(seed).permutation(mirror or n_cols), -(-n_cols // width))
+    n_blocks = np.clip(STEPS_FOR_TRIPLES // counting_steps(n_rows, width, 3), FEWEST_BLOCKS, MOST_BLOCKS)
+    blocks = [np.sort(each) for each in blocks[:n_blocks]]
+    return [np.append(each, each + mirror) for each in blocks] if mirror else blocks
+
+
+def masked(levels: Partitions[Levels], found: Sequence[Candidate], mirror: int) -> Partitions[Levels]:
+    """With the cells of ``found`` as missing."""
+    return levels.map(_masked, [(each.rows, each.cols) for each in found], mirror) if found else levels
+
+
+def _masked(levels: Levels, found: list[tuple[Array, Array]], mirror: int) -> Levels:
+    low = levels.low.copy()
+    high = low if levels.high is levels.low else levels.high.copy()
+    for rows, cols in found:
+        own = rows[slice(*rows.searchsorted([levels.first_row, levels.first_row + len(low)]))]
+        cells = np.ix_(
+            own - levels.first_row, np.append(cols, (cols + mirror) % (2 * mirror)) if mirror else cols
+        )
+        low[cells] = high[cells] = levels.missing
+    return replace(levels, low=low, high=high)
+
+
+class Mined(NamedTuple):
+    patterns: Patterns
+    n_unfinished: int
+    """First columns that needed more steps than their quota."""
+    complete: bool
+    """Whether no first column filled either quota."""
+    steps: int
+
+
+def search_with_quotas(index: Index, rules: Rules, firsts: slice, steps: int) -> Mined:
+    """Each of the index's columns has an equal share of ``steps``, and ``firsts`` of them are searched."""
+    n_cols = index.cells.low.shape[1]
+    searcher, quota = (
+        Searcher(index, rules._replace(mirror=index.rules.mirror), PATTERNS_A_COLUMN),
+        steps // n_cols,
     )
-    return np.arange(n_rows) if n_rows <= size else draw_rows(n_rows, size, seed)
-
-
-class Sample(NamedTuple):
-    rows: Array
-    ranks: Partitions[Ranks]
-
-    def narrowed(self, candidate: Candidate) -> Candidate:
-        """The part of a bicluster that lies in the sample, by the sample's own positions."""
-        places = np.minimum(np.searchsorted(self.rows, candidate.rows), len(self.rows) - 1)
-        inside = self.rows[places] == candidate.rows
-        return Candidate(places[inside], candidate.signs[inside], candidate.cols, candidate.levels)
-
-
-def draw_sample(ranks: Partitions[Ranks], rows: Array) -> Sample:
-    taken = take_rows(ranks, rows, _take_ranks)
-    held = ranks.engine.hold(_stack_ranks, [taken.held])
-    return Sample(rows, Partitions(ranks.engine, np.array([0, len(rows)]), held))
-
-
-def gathered_levels(levels: Partitions[Levels], rows: Array, cols: Array | slice) -> Partitions[Levels]:
-    held = levels.engine.hold(_stack_levels, [take_rows(levels, rows, Levels.take, cols).held])
-    return Partitions(levels.engine, np.array([0, len(rows)]), held)
-
-
-def _stack_levels(*parts: Levels) -> Levels:
-    return replace(stack_levels(*parts), first_row=0)
-
-
-def _take_ranks(ranks: Ranks, rows: Array) -> Ranks:
-    return Ranks._make(each[rows] if isinstance(each, np.ndarray) else 0 for each in ranks)
-
-
-def _stack_ranks(*parts: Ranks) -> Ranks:
-    return Ranks._make(
-        np.concatenate(each) if isinstance(each[0], np.ndarray) else 0 for each in zip(*parts, strict=True)
+    outcomes = [searcher.run(first[None], quota) for first in single_columns(n_cols)[firsts]]
+    return Mined(
+        joined([each.patterns for each in outcomes]),
+        sum(len(each.waiting) > 0 and each.steps >= quota for each in outcomes),
+        not any(len(each.waiting) for each in outcomes),
+        sum(each.steps for each in outcomes),
     )
+
+
+def _index_block(levels: Levels, cols: Array, rules: Rules) -> Index:
+    rules = rules._replace(min_rows=1, mirror=len(cols) // 2 if rules.mirror else 0)
+    index = build_index(levels.take(slice(None), cols), rules)
+    return with_bound(index, late_counts(index))
+
+
+class SampleMiner:
+    """Mines the sample in one alphabet, in given blocks of columns, again and again."""
+
+    def __init__(self, levels: Partitions[Levels], rows: Array, n_cols: int) -> None:
+        self.levels, self.rows, self.n_cols, self.masked = levels, rows, n_cols, levels
+        self._n_masks = self._steps = 0
+        self._indexes: dict[bytes, Held[Index]] = {}
+
+    def mine(self, blocks: list[Array], rules: Rules, steps: int, found: Sequence[Candidate]) -> Mined:
+        """Exact within each block, for the first columns that keep within both their quotas.
+
+        The cells of ``found``, to which calls only ever add, count as missing.
+        """
+        engine, names = self.levels.engine, [cols.tobytes() for cols in blocks]
+        if len(found) != self._n_masks:
+            within = [replace(each, rows=np.flatnonzero(np.isin(self.rows, each.rows))) for each in found]
+            self.masked, self._n_masks, self._indexes = (
+                masked(self.levels, within, rules.mirror),
+                len(found),
+                {},
+            )
+        if names != list(self._indexes):
+            indexes = engine.hold(_index_block, [(*self.masked.held, cols, rules) for cols in blocks])
+            self._indexes = dict(zip(names, indexes, strict=True))
+        n_tasks = shares(engine, len(blocks), min(steps, GROWTH * self._steps))
+        tasks = [(cols, slice(task, None, n_tasks)) for cols in blocks for task in range(n_tasks)]
+        calls = [
+            (self._indexes[cols.tobytes()], rules, firsts, steps // len(blocks)) for cols, firsts in tasks
+        ]
+        parts, n_unfinished, complete, spent = zip(*engine.gather(search_with_quotas, calls), strict=True)
+        patterns = [
+            Patterns(np.concatenate([cols, cols + self.n_cols, [-1]])[tokens], supports)
+            for (cols, _), (tokens, supports) in zip(tasks, parts, strict=True)
+        ]
+        self._steps = sum(spent)
+        return Mined(distinct(joined(patterns)), sum(n_unfinished), all(complete), self._steps)

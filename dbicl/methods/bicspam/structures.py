@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from dbicl.engine.partitions import Partitions
-from dbicl.methods.bicspam.column_test import reorder
-from dbicl.methods.bicspam.homogeneity import profiles, row_residues
-from dbicl.methods.bicspam.rounds import join_over_rows
-from dbicl.methods.bicspam.statistical import Changes, is_viable
+from dbicl.methods.bicspam.changes import Changes, viable
+from dbicl.methods.bicspam.homogeneity import profile, row_residues
+from dbicl.methods.members import on_members, over_rows
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.ranks import Ranks
 
 EXCLUSIVE = ("none", "rows", "columns", "cells")
 EXHAUSTIVE = ("none", "rows", "columns", "both")
+_ADDING = Changes(add=True, drop=False)
 
 
 def make_exclusive(candidates: Sequence[Candidate], over: str, n_cols: int) -> list[Candidate]:
@@ -35,36 +35,32 @@ def make_exclusive(candidates: Sequence[Candidate], over: str, n_cols: int) -> l
                 levels = candidate.levels
                 levels = None if levels is None else np.unique(levels[~cols], return_inverse=True)[1]
                 candidate = replace(candidate, cols=candidate.cols[~cols], levels=levels)
-        if is_viable(candidate):
-            kept.append(candidate)
+        kept += viable([candidate])
     return kept
 
 
 def cover_columns(candidates: Sequence[Candidate], ranks: Partitions[Ranks], n_cols: int) -> list[Candidate]:
     """Each column that no bicluster holds joins the one where its residue is lowest."""
-    residues = np.stack([profile.residues for profile in profiles(candidates, ranks)])
+    fits, widened = on_members(ranks, profile, candidates), list(candidates)
+    residues = np.stack([fit.residues for fit in fits])
     left = np.setdiff1d(np.arange(n_cols), np.concatenate([each.cols for each in candidates]) % n_cols)
     takers, copies = np.divmod(
         residues.reshape(-1, n_cols)[:, left].argmin(axis=0), residues.shape[1] // n_cols
     )
-    widened = {
-        index: replace(each, cols=np.append(each.cols, (left + copies * n_cols)[takers == index]))
-        for index, each in enumerate(candidates)
-        if index in takers
-    }
-    widened.update(zip(widened, reorder(list(widened.values()), ranks), strict=True))
-    return [widened.get(index, each) for index, each in enumerate(candidates)]
+    for taker in np.unique(takers).tolist():
+        cols = _ADDING.columns(candidates[taker].cols, (left + copies * n_cols)[takers == taker], fits[taker])
+        widened[taker] = replace(candidates[taker], cols=cols, levels=None)
+    return widened
 
 
 def cover_rows(candidates: Sequence[Candidate], ranks: Partitions[Ranks], both_ways: bool) -> list[Candidate]:
     """Each row that no bicluster holds joins the one where its residue is lowest."""
-    fits = zip(candidates, profiles(candidates, ranks), strict=True)
-    targets = [(each.cols, profile.means[each.cols]) for each, profile in fits]
-    ((takers, signs),) = join_over_rows(ranks, _best_fits, [(targets, both_ways)])
+    fits = zip(candidates, on_members(ranks, profile, candidates), strict=True)
+    targets = [(each.cols, fit.means[each.cols]) for each, fit in fits]
+    ((takers, signs),) = over_rows(ranks, _best_fits, [(targets, both_ways)])
     takers[np.concatenate([each.rows for each in candidates])] = -1
-    adding = Changes(add=True, drop=False)
     return [
-        adding.rows(each, np.flatnonzero(takers == index), signs[takers == index])
+        _ADDING.rows(each, np.flatnonzero(takers == index), signs[takers == index])
         for index, each in enumerate(candidates)
     ]
 

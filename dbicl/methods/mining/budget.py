@@ -44,10 +44,7 @@ class Meter:
 
     def add_steps(self, steps: int) -> None:
         self.steps += steps
-        self.require_steps(0)
-
-    def require_steps(self, steps: int) -> None:
-        if self.steps + steps > self.budget.max_steps:
+        if self.steps > self.budget.max_steps:
             raise BudgetError("max_steps", f"the search needs more than {self.budget.max_steps:.3g} steps")
 
     def add_patterns(self, found: Patterns, n_waiting_bytes: int = 0) -> None:

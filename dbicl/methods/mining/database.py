@@ -1,13 +1,13 @@
 """Rows as the miner reads them: intervals of levels, their index, and the memory for a search."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from dbicl.engine.runner import Engine, Held
-from dbicl.kernels.mining_index import Bitsets, compare_columns, count_room, look_ahead
+from dbicl.engine.runner import Engine
+from dbicl.kernels.mining_index import Bitsets, count_room, look_ahead
+from dbicl.kernels.mining_search import STEPS_A_LOOP
 from dbicl.kernels.mining_steps import Cells, Path, Rules
 from dbicl.model.arrays import Array
 from dbicl.model.levels import Levels
@@ -20,12 +20,10 @@ STEPS_A_TASK = 4 * 10**8
 STEPS_A_SECOND = 3 * 10**9
 
 
-def stack_levels(*parts: Levels) -> Levels:
-    if len(parts) == 1:
-        return parts[0]
+def stack_levels(parts: list[Levels]) -> Levels:
     low = np.concatenate([part.low for part in parts])
     single = all(part.high is part.low for part in parts)
-    return replace(parts[0], low=low, high=low if single else np.concatenate([part.high for part in parts]))
+    return Levels(low, low if single else np.concatenate([part.high for part in parts]), 0, parts[0].mirrored)
 
 
 def signed_bounds(levels: Levels) -> tuple[Array, Array]:
@@ -71,7 +69,7 @@ def new_path(cells: Cells, rules: Rules, longest: int) -> Path:
 
 @dataclass(frozen=True, eq=False)
 class Index:
-    """A group of rows ready for the search, and its rules, with ``min_rows`` scaled to the group."""
+    """A group of rows, ready for the search."""
 
     cells: Cells
     bitsets: Bitsets
@@ -79,81 +77,52 @@ class Index:
 
 
 def _packed(flags: Array) -> Array:
-    """columns × words from rows × columns. Whole vectors of words spare the kernels a scalar tail."""
-    n_rows, n_cols = flags.shape
+    """Columns × words from columns × rows. Whole vectors of words spare the kernels a scalar tail."""
+    n_cols, n_rows = flags.shape
     lanes = 16 if n_rows > 512 else 1
     bits = np.zeros((n_cols, -(-n_rows // (64 * lanes)) * lanes * 8), np.uint8)
-    bits[:, : -(-n_rows // 8)] = np.packbits(np.ascontiguousarray(flags.T), axis=1, bitorder="little")
+    bits[:, : -(-n_rows // 8)] = np.packbits(flags, axis=1, bitorder="little")
     return bits.view("<u8")
 
 
-def _pair_bitsets(cells: Cells, rules: Rules) -> Array:
-    n_bits = int(cells.high.max(initial=1)).bit_length()
-    low, high = (
-        np.stack([_packed(side & (1 << bit) > 0) for bit in range(n_bits)], axis=1) for side in cells[:2]
-    )
-    present = _packed(cells.high >= 0)
-    pairs = np.empty((len(low), *present.shape), np.uint64)
-    compare_columns(low, high, present, rules.step, pairs)
-    if not rules.joins:
-        return pairs
-    reaches = np.empty_like(pairs)
-    compare_columns(low, high, present, 0, reaches)
-    return np.concatenate([pairs, reaches & reaches.transpose(1, 0, 2)], axis=1)
-
-
-def build_index(levels: Levels, rules: Rules, n_rows: int) -> Index:
-    """``rules.min_rows`` is out of ``n_rows``, of which ``levels`` holds some or all."""
+def build_index(levels: Levels, rules: Rules) -> Index:
     cells = to_cells(levels, rules)
-    rules = rules._replace(min_rows=max(1, -(-rules.min_rows * len(levels.low) // n_rows)))
-    early = _packed(2 * cells.room.astype(np.int32) >= (cells.high >= 0).sum(axis=1, keepdims=True))
-    unbounded = np.empty((0, 0), np.int32), np.empty((0, 0), np.int32)
-    if early.nbytes * len(early) * (1 + 2 * rules.joins) > MOST_BITSET_BYTES:
-        return Index(cells, Bitsets(np.empty((0, 0, 0), np.uint64), early, *unbounded), rules)
-    return Index(cells, Bitsets(_pair_bitsets(cells, rules), early, *unbounded), rules)
+    low, high, room = (np.ascontiguousarray(each.T) for each in cells)
+    early = _packed(room >= (((high >= 0).sum(axis=0) + 1) // 2).astype(room.dtype))
+    n_cols, unbounded = len(low), np.empty((0, 0), np.int32)
+    if early.nbytes * n_cols * (1 + 2 * rules.joins) > MOST_BITSET_BYTES:
+        return Index(cells, Bitsets(np.empty((0, 0, 0), np.uint64), early, unbounded, unbounded), rules)
+    pairs = np.empty((n_cols, n_cols * (1 + rules.joins), early.shape[1]), np.uint64)
+    for col in range(n_cols):
+        pairs[col, :n_cols] = _packed(high > low[col] if rules.step else high >= low[col])
+        if rules.joins:
+            pairs[col, n_cols:] = _packed((high >= low[col]) & (low <= high[col]))
+    return Index(cells, Bitsets(pairs, early, unbounded, unbounded), rules)
 
 
-def _frequent_pairs(index: Index) -> Array:
-    supports = np.array([np.bitwise_count(line).sum(axis=1) for line in index.bitsets.pairs])
-    frequent = (supports >= index.rules.min_rows).reshape(index.bitsets.pairs.shape[:2])
+def late_counts(index: Index, part: int = 0, n_parts: int = 1) -> Array:
+    """Some lines of the ``late`` table. They hold for any higher ``min_rows``, and with cells removed."""
+    pairs, early = index.bitsets[:2]
+    supports = np.array([np.bitwise_count(line).sum(axis=1) for line in pairs])
+    frequent = (supports >= index.rules.min_rows).reshape(pairs.shape[:2])
     for joined in range(1 + index.rules.joins):
         np.fill_diagonal(frequent[:, joined * len(frequent) :], False)
-    return frequent
-
-
-def _late_counts(index: Index, frequent: Array, part: int, n_parts: int) -> Array:
-    pairs, early = index.bitsets[:2]
     cols = np.array_split(np.arange(len(pairs)), n_parts)[part]
     late = np.empty((len(cols), pairs.shape[1]), np.int32)
     look_ahead(pairs, early, frequent, cols, np.empty(pairs.shape[2], np.uint64), late)
     return late
 
 
-def whole_bound(index: Index) -> Array:
-    return _late_counts(index, _frequent_pairs(index), 0, 1)
+def with_bound(index: Index, *lines: Array) -> Index:
+    """``lines`` are all the parts of its :func:`late_counts`, or none."""
+    late = np.concatenate(lines or [index.bitsets.late])
+    by_late = np.argsort(-late, kind="stable").astype(np.int32)
+    return replace(index, bitsets=index.bitsets._replace(late=late, by_late=by_late))
 
 
-def _stacked(*parts: Array) -> Array:
-    return np.concatenate(parts)
-
-
-def hold_bounds(engine: Engine, indexes: Sequence[Held[Index]], n_parts: int) -> list[Held[Array]]:
-    """The ``late`` table of each index. It holds for any higher ``min_rows``, and with cells removed."""
-    if n_parts == 1:
-        return engine.hold(whole_bound, [(index,) for index in indexes])
-    frequent = engine.hold(_frequent_pairs, [(index,) for index in indexes])
-    calls = [
-        (*group, part, n_parts) for group in zip(indexes, frequent, strict=True) for part in range(n_parts)
-    ]
-    parts: list[Any] = engine.hold(_late_counts, calls)
-    return engine.hold(_stacked, [parts[first : first + n_parts] for first in range(0, len(parts), n_parts)])
-
-
-def bound_parts(engine: Engine, n_indexes: int, n_rows: int, n_cols: int) -> int:
-    """Into how many tasks to cut the bound of each index."""
-    steps = min(n_cols**2 * (n_rows // 64 + 12), MOST_BITSET_BYTES // 8) * n_cols
-    is_brief = steps < STEPS_A_TASK // 100
-    return 1 if is_brief else min(n_cols, shares(engine, n_indexes, n_indexes * steps))
+def counting_steps(n_rows: int, n_cols: int, length: int) -> int:
+    """The work of counting every pattern of this length."""
+    return math.perm(n_cols, min(length, n_cols)) * (n_rows // 64 + STEPS_A_LOOP)
 
 
 def shares(engine: Engine, n_jobs: int, steps: float) -> int:

@@ -4,12 +4,12 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from dbicl.engine.partitions import Partitions
-from dbicl.engine.runner import Held
+from dbicl.engine.runner import Call
 from dbicl.methods.mining.database import stack_levels
 from dbicl.model.arrays import Array
 from dbicl.model.levels import Levels
@@ -17,7 +17,7 @@ from dbicl.model.levels import Levels
 T = TypeVar("T")
 
 TEAM = 8
-"""Rows are dealt among this many groups at a time, which keeps the number of tasks linear."""
+"""Rows are dealt among this many groups at a time, so that each partition is read this often at most."""
 
 
 @dataclass(frozen=True)
@@ -36,24 +36,21 @@ class Grouping:
         return n_groups if n_groups == 1 or min_rows // n_groups >= self.least_support else 0
 
 
-def deal(levels: Partitions[Levels], n_groups: int) -> list[Held[Levels]]:
-    """Every row goes to one group. Each group draws at random on partitions from all over the matrix."""
-    engine, n_teams = levels.engine, -(-n_groups // TEAM)
-    if len(levels) == 1:
-        return list(levels.held)
-    calls: list[list[Held[Levels]]] = []
-    for team in range(n_teams):
-        members, n_hands = list(levels.held[team::n_teams]), len(range(team, n_groups, n_teams))
-        if n_hands > 1:
-            shares = [(part, hand, n_hands) for part in members for hand in range(n_hands)]
-            members = engine.hold(_hand, shares)
-        calls += [members[hand::n_hands] for hand in range(n_hands)]
-    return engine.hold(stack_levels, calls)
+def deal(levels: Partitions[Levels], n_groups: int) -> list[Call]:
+    """For each group, the arguments of :func:`dealt_rows`. Its partitions lie all over the matrix."""
+    n_teams = -(-n_groups // TEAM)
+    sizes = [len(range(team, n_groups, n_teams)) for team in range(n_teams)]
+    return [
+        (hand, size, *levels.held[team::n_teams]) for team, size in enumerate(sizes) for hand in range(size)
+    ]
 
 
-def _hand(levels: Levels, hand: int, n_hands: int) -> Levels:
-    turns = np.random.default_rng(levels.first_row).permutation(len(levels.low)) + levels.first_row
-    return levels.take(turns % n_hands == hand)
+def dealt_rows(hand: int, n_hands: int, *team: Levels) -> Levels:
+    """Every row of the team goes to one hand, at random."""
+    turns = (
+        np.random.default_rng(part.first_row).permutation(len(part.low)) + part.first_row for part in team
+    )
+    return stack_levels([part.take(turn % n_hands == hand) for part, turn in zip(team, turns, strict=True)])
 
 
 def sample_size(share: float, epsilon: float, risk: float) -> int:
@@ -84,11 +81,11 @@ def draw_rows(n_rows: int, size: int, seed: int) -> Array:
     return np.sort(np.random.default_rng([seed, 2]).choice(n_rows, size, replace=False))
 
 
-def take_rows(parts: Partitions[T], rows: Array, take: Callable[..., T], *args: Any) -> Partitions[T]:
-    """The given rows alone, still on their workers, from ``take(partition, its rows, *args)``."""
+def take_rows(parts: Partitions[T], rows: Array, take: Callable[[T, Array], T]) -> Partitions[T]:
+    """The given rows alone, still on their workers, from ``take(partition, its rows)``."""
     cuts = np.searchsorted(rows, parts.borders)
     calls = [
-        (parts.held[part], rows[cuts[part] : cuts[part + 1]] - parts.borders[part], *args)
+        (parts.held[part], rows[cuts[part] : cuts[part + 1]] - parts.borders[part])
         for part in np.flatnonzero(np.diff(cuts)).tolist()
     ]
     return Partitions(parts.engine, np.unique(cuts), parts.engine.hold(take, calls))

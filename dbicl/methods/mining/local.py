@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbicl.engine.runner import Engine, Held
+from dbicl.engine.runner import Call, Engine
 from dbicl.kernels.mining_search import Found, Stack, search
 from dbicl.kernels.mining_steps import Rules
-from dbicl.methods.mining.budget import Meter
-from dbicl.methods.mining.database import STEPS_A_TASK, Index, new_path
+from dbicl.methods.mining.budget import Budget, Meter
+from dbicl.methods.mining.database import STEPS_A_TASK, Index, new_path, with_bound
 from dbicl.methods.mining.patterns import Patterns, joined, padded, stacked
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
@@ -32,12 +32,8 @@ class Outcome(NamedTuple):
 class Searcher:
     """The memory for searches of one index, on one thread."""
 
-    def __init__(self, index: Index, late: Array | None, rules: Rules, most_patterns: int) -> None:
+    def __init__(self, index: Index, rules: Rules, most_patterns: int) -> None:
         self.cells, self.bitsets, self.rules = index.cells, index.bitsets, rules
-        if late is not None and late.size:
-            self.bitsets = self.bitsets._replace(
-                late=late, by_late=np.argsort(-late, kind="stable").astype(np.int32)
-            )
         n_cols = index.cells.low.shape[1]
         longest, n_tokens = min(n_cols, MOST_STACK_CELLS // n_cols), n_cols * (1 + rules.joins)
         self.path = new_path(index.cells, rules, longest)
@@ -75,8 +71,8 @@ class Searcher:
         return Outcome(patterns, stacked([stacked_up, starts[n_begun:]]), steps)
 
 
-def search_prefixes(index: Index, late: Array | None, starts: Array) -> Outcome:
-    return Searcher(index, late, index.rules, PATTERNS_A_TASK).run(starts, STEPS_A_TASK)
+def search_prefixes(starts: Array, index: Index, *late: Array) -> Outcome:
+    return Searcher(with_bound(index, *late), index.rules, PATTERNS_A_TASK).run(starts, STEPS_A_TASK)
 
 
 def single_columns(n_cols: int) -> Array:
@@ -84,31 +80,29 @@ def single_columns(n_cols: int) -> Array:
 
 
 def mine_groups(
-    engine: Engine,
-    groups: Sequence[tuple[Held[Index], Held[Array] | None]],
-    n_cols: int,
-    n_lanes: int,
-    meters: Sequence[Meter],
-) -> list[Patterns]:
-    """Every pattern of each group. What a task leaves unfinished is dealt out again in the next round."""
-    waiting = [single_columns(n_cols) for _ in groups]
-    found: list[list[Patterns]] = [[] for _ in groups]
-    lanes = min(FIRST_LANES, n_lanes)
+    engine: Engine, groups: Sequence[Call], n_cols: int, n_lanes: int, budget: Budget
+) -> Patterns:
+    """The patterns of the groups, each an index and its bound, and each within the budget.
+
+    What a task leaves unfinished is dealt out again in the next round.
+    """
+    waiting, meters = [single_columns(n_cols) for _ in groups], [Meter(budget) for _ in groups]
+    found, lanes = [], min(FIRST_LANES, n_lanes)
     while any(map(len, waiting)):
         shares = [
             (number, np.ascontiguousarray(starts[lane::lanes]))
             for number, starts in enumerate(waiting)
             for lane in range(min(lanes, len(starts)))
         ]
-        outcomes = engine.gather(search_prefixes, [(*groups[number], starts) for number, starts in shares])
+        outcomes = engine.gather(search_prefixes, [(starts, *groups[number]) for number, starts in shares])
         left: list[list[Array]] = [[] for _ in groups]
         for (number, _), outcome in zip(shares, outcomes, strict=True):
-            found[number].append(outcome.patterns)
+            found.append(outcome.patterns)
             left[number].append(outcome.waiting)
             meters[number].add_steps(outcome.steps)
             meters[number].add_patterns(outcome.patterns, sum(each.nbytes for each in left[number]))
         waiting, lanes = [_longest_first(stacked(tables)) for tables in left], n_lanes
-    return [joined(parts) for parts in found]
+    return joined(found)
 
 
 def _longest_first(prefixes: Array) -> Array:

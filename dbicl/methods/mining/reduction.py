@@ -1,12 +1,9 @@
 """The reduction of guarantee 1: search inside the local patterns, on counts summed over all rows."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
-from dbicl.engine.partitions import add
-from dbicl.engine.runner import Engine, Held
+from dbicl.engine.partitions import Partitions, add
+from dbicl.engine.runner import Held
 from dbicl.kernels.mining_counts import Tallies, judge_prefixes, tally_prefixes
 from dbicl.kernels.mining_search import STEPS_A_ROW
 from dbicl.kernels.mining_steps import ALL, MAXIMAL, Cells, Rules
@@ -56,59 +53,38 @@ def _judge(rules: Rules, prefixes: Array, sums: Tallies) -> Patterns:
 
 
 def mine_by_sums(
-    engine: Engine,
-    parts: Sequence[Held[Cells]],
-    shape: tuple[int, int],
-    rules: Rules,
-    guide: Held[Cells] | None,
-    meter: Meter,
+    parts: Partitions[Cells], n_cols: int, rules: Rules, guide: Held[Cells] | None, meter: Meter
 ) -> Patterns:
     """The patterns of all ``parts`` together. With a ``guide``, only those within one of its patterns."""
-    n_rows, n_cols = shape
     # Each entry is prefixes of one length with their supports. The longest go first, which bounds the list.
-    waiting = [Patterns(single_columns(n_cols), np.full(n_cols, n_rows))]
-    found = []
+    waiting, found = [Patterns(single_columns(n_cols), np.full(n_cols, parts.borders[-1]))], []
     while waiting:
-        prefixes, supports = waiting.pop()
-        n_counts = n_cols * (2 + _n_tables(rules) * (1 + rules.joins) * (prefixes.shape[1] + 1))
-        steps = supports * (n_cols // 3 + 3 * STEPS_A_ROW) + 4 * n_counts * len(parts)
+        level = waiting.pop()
+        n_counts = n_cols * (2 + _n_tables(rules) * (1 + rules.joins) * (level.tokens.shape[1] + 1))
+        steps = level.supports * (n_cols // 3 + 3 * STEPS_A_ROW) + 4 * n_counts * len(parts)
         loads = np.cumsum(np.maximum(steps / len(parts) / STEPS_A_TASK, n_counts / COUNTS_A_TASK))
         n_taken = max(1, int(np.searchsorted(loads, MOST_BATCHES)))
-        if n_taken < len(prefixes):
-            waiting.append(Patterns(prefixes[n_taken:], supports[n_taken:]))
-        meter.add_steps(int(steps[:n_taken].sum()))
-        seconds = steps[:n_taken].sum() / STEPS_A_SECOND
-        n_batches = min(n_taken, engine.shares(len(parts), int(loads[n_taken - 1]) + 1, seconds))
-        batches = [
-            Patterns(prefixes, supports).take(batch)
-            for batch in np.array_split(np.arange(n_taken), n_batches)
-        ]
-        reported, children = _visit(engine, parts, rules, guide, batches)
+        meter.add_steps(work := int(steps[:n_taken].sum()))
+        n_batches = parts.engine.shares(len(parts), int(loads[n_taken - 1]) + 1, work / STEPS_A_SECOND)
+        batches = [level.take(each) for each in np.array_split(np.arange(n_taken), min(n_taken, n_batches))]
+        reported, children = _visit(parts, rules, guide, batches)
         found.append(reported)
-        if len(children.tokens):
-            waiting.append(children)
         meter.add_patterns(reported)
+        waiting += [
+            each for each in (level.take(np.arange(n_taken, len(steps))), children) if len(each.tokens)
+        ]
     return joined(found)
 
 
 def _visit(
-    engine: Engine,
-    parts: Sequence[Held[Cells]],
-    rules: Rules,
-    guide: Held[Cells] | None,
-    batches: list[Patterns],
+    parts: Partitions[Cells], rules: Rules, guide: Held[Cells] | None, batches: list[Patterns]
 ) -> tuple[Patterns, Patterns]:
     """One round: the prefixes to report, and their extensions to visit."""
-    groups: list[list[Any]] = []
-    for prefixes, supports in batches:
-        caps = np.ones(len(prefixes), np.int64)
-        if rules.kind == MAXIMAL and prefixes.shape[1] >= rules.min_cols:
-            caps += supports - rules.min_rows
-        groups.append([(part, rules, prefixes, caps) for part in parts])
-    if guide is not None:
-        counts_only = rules._replace(kind=ALL)
-        groups += [[(guide, counts_only, *group[0][2:])] for group in groups]
-    totals = [Tallies(*total) for total in engine.reduce(tally, groups, add)]
+    lossy = rules.kind == MAXIMAL and batches[0].tokens.shape[1] >= rules.min_cols
+    calls = [(prefixes, 1 + lossy * (supports - rules.min_rows)) for prefixes, supports in batches]
+    groups = [[(part, rules, *call) for part in parts.held] for call in calls]
+    groups += [[(guide, rules._replace(kind=ALL), *call)] for call in calls if guide is not None]
+    totals = [Tallies(*total) for total in parts.engine.reduce(tally, groups, add)]
     reported, children = [], []
     for number, (prefixes, _) in enumerate(batches):
         sums = Tallies(*(np.require(each, requirements=["C", "W"]) for each in totals[number]))

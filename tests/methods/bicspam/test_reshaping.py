@@ -8,10 +8,13 @@ from hypothesis import strategies as st
 
 from dbicl.engine.partitions import borders, read
 from dbicl.engine.runner import Engine
-from dbicl.kernels.fit import compare_with_anchors, order_likelihoods, plausible_rows
-from dbicl.methods.bicspam.homogeneity import filter_greedily, homogeneities
+from dbicl.kernels.fit import order_likelihoods
+from dbicl.methods.bicspam.changes import Changes
+from dbicl.methods.bicspam.homogeneity import filter_greedily, profile
 from dbicl.methods.bicspam.merge import merge, overlapping
-from dbicl.methods.bicspam.statistical import Changes, retest
+from dbicl.methods.bicspam.row_test import plausible_signs
+from dbicl.methods.bicspam.statistical import retest
+from dbicl.methods.members import on_members
 from dbicl.model.candidate import Candidate
 from dbicl.prepare.ranks import encode
 from tests.naive import fit as naive
@@ -19,6 +22,10 @@ from tests.naive import fit as naive
 
 def candidate(rows, cols):
     return Candidate(np.array(rows), np.ones(len(rows), np.int8), np.array(cols))
+
+
+def homogeneities(candidates, ranks):
+    return [1 - fit.residue for fit in on_members(ranks, profile, candidates)]
 
 
 def holed(seed, shape, n_levels):
@@ -49,20 +56,10 @@ def test_order_likelihoods_sum_over_every_true_order():
 
 
 def test_plausible_rows_have_few_pairs_out_of_order():
-    values, cols, signs = holed(2, (300, 8), 5), np.array([5, 1, 2, 7, 0]), np.empty(300, np.int8)
-    plausible_rows(encode(values).codes, cols, True, 0.36, signs)
+    values, cols = holed(2, (300, 8), 5), np.array([5, 1, 2, 7, 0])
+    signs = plausible_signs(encode(values).codes[:, cols], 255, True)
     expected = [int(naive.disorder(row) < 0.36) - int(naive.disorder(-row) < 0.36) for row in values[:, cols]]
     assert signs.tolist() == expected
-
-
-def test_columns_are_compared_with_anchors_in_the_rows_that_have_both():
-    values, anchors, signs = holed(3, (40, 7), 6), np.array([3, 0]), np.array([1, -1] * 20, np.int8)
-    ranks, wins, heights = encode(values), np.zeros((2, 2, 7), np.int32), np.zeros((2, 7), np.int64)
-    compare_with_anchors(ranks.codes, ranks.present, signs, anchors, wins, heights)
-    turned = values * signs[:, None]
-    outcomes = 1 + np.sign(turned[:, None, :] - turned[:, anchors, None])
-    np.testing.assert_array_equal(wins, [np.nansum(outcomes, axis=0), 2 * (~np.isnan(outcomes)).sum(axis=0)])
-    np.testing.assert_array_equal(heights[1], 1024 * (~np.isnan(values)).sum(axis=0))
 
 
 @given(seed=st.integers(0, 2**32), overlap=st.sampled_from([0.3, 0.5, 0.8, 1.0]))
