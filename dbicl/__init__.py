@@ -25,13 +25,13 @@ if TYPE_CHECKING:
     from dbicl.io.matrix import open_matrix as open_matrix
     from dbicl.io.result_store import open_result as open_result
     from dbicl.model.errors import InputError as InputError
-    from dbicl.result.biclusters import Bicluster as Bicluster
+    from dbicl.result.bicluster import Bicluster as Bicluster
     from dbicl.result.biclusters import Biclusters as Biclusters
 
 # Names load on first use, so that the command line starts without numba, dask or xarray.
 _MODULES = {"plot": "dbicl.plot", "scores": "dbicl.analysis.scores"}
 _HOMES = {
-    "Bicluster": "result.biclusters",
+    "Bicluster": "result.bicluster",
     "Biclusters": "result.biclusters",
     "InputError": "model.errors",
     "OrderPreservingBiclustering": "api.estimator",

@@ -4,8 +4,8 @@ Values and weights are rounded to whole steps before they are summed. Sums of wh
 no order of adding, and so no number of workers and no chunking, can change a bit of the answer.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,91 +22,78 @@ _CELLS_AT_ONCE = 2**18
 
 class Members(NamedTuple):
     rows: Array
-    """Rising positions. A row may be listed twice."""
+    """A row may be listed twice."""
     weights: Array
     """Signed, from -1 to 1."""
 
 
-class Sums(NamedTuple):
-    total: Array
-    """For each sample, the sum of weight × value, in steps."""
-    weight: Array
-    """The sum of the weights of the cells that are there: one number if all are."""
+Sums: TypeAlias = dict[tuple[int, str], Array]
+"""By bicluster and by what is summed. A partition of many cells has few rows, so most are absent."""
 
 
 def activity_of(standard: Partitions[Rows], biclusters: Sequence[Members], n_samples: int) -> Array:
     """Biclusters × samples, as float32. NaN where a sample has no value for any member."""
     activity = np.full((len(biclusters), n_samples), np.nan, np.float32)
-    for number, sums in standard.reduce(_sums, _added, biclusters).items():
-        np.divide(sums.total / _VALUE_STEPS, sums.weight, out=activity[number], where=sums.weight > 0)
+    sums = standard.reduce(_sums, _added, biclusters)
+    for number in {number for number, _ in sums}:
+        total, weight = sums[number, "total"], sums[number, "weight"]
+        np.divide(total / _VALUE_STEPS, weight, out=activity[number], where=weight > 0)
     return activity
 
 
-def weights_of(
-    standard: Partitions[Rows], biclusters: Sequence[Members], cols: Sequence[Array]
-) -> list[Array]:
+def weights_of(standard: Partitions[Rows], signed: Sequence[Members], cols: Sequence[Array]) -> list[Array]:
     """Each row's signed correlation with the others' mean, over its bicluster's ``cols``.
 
-    The ``weights`` that come in are the signs. A row with nothing to be compared with gets 1.
+    A row with nothing to be compared with gets 1.
     """
-    sums = standard.reduce(_sums, _added, biclusters, cols)
-    parts = standard.gather(_correlations, biclusters, cols, sums)
-    weights = [np.concatenate([part[number] for part in parts]) for number in range(len(biclusters))]
-    return [np.clip(np.nan_to_num(each, nan=1.0), _LEAST_WEIGHT, 1).astype(np.float32) for each in weights]
+    sums = standard.reduce(_sums, _added, signed, cols)
+    found = standard.reduce(_correlations, _added, signed, cols, sums)
+    weights = (np.nan_to_num(found[number, "correlation"], nan=1.0) for number in range(len(signed)))
+    return [np.clip(each, _LEAST_WEIGHT, 1).astype(np.float32) for each in weights]
 
 
-def _blocks(part: Rows, members: Members, cols: Array | None) -> Iterator[tuple[Array, Array, Array]]:
-    """The members that lie in this partition, some at a time: weights, values, and which are there."""
-    if not len(part.positions):
-        return
-    start, stop = np.searchsorted(members.rows, [part.positions[0], part.positions[-1] + 1])
+def _blocks(
+    part: Rows, biclusters: Sequence[Members], cols: Sequence[Array] | None
+) -> Iterator[tuple[int, Array, Array, Array, Array]]:
+    """A bicluster's number, and some of its members here: their places, weights, values, and which exist."""
     step = max(1, _CELLS_AT_ONCE // part.values.shape[1])
-    for some in (slice(first, min(first + step, stop)) for first in range(start, stop, step)):
-        cells = part.values[np.searchsorted(part.positions, members.rows[some])]
-        cells = np.rint(
-            (cells if cols is None else cells.take(cols, axis=1)) * _VALUE_STEPS, dtype=np.float64
-        )
-        known = ~np.isnan(cells)
-        cells[~known] = 0
-        weights = members.weights[some].astype(np.float64)
-        yield np.copysign(np.ceil(np.abs(weights) * _WEIGHT_STEPS), weights), cells, known
+    for number, (rows, weights) in enumerate(biclusters if len(part.positions) else ()):
+        here = np.flatnonzero((rows >= part.positions[0]) & (rows <= part.positions[-1]))
+        for places in (here[first : first + step] for first in range(0, len(here), step)):
+            cells = part.values[np.searchsorted(part.positions, rows[places])]
+            cells = cells if cols is None else cells.take(cols[number], axis=1)
+            cells, known = np.rint(cells * _VALUE_STEPS, dtype=np.float64), ~np.isnan(cells)
+            cells[~known] = 0
+            steps = np.ceil(np.abs(weights[places], dtype=np.float64) * _WEIGHT_STEPS)
+            yield number, places, np.copysign(steps, weights[places]), cells, known
 
 
-def _sums(part: Rows, biclusters: Sequence[Members], cols: Sequence[Array] | None = None) -> dict[int, Sums]:
-    """Only of the biclusters that have a row here, as a partition of many cells has few rows."""
-    sums: dict[int, Sums] = {}
-    for number, members in enumerate(biclusters):
-        for weights, cells, known in _blocks(part, members, None if cols is None else cols[number]):
-            there = np.abs(weights).sum() if known.all() else np.abs(weights) @ known
-            _add(sums, number, Sums((weights @ cells).astype(np.int64), np.asarray(there, np.int64)))
-    return sums
+def _sums(part: Rows, biclusters: Sequence[Members], cols: Sequence[Array] | None = None) -> Sums:
+    """For each sample the sum of weight × value, and of the weights: one number if no cell is missing."""
+    return _added(
+        {
+            (number, "total"): (weights @ cells).astype(np.int64),
+            (number, "weight"): np.abs(weights).sum() if known.all() else np.abs(weights) @ known,
+        }
+        for number, _, weights, cells, known in _blocks(part, biclusters, cols)
+    )
 
 
-def _add(sums: dict[int, Sums], number: int, more: Sums) -> None:
-    sums[number] = Sums(*map(np.add, sums[number], more)) if number in sums else more
-
-
-def _added(parts: list[dict[int, Sums]]) -> dict[int, Sums]:
-    sums: dict[int, Sums] = {}
+def _added(parts: Iterable[Sums]) -> Sums:
+    sums: Sums = {}
     for part in parts:
-        for number, more in part.items():
-            _add(sums, number, more)
+        sums |= {key: sums.get(key, 0) + more for key, more in part.items()}
     return sums
 
 
-def _correlations(
-    part: Rows, biclusters: Sequence[Members], cols: Sequence[Array], sums: dict[int, Sums]
-) -> list[Array]:
-    found = []
-    for number, members in enumerate(biclusters):
-        pieces = [np.empty(0)]
-        for weights, cells, known in _blocks(part, members, cols[number]):
-            signed, (total, weight) = weights[:, None] * cells, sums[number]
-            others = weight - np.abs(weights)[:, None] * known
-            pieces.append(
-                _correlation(signed, (total - signed) / np.maximum(others, 1), known & (others > 0))
-            )
-        found.append(np.concatenate(pieces))
+def _correlations(part: Rows, biclusters: Sequence[Members], cols: Sequence[Array], sums: Sums) -> Sums:
+    """0 for the members that lie in other partitions."""
+    found: Sums = {}
+    for number, places, weights, cells, known in _blocks(part, biclusters, cols):
+        signed, others = weights[:, None] * cells, sums[number, "weight"] - np.abs(weights)[:, None] * known
+        mean = (sums[number, "total"] - signed) / np.maximum(others, 1)
+        own = found.setdefault((number, "correlation"), np.zeros(len(biclusters[number].rows)))
+        own[places] = _correlation(signed, mean, known & (others > 0))
     return found
 
 
@@ -114,7 +101,5 @@ def _correlation(first: Array, second: Array, known: Array) -> Array:
     """Of each pair of rows, over the known cells. NaN where either is flat."""
     with np.errstate(invalid="ignore", divide="ignore"):
         count = known.sum(axis=1, keepdims=True)
-        x, y = (
-            (each - (each * known).sum(axis=1, keepdims=True) / count) * known for each in (first, second)
-        )
+        x, y = ((each - (each * known).sum(1, keepdims=True) / count) * known for each in (first, second))
         return np.asarray((x * y).sum(axis=1) / np.sqrt((x * x).sum(axis=1) * (y * y).sum(axis=1)))

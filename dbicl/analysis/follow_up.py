@@ -1,15 +1,16 @@
 """Censored times in a sample sheet: which columns they are, and what their cells mean."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from dbicl.analysis.traits import cleaned, majority, words_of
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
-from dbicl.model.matching import MOST_LEVELS
+from dbicl.model.matching import MOST_LEVELS, sample_annotations
 
 _TIME_WORDS = {
     *("time", "t", "futime", "tte", "duration", "followup", "follow", "fu", "contact"),
@@ -44,7 +45,11 @@ class FollowUp(NamedTuple):
         return FollowUp(times, np.where(events < 0, np.nan, events), self.note)
 
 
-def read_follow_up(annotations: Mapping[str, Array], time: str, event: str) -> FollowUp:
+def read_follow_up(axes: xr.Dataset, survival: Any) -> FollowUp:
+    """``survival`` names the time and the event."""
+    if not isinstance(survival, tuple | list) or len(annotations := sample_annotations(axes, survival)) != 2:
+        raise InputError('survival must name two annotations, as in ("time", "event").')
+    time, event = survival
     times, missing = cleaned(annotations[time])
     if times.dtype != float or (times < 0).any():
         raise InputError(f'"{time}" must hold times, which are numbers from 0.')

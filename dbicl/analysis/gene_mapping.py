@@ -1,6 +1,5 @@
 """From a matrix's features to the genes that an enrichment test counts."""
 
-import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -11,15 +10,21 @@ import xarray as xr
 from scipy import sparse
 
 from dbicl.model.arrays import Array
-from dbicl.model.counterparts import ENSEMBL_VERSION, NO_NAME
 from dbicl.model.display import counted, shorten
 from dbicl.model.errors import InputError
+from dbicl.model.features import bare, genes_in
 from dbicl.model.gene_sets import GeneSets
-from dbicl.model.matching import SYMBOL_SEPARATOR, annotations
+from dbicl.model.matching import annotations
 from dbicl.model.matrix import FEATURE, MODALITY, SYMBOL
 from dbicl.model.options import check_choice
 
 _EXAMPLES = 5
+_LEFT_OUT = {
+    "unnamed": "Features with no {key}, left out",
+    "set_aside": "Features that the search could not have chosen, left out",
+    "in_no_set": "Genes in no set",
+    "not_in_matrix": "Set members not in the background",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +52,11 @@ class _Vocabulary:
         self.known = {self.key(alias): own[self.key(gene)] for alias, gene in sets.aliases.items()} | own
 
     def key(self, name: str) -> str:
-        name = name.strip()
-        name = ENSEMBL_VERSION.sub(r"\1", name) if name.startswith("ENS") else name
-        return name.upper() if self.ignore_case else name
+        return bare(name).upper() if self.ignore_case else bare(name)
 
     def genes(self, name: str) -> frozenset[int | str]:
         """The sets' code for each gene that a feature names, or its bare name if it is in no set."""
-        parts = [name] if self.key(name) in self.known else re.split(SYMBOL_SEPARATOR, name)
-        keys = (self.key(part) for part in parts if part.strip() not in NO_NAME)
+        keys = map(self.key, [name] if self.key(name) in self.known else genes_in(name))
         return frozenset(self.known.get(key, key) for key in keys)
 
     def count(self, names: Iterable[str]) -> int:
@@ -67,7 +69,7 @@ def map_genes(
     key: str | None,
     background: str | Collection[str],
     modality: str | None,
-    eligible: Array | None = None,
+    eligible: Array | None,
 ) -> Background:
     key, names, vocabulary = _best_key(axes, sets, key)
     name_of_row, distinct = pd.factorize(names)
@@ -109,12 +111,7 @@ def map_genes(
         "n_genes": len(genes),
         "modalities_left_out": left_out,
     }
-    for what, ids in (
-        ("unnamed", unnamed),
-        ("set_aside", names[set_aside]),
-        ("in_no_set", in_no_set),
-        ("not_in_matrix", absent),
-    ):
+    for what, ids in zip(_LEFT_OUT, (unnamed, names[set_aside], in_no_set, absent), strict=True):
         facts |= {f"n_{what}": len(ids), what: [str(each) for each in ids[:_EXAMPLES]]}
     return Background(gene_names, gene_of_row, ((in_sets @ named_by) > 0).astype(np.int32), facts)
 
@@ -125,14 +122,9 @@ def describe_mapping(facts: dict[str, Any]) -> str:
     parts = [
         f"Background: {counted(facts['n_genes'], 'gene')} from {facts['n_features']:,} features, by {how}."
     ]
-    for what, meaning in (
-        ("unnamed", f"Features with no {facts['key']}, left out"),
-        ("set_aside", "Features that the search could not have chosen, left out"),
-        ("in_no_set", "Genes in no set"),
-        ("not_in_matrix", "Set members not in the background"),
-    ):
+    for what, meaning in _LEFT_OUT.items():
         if count := facts[f"n_{what}"]:
-            parts.append(f"{meaning}: {count:,} ({_some(facts[what], count)}).")
+            parts.append(f"{meaning.format(**facts)}: {count:,} ({_some(facts[what], count)}).")
     if facts["modalities_left_out"]:
         parts.append(f"Modalities left out: {', '.join(facts['modalities_left_out'])}.")
     return " ".join(parts)
@@ -178,7 +170,10 @@ def _best_key(axes: xr.Dataset, sets: GeneSets, key: str | None) -> tuple[str, A
     matches, best, vocabulary = max(tries, key=lambda each: each[0])
     if not matches:
         useful = [name for name in columns if name not in choices and exact.count(_texts(columns[name]))]
-        cure = "Use sets for this organism, with the same kind of id"
+        cure = (
+            "If the rows are probes or another kind of id, give the table a column named symbol, and search "
+            "again. Otherwise use sets for this organism"
+        )
         raise InputError(
             f"No feature ({_some(texts[best], len(texts[best]))}) is in any gene set "
             f"({_some(sets.genes, len(sets.genes))}). "

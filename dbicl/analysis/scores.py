@@ -15,9 +15,8 @@ from scipy import sparse
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 from dbicl.model.options import check_choice
-from dbicl.model.overlap import jaccard_index, membership
 from dbicl.model.ragged import Ragged
-from dbicl.result.biclusters import Bicluster
+from dbicl.result.bicluster import Bicluster
 
 __all__ = ["ce", "consensus", "jaccard", "match_score", "recovery", "relevance", "rnia", "summary"]
 
@@ -101,7 +100,7 @@ class _Comparison:
     def jaccard(self, over: str) -> Array:
         check_choice("over", over, ("rows", "cols", "cells"))
         sizes, shared = self.overlaps[over]
-        return jaccard_index(shared, sizes[: self.split], sizes[self.split :])
+        return np.asarray(shared / np.maximum(sizes[: self.split, None] + sizes[self.split :] - shared, 1))
 
     @cached_property
     def unshared(self) -> int:
@@ -135,10 +134,10 @@ def _membership(pieces: list[ArrayLike]) -> sparse.csr_array:
     arrays = [np.asarray(piece) for piece in pieces]
     for each in arrays:
         if each.ndim != 1 or (each.size and (each.dtype.kind not in "iu" or each.min() < 0)):
-            raise InputError(
-                "Scores take rows and columns as lists of positions from 0, not labels or masks."
-            )
-    return membership(Ragged.of(arrays))
+            raise InputError("Scores take lists of positions from 0, not labels or masks.")
+    indptr, positions = Ragged.of([np.unique(each) for each in arrays])
+    shape = len(arrays), int(positions.max(initial=0)) + 1
+    return sparse.csr_array((np.ones(len(positions), np.int64), positions, indptr), shape)
 
 
 def _classes(members: sparse.csr_array) -> tuple[sparse.csr_array, Array]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dbicl.model.arrays import Array
-from dbicl.model.display import counted, shorten
+from dbicl.model.display import counted, natural, shorten
 from dbicl.model.matching import MOST_LEVELS, is_known
 
 _PLACEHOLDER = re.compile(
@@ -72,7 +72,7 @@ def cleaned(values: Array) -> tuple[pd.Series, str]:
     return read, f"{counted(counts[unread].sum(), 'cell')} taken as missing ({examples})" * bool(unread.any())
 
 
-def read_trait(name: str, values: Array, *, as_codes: bool = False, asked: bool = False) -> Trait:
+def read_trait(name: str, values: Array, as_codes: bool = False, *, asked: bool = False) -> Trait:
     """``as_codes`` says that numbers are only codes. What is ``asked`` for may have many rare levels."""
     read, missing = cleaned(values)
     counts = read.value_counts()
@@ -92,9 +92,15 @@ def read_trait(name: str, values: Array, *, as_codes: bool = False, asked: bool 
             return Trait(numbers=read.to_numpy(), note=missing)
     if counts.max() < 2 or (not asked and 2 * counts[counts > 1].sum() < counts.sum()):
         return Trait(note="most of its values occur once, as identifiers do")
-    codes, levels = pd.factorize(read)
-    names = tuple(f"{each:.15g}" if isinstance(each, float) else str(each) for each in levels)
-    return Trait(codes, names, numbers, ", and ".join(filter(None, [missing, how])))
+    return Trait(*categories(read.to_numpy()), numbers, ", and ".join(filter(None, [missing, how])))
+
+
+def categories(values: Array) -> tuple[Array, tuple[str, ...]]:
+    """Each value's place among the sorted levels, or -1 if it is missing. Then the levels."""
+    codes, distinct = pd.factorize(pd.Series(values, dtype=object).where(is_known(values)))
+    names = [f"{each:.15g}" if isinstance(each, float) else str(each) for each in distinct]
+    levels = tuple(sorted(set(names), key=natural))
+    return np.append(pd.Index(levels, dtype=object).get_indexer(names), -1)[codes], levels
 
 
 def _may_be_codes(distinct: Array, counts: pd.Series) -> bool:

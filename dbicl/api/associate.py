@@ -1,7 +1,6 @@
 """``associate``: which sample annotations each bicluster goes with."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,26 +11,18 @@ from dbicl.analysis.association import associations
 from dbicl.analysis.follow_up import FollowUp, evident_follow_up, is_named_for_censoring, read_follow_up
 from dbicl.analysis.trait_tests import FEWEST_EVENTS
 from dbicl.analysis.traits import Trait, read_trait
-from dbicl.api.activity import is_searched_matrix
+from dbicl.api.cohort import cohort_axes
 from dbicl.api.enrich import ResultLike, as_result
 from dbicl.io.matrix import open_matrix
 from dbicl.io.reading import notice, some_of
-from dbicl.io.sample_sheet import join_samples
 from dbicl.model import matching
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import CONSTANT, ORDER
 from dbicl.model.errors import InputError
-from dbicl.model.matching import sample_annotations
-from dbicl.model.matrix import SAMPLE, axes_of
+from dbicl.model.matching import listed, sample_annotations
+from dbicl.model.matrix import SAMPLE
 from dbicl.prepare.options import sample_classes
 from dbicl.result.biclusters import Biclusters
-
-
-def with_samples(result: Biclusters, samples: Any) -> Biclusters:
-    """The result with a sample sheet's annotations joined to its own."""
-    if samples is None:
-        return result
-    return replace(result, axes=join_samples(result.axes, samples))
 
 
 def associate(
@@ -69,8 +60,7 @@ def associate(
     """
     result = as_result(result)
     matrix = None if matrix is None else open_matrix(matrix)
-    axes, is_searched = _cohort(result, matrix)
-    axes = axes if samples is None else join_samples(axes, samples)
+    axes, is_searched = cohort_axes(result, matrix, samples)
     record = result.attrs.get("preparation", {}) if is_searched else {}
     columns, adjusting = matching.annotations(axes, SAMPLE), sample_annotations(axes, covariates)
     chosen = columns if annotations is None else sample_annotations(axes, annotations)
@@ -78,21 +68,16 @@ def associate(
     batches = sample_classes("batch", record.get("batch"), result.axes)
     codes = sample_annotations(axes, categorical)
 
-    read = {
-        name: read_trait(
-            name,
-            values,
-            as_codes=name in codes
-            or (batches is not None and np.array_equal(pd.factorize(values)[0], batches)),
-            asked=annotations is not None or name in adjusting,
-        )
-        for name, values in {**chosen, **adjusting}.items()
-        if name not in censored
-    }
+    read = {}
+    for name, values in {**chosen, **adjusting}.items():
+        as_codes = name in codes or (batches is not None and np.array_equal(pd.factorize(values)[0], batches))
+        if name not in censored:
+            read[name] = read_trait(
+                name, values, as_codes, asked=annotations is not None or name in adjusting
+            )
     for name in (name for name in adjusting if name in censored or not read[name].is_testable):
-        raise InputError(
-            f'"{name}" cannot be a covariate: {read[name].note if name in read else "it is an outcome"}.'
-        )
+        cause = read[name].note if name in read else "it is an outcome"
+        raise InputError(f'"{name}" cannot be a covariate: {cause}.')
     skipped |= {name: each.note for name, each in read.items() if not each.is_testable}
     traits = {name: each for name, each in read.items() if each.is_testable and name not in adjusting}
     if not traits and not outcomes:
@@ -117,16 +102,6 @@ def associate(
     return table
 
 
-def _cohort(result: Biclusters, matrix: xr.DataArray | None) -> tuple[xr.Dataset, bool]:
-    """The samples to test in, and whether they are those that were searched."""
-    if matrix is None:
-        return result.axes, True
-    if not is_searched_matrix(result, matrix):
-        return axes_of(matrix), False
-    own = matching.annotations(matrix, SAMPLE)
-    return result.axes.assign_coords({name: (SAMPLE, values) for name, values in own.items()}), True
-
-
 def _activity(result: Biclusters, matrix: xr.DataArray | None, needed: bool) -> pd.DataFrame:
     try:
         return result.activity(matrix)
@@ -141,24 +116,20 @@ def _outcomes(
     axes: xr.Dataset, chosen: Mapping[str, Array], survival: Any
 ) -> tuple[dict[tuple[str, str], FollowUp], dict[str, str], set[str]]:
     """The pairs to test, the censored times that cannot be, and all columns that are no plain trait."""
-    columns = matching.annotations(axes, SAMPLE)
-    evident, doubtful = evident_follow_up(columns)
-    pairs = [(time, event) for time, event in evident if time in chosen or event in chosen]
-    if survival is not None:
-        if not isinstance(survival, tuple | list) or len(sample_annotations(axes, survival)) != 2:
-            raise InputError('survival must name two annotations, as in ("time", "event").')
-        pairs = [(survival[0], survival[1]), *(pair for pair in pairs if pair[0] not in survival)]
-    paired = {name for pair in pairs for name in pair}
+    evident, doubtful = evident_follow_up(matching.annotations(axes, SAMPLE))
+    asked = {} if survival is None else {tuple(listed(survival)): read_follow_up(axes, survival)}
+    pairs = [pair for pair in evident if chosen.keys() & pair and pair[0] not in listed(survival)]
+    outcomes = asked | {pair: read_follow_up(axes, pair) for pair in pairs}
+    paired = {name for pair in outcomes for name in pair}
     skipped = {name: cause for name, cause in doubtful.items() if name in chosen and name not in paired}
-    return {pair: read_follow_up(columns, *pair) for pair in pairs}, skipped, paired | set(skipped)
+    return outcomes, skipped, paired | set(skipped)
 
 
 def _about(event: str, follow_up: FollowUp) -> str:
     counts = f"{np.nansum(follow_up.events):,.0f} events, {np.sum(follow_up.events == 0):,} censored"
     caution = ", and 1 is taken for the event, not for censoring" * is_named_for_censoring(event)
-    return f'tested as survival, with "{event}" ({counts}){caution}' + f", and {follow_up.note}" * bool(
-        follow_up.note
-    )
+    missing = f", and {follow_up.note}" if follow_up.note else ""
+    return f'tested as survival, with "{event}" ({counts}){caution}{missing}'
 
 
 def _untested(

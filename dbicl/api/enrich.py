@@ -10,7 +10,8 @@ from dbicl.analysis.enrichment import EnrichmentOptions, enriched_sets
 from dbicl.analysis.gene_mapping import describe_mapping, map_genes
 from dbicl.io.gene_sets import GeneSetsLike, Path, read_gene_sets
 from dbicl.io.reading import notice
-from dbicl.result.biclusters import Bicluster, Biclusters
+from dbicl.result.bicluster import Bicluster
+from dbicl.result.biclusters import Biclusters
 
 ResultLike: TypeAlias = Biclusters | Bicluster | Path
 

@@ -2,13 +2,15 @@
 
 import os
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from dbicl.api.activity import has_changed, with_activity
-from dbicl.api.associate import associate, with_samples
+from dbicl.api.activity import with_activity
+from dbicl.api.associate import associate
+from dbicl.api.cohort import cohort_axes, has_changed
 from dbicl.api.enrich import ResultLike, as_result, enrich
 from dbicl.engine.progress import Progress
 from dbicl.io.formats import file_ending, stem_of
@@ -79,7 +81,8 @@ def report(
     if enrichment and gene_sets is None:
         raise InputError(f"{next(iter(enrichment))} is for enrichment, which needs gene_sets (--gene-sets).")
     check_report_path(output, overwrite)
-    whole = with_samples(as_result(result), samples)
+    whole = as_result(result)
+    whole = replace(whole, axes=cohort_axes(whole, None, samples)[0])
     once_each = np.sort(np.unique(whole.ids[:MOST_LISTED], return_index=True)[1])
     listed, values, warnings = _with_values(whole[once_each], matrix, wanted=max_figures > 0)
     if len(whole) > MOST_LISTED:

@@ -12,7 +12,7 @@ from dbicl.model.matching import cut
 from dbicl.model.matrix import FEATURE, SAMPLE
 from dbicl.prepare.record import UNTOUCHED
 from dbicl.prepare.replay import prepared_rows
-from dbicl.result.biclusters import Bicluster
+from dbicl.result.bicluster import Bicluster
 
 
 def submatrix(bicluster: Bicluster, data: Any, prepared: bool) -> xr.DataArray:

@@ -1,6 +1,6 @@
 """Finding a result's features and samples by name, and in a matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,15 @@ from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE, SYMBOL
 
-SYMBOL_SEPARATOR = r"///|;|\|"
-"""A pattern. GEO joins a probe's genes by ///, MaxQuant a group's by ;, and TCGA a symbol to its id by |."""
 MOST_LEVELS = 14
 """As many as colours can tell apart."""
+
+
+def listed(names: Any) -> list[Any]:
+    """None, one name or several, as a list."""
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        return list(names)
+    return [] if names is None else [names]
 
 
 def annotations(labelled: xr.Dataset | xr.DataArray, dim: str) -> dict[str, Array]:
@@ -30,13 +35,20 @@ def sample_annotations(
     found = annotations(labelled, SAMPLE)
     if names is None:
         return {name: values for name, values in found.items() if _is_informative(values)}
-    names = [names] if isinstance(names, str) else names
+    names = listed(names)
     for name in (each for each in names if each not in found):
         cure = (
             f"They have: {', '.join(found)}." if found else "Join a sample sheet with samples= (--samples)."
         )
         raise InputError(f"The samples have no annotation {name!r}. {cure}")
     return {name: found[name] for name in names}
+
+
+def with_annotations_of(matrix: xr.DataArray, axes: xr.Dataset) -> xr.Dataset:
+    """Both have the same samples."""
+    return axes.assign_coords(
+        {name: (SAMPLE, values) for name, values in annotations(matrix, SAMPLE).items()}
+    )
 
 
 def is_known(values: Array) -> Array:
@@ -59,7 +71,7 @@ def display_names(labelled: xr.Dataset | xr.DataArray, rows: Array | slice = sli
     return [str(symbol or label) for symbol, label in zip(symbols[rows], labels, strict=True)]
 
 
-def telling_annotation(axes: xr.Dataset) -> str | None:
+def naming_annotation(axes: xr.Dataset) -> str | None:
     """The first that has too many levels for a legend, such as the tissue."""
     for name, values in sample_annotations(axes, None).items():
         if values.dtype.kind not in "biuf" and len(pd.unique(values[is_known(values)])) > MOST_LEVELS:
@@ -68,9 +80,9 @@ def telling_annotation(axes: xr.Dataset) -> str | None:
 
 
 def sample_names(axes: xr.Dataset, cols: Array) -> list[str]:
-    """Each sample's label, followed by its level of the telling annotation, if there is one."""
+    """Each sample's label, followed by its level of the naming annotation, if there is one."""
     labels = [str(label) for label in axes[SAMPLE].values[cols]]
-    if (name := telling_annotation(axes)) is None:
+    if (name := naming_annotation(axes)) is None:
         return labels
     pairs = zip(labels, axes[name].values[cols], strict=True)
     return [f"{label} ({value})" if value else label for label, value in pairs]
@@ -93,6 +105,17 @@ def cut(matrix: xr.DataArray, axes: xr.Dataset, rows: Array, cols: Array) -> xr.
     lacking = [name for name in known if name not in block.coords]
     lacking += [dim for dim in (FEATURE, SAMPLE) if is_unlabelled(matrix.get_index(dim))]
     return block.assign_coords({name: (known[name].dims, known[name].values) for name in lacking})
+
+
+def aligned(matrix: xr.DataArray, axes: xr.Dataset) -> xr.DataArray:
+    """``matrix``, with the features and samples of ``axes`` in their order."""
+    if has_labels_of(matrix, axes):
+        return matrix
+    return cut(matrix, axes, np.arange(axes.sizes[FEATURE]), np.arange(axes.sizes[SAMPLE]))
+
+
+def has_labels_of(matrix: xr.DataArray, axes: xr.Dataset) -> bool:
+    return all(matrix.get_index(dim).equals(axes.get_index(dim)) for dim in (FEATURE, SAMPLE))
 
 
 def is_unlabelled(labels: pd.Index) -> bool:

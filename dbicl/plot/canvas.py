@@ -1,20 +1,25 @@
-"""What all figures share: axes and labels."""
+"""What all figures share: axes, labels and style."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
+from matplotlib.image import AxesImage
 
 from dbicl.model.arrays import Array
-from dbicl.model.display import shorten
-from dbicl.model.matching import display_names
-from dbicl.plot.cohort import short_names
-from dbicl.result.biclusters import Bicluster
+from dbicl.model.display import short_names, shorten
+from dbicl.result.bicluster import Bicluster
+from dbicl.result.display import hub_names
 
 SMALL = 8.0
+RISING, FALLING = "#D55E00", "#0072B2"
+RED_BLUE = colormaps["RdBu_r"].with_extremes(bad="0.6")
+OPEN_FRAME = "left", "bottom"
+LEGEND: dict[str, Any] = {"fontsize": SMALL, "title_fontsize": SMALL, "frameon": False}
 
 
 def axes_for(ax: Axes | None, width: float, height: float) -> Axes:
@@ -42,6 +47,15 @@ def literals(labels: Sequence[str], longest: int = 24) -> list[str]:
     return [literal(name, len(name)) for name in short_names(labels, longest)]
 
 
+def hubs(bicluster: Bicluster, count: int = 2) -> str:
+    """Its firmest genes, as in "TOP2A, MKI67"."""
+    return ", ".join(literal(name, 14) for name in hub_names(bicluster, count))
+
+
+def part_of(meaning: str, shown: int, total: int) -> str:
+    return f"{meaning} ({shown:,} of {total:,} shown)" if shown < total else meaning
+
+
 def room(ax: Axes, axis: Axis) -> int:
     """How many tick labels fit along an axis. Name the samples before asking about the rows."""
     inches = (ax.bbox.width if axis is ax.xaxis else ax.bbox.height) / ax.figure.dpi
@@ -51,12 +65,10 @@ def room(ax: Axes, axis: Axis) -> int:
     return max(1, int(inches * 72 / SMALL))
 
 
-def name_samples(ax: Axes, labels: Sequence[str], total: int, meaning: str) -> None:
+def name_samples(ax: Axes, labels: Sequence[str]) -> None:
     """Name the columns at 0, 1, 2, … where all the names fit."""
     names = literals(labels, 26) if len(labels) <= room(ax, ax.xaxis) else []
-    ax.set_xticks(range(len(names)), names, rotation=90, fontsize=SMALL - 1)
-    shown = f" ({len(labels):,} of {total:,} shown)" if len(labels) < total else ""
-    ax.set_xlabel(meaning + shown, fontsize=SMALL + 1)
+    ax.set_xticks(range(len(names)), names, rotation=90)
 
 
 def colour_bar(ax: Axes, colours: ScalarMappable, label: str, bottom: float = 0.0) -> Colorbar:
@@ -67,27 +79,17 @@ def colour_bar(ax: Axes, colours: ScalarMappable, label: str, bottom: float = 0.
     return bar
 
 
-def paint(ax: Axes, cells: Array, box: tuple[float, float, float, float], **style: Any) -> ScalarMappable:
-    """Draw cells into (left, right, bottom, top)."""
-    return ax.imshow(cells, extent=box, aspect="auto", interpolation="nearest", **style)
+def paint(ax: Axes, cells: Array, **style: Any) -> AxesImage:
+    """Each cell is centred on its row and column, unless ``extent`` is given."""
+    return ax.imshow(cells, aspect="auto", interpolation="nearest", origin="upper", **style)
 
 
-def finish(ax: Axes, title: str, frame: Sequence[str] = ()) -> Axes:
+def finish(ax: Axes, title: str, x: str, y: str = "", frame: Sequence[str] = ()) -> Axes:
     ax.set_title(title, fontsize=SMALL + 2, loc="left")
-    for side, spine in ax.spines.items():
-        spine.set_visible(side in frame)
-    ax.tick_params(length=3 if frame else 0)
-    ax.grid(False)
-    return ax
-
-
-def label_axes(ax: Axes, x: str, y: str) -> None:
     ax.set_xlabel(x, fontsize=SMALL + 1)
     ax.set_ylabel(y, fontsize=SMALL + 1)
-    ax.tick_params(labelsize=SMALL)
-
-
-def hubs(bicluster: Bicluster, count: int = 2) -> str:
-    """Its firmest genes, as in "TOP2A, MKI67"."""
-    names = display_names(bicluster.axes, bicluster.rows[bicluster.by_weight[: 10 * count]])
-    return ", ".join(literal(name, 14) for name in list(dict.fromkeys(names))[:count])
+    for side, spine in ax.spines.items():
+        spine.set_visible(side in frame)
+    ax.tick_params(length=3 if frame else 0, labelsize=SMALL - 1)
+    ax.grid(False)
+    return ax

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from dbicl.model.display import term_name
 from dbicl.model.errors import InputError
@@ -11,7 +10,7 @@ from dbicl.model.options import check_count
 from dbicl.plot import canvas
 
 _STRONGEST_COLOUR = 30
-_LARGEST_DOT = 110
+_SMALLEST_DOT, _LARGEST_DOT = 14, 110
 
 
 def enrichment(
@@ -43,42 +42,24 @@ def enrichment(
     terms = best[best["term"].isin(kept)].drop_duplicates("term")
     dots = table.assign(y=pd.Index(terms["term"]).get_indexer(table["term"])).query("y >= 0")
 
-    names = [
-        canvas.literal(term_name(*each), 48) for each in zip(terms["term"], terms["description"], strict=True)
-    ]
+    names = [canvas.literal(term_name(*each), 48) for each in terms[["term", "description"]].values]
     size = 2.6 + 0.065 * max(map(len, names)) + 0.22 * max(8, len(ids)), max(3.0, 1.1 + 0.2 * len(terms))
-    ax = canvas.axes_for(ax, *size)
+    ax, most = canvas.axes_for(ax, *size), int(dots["overlap"].max())
     strength = -np.log10(np.maximum(dots["q"], 10.0**-_STRONGEST_COLOUR))
-    most = int(dots["overlap"].max())
-    marks = ax.scatter(
-        dots["x"],
-        dots["y"],
-        _area(dots["overlap"], most),
-        strength,
-        cmap="viridis_r",
-        vmin=0,
-        vmax=max(2, strength.max()),
-        edgecolors="0.3",
-        linewidths=0.3,
-        zorder=3,
-    )
-    canvas.colour_bar(ax, marks, "−log10 q" + (", capped" if strength.max() >= _STRONGEST_COLOUR else ""))
+    areas = _SMALLEST_DOT + _LARGEST_DOT * dots["overlap"] / most
+    marks = ax.scatter(dots["x"], dots["y"], areas, strength, cmap="viridis_r", ec="0.3", lw=0.3, zorder=3)
+    marks.set_clim(0, max(2, strength.max()))
+    canvas.colour_bar(ax, marks, "−log10 q" + ", capped" * bool(strength.max() >= _STRONGEST_COLOUR))
     sizes = sorted({max(1, most // 10), max(1, most // 3), most})
     keys = [
-        Line2D([], [], ls="", marker="o", color="0.5", ms=_area(size, most) ** 0.5, label=str(size))
-        for size in sizes
+        ax.scatter([], [], _SMALLEST_DOT + _LARGEST_DOT * size / most, "0.5", label=size) for size in sizes
     ]
-    small = {"fontsize": canvas.SMALL, "title_fontsize": canvas.SMALL}
-    ax.legend(handles=keys, title="genes", loc="upper left", bbox_to_anchor=(1, 1), frameon=False, **small)
-    ax.set_xticks(range(len(ids)), [str(each) for each in ids], fontsize=canvas.SMALL)
-    ax.set_yticks(range(len(terms)), names, fontsize=canvas.SMALL)
+    ax.legend(handles=keys, title="genes", loc="upper left", bbox_to_anchor=(1, 1), **canvas.LEGEND)
+    ax.set_xticks(range(len(ids)), ids.astype(str))
+    ax.set_yticks(range(len(terms)), names)
     ax.set(xlim=(-0.6, len(ids) - 0.4), ylim=(len(terms) - 0.4, -0.6))
-    part = f" (first {len(ids)} of {len(every):,} enriched)" if len(ids) < len(every) else ""
-    ax.set_xlabel(f"bicluster{part}", fontsize=canvas.SMALL + 1)
-    canvas.finish(ax, "Enriched gene sets", frame=("left", "bottom"))
-    ax.grid(color="0.92", linewidth=0.6)
+    meaning = canvas.part_of("enriched biclusters", len(ids), len(every))
+    canvas.finish(ax, "Enriched gene sets", meaning, frame=canvas.OPEN_FRAME).grid(
+        color="0.92", linewidth=0.6
+    )
     return ax
-
-
-def _area(overlap: pd.Series | int, most: int) -> pd.Series:
-    return 14 + _LARGEST_DOT * overlap / most

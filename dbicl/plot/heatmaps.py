@@ -10,21 +10,22 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Colormap, Normalize
 
+from dbicl.api.activity import with_activity
 from dbicl.io.matrix import open_matrix
+from dbicl.io.sample_sheet import join_samples
 from dbicl.model import matching
-from dbicl.model.arrays import Array
+from dbicl.model.arrays import Array, evenly
 from dbicl.model.candidate import ON_OFF
 from dbicl.model.errors import InputError
-from dbicl.model.features import locate_features
+from dbicl.model.features import FeatureNames
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE
 from dbicl.model.on_off import is_on
 from dbicl.model.options import check_count
 from dbicl.plot import canvas
-from dbicl.plot.cohort import annotated
-from dbicl.plot.colours import Annotation, Groups, OnOff
-from dbicl.plot.panel import View, among_all_samples, evenly, is_programme, read_panels, some_members
-from dbicl.plot.strips import Strips, chosen_annotations
-from dbicl.result.biclusters import Bicluster, Biclusters
+from dbicl.plot.panel import View, among_all_samples, read_panels, some_members
+from dbicl.plot.strips import Annotation, as_annotation, chosen_annotations, draw_strips, strip
+from dbicl.result.bicluster import Bicluster
+from dbicl.result.biclusters import Biclusters
 from dbicl.result.display import size_text
 
 _MOST_ROWS, _MOST_COLS = 300, 1000
@@ -67,54 +68,53 @@ def heatmap(
         ``"z"`` or ``"rank"`` within each row, or None for the values themselves.
     """
     check_count("hubs", hubs, 0)
-    one = next(iter(Biclusters.of(bicluster)), None)
-    if one is None:
+    if not len(result := Biclusters.of(bicluster)[:1]):
         return canvas.nothing(ax)
     matrix = open_matrix(matrix)
-    one = replace(one, axes=annotated(one.axes, matrix, samples))
+    axes = result.axes
+    if axes.get_index(SAMPLE).equals(matrix.get_index(SAMPLE)):
+        axes = matching.with_annotations_of(matrix, axes)
+    one = replace(result[0], axes=axes if samples is None else join_samples(axes, samples))
     strips, sought = chosen_annotations(one.axes, annotations), _sought(one, genes)
     wanted = np.append(sought, one.by_weight[:hubs])
-    places = some_members(one, _MOST_ROWS, wanted)
-    view = View(one, one.rows[places], one.cols[evenly(len(one.cols), _MOST_COLS)])
+    rows = one.rows[some_members(one, _MOST_ROWS, wanted)]
+    view = View(one, rows, one.cols[evenly(len(one.cols), _MOST_COLS)])
     total, meaning = len(one.cols), "samples in pattern order"
     if all_samples:
-        activity = _activity(one, matrix)
-        view, total = among_all_samples(one, view.rows, activity, _MOST_COLS), one.axes.sizes[SAMPLE]
+        activity = with_activity(result, matrix).activity().to_numpy()[:, 0]
+        view, total = among_all_samples(one, rows, activity, _MOST_COLS), one.axes.sizes[SAMPLE]
         meaning = (
-            "samples by activity"
-            if is_programme(one)
-            else "other samples | " * bool(view.n_outside) + meaning
+            "other samples | " * bool(view.n_outside) + meaning if one.is_order else "samples by activity"
         )
         if one.kind == ON_OFF:
-            strips.append(
-                OnOff("programme", ["off", "on"], np.where(np.isnan(activity), -1, is_on(activity)))
-            )
+            states = np.where(np.isnan(activity), np.nan, is_on(activity))
+            strips.append(Annotation("programme", states, ["off", "on"], ["#DDDDDD", "#222222"]))
     (panel,) = read_panels([view], matrix, scale)
-    shades = colormaps.get_cmap(cmap or ("RdBu_r" if panel.diverges else "viridis")).with_extremes(bad="0.6")
-    colours = ScalarMappable(Normalize(*panel.limits), shades)
+    low, high, diverges = panel.colour_scale
+    shades = colormaps.get_cmap(cmap or ("RdBu_r" if diverges else "viridis")).with_extremes(bad="0.6")
+    colours = ScalarMappable(Normalize(low, high), shades)
 
     # Where the names tell what a strip cannot, such as each sample's tissue, they are worth a wider figure.
-    is_telling = matching.telling_annotation(one.axes) is not None and len(view.cols) <= _MOST_NAMED_COLS
-    height = 2.2 + 0.14 * (len(places) + 2 * len(strips)) if len(places) <= _MOST_NAMED_ROWS else 5.5
-    ax = canvas.axes_for(ax, max(8, 0.15 * len(view.cols) * is_telling), height + is_telling)
-    canvas.name_samples(ax, matching.sample_names(one.axes, view.cols), total, meaning)
-    _draw(ax, view, panel.values, colours, strips, places, wanted, sought)
+    has_names = matching.naming_annotation(one.axes) is not None and len(view.cols) <= _MOST_NAMED_COLS
+    height = 2.2 + 0.14 * (len(rows) + 2 * len(strips)) if len(rows) <= _MOST_NAMED_ROWS else 5.5
+    ax = canvas.axes_for(ax, max(8, 0.15 * len(view.cols) * has_names), height + has_names)
+    canvas.name_samples(ax, matching.sample_names(one.axes, view.cols))
+    _draw(ax, view, panel.values, colours, strips, one.rows[wanted], one.rows[sought])
     canvas.colour_bar(ax, colours, panel.unit)
-    return canvas.finish(ax, f"Bicluster {one.id}: {size_text(one)}")
-
-
-def _activity(bicluster: Bicluster, matrix: Any) -> Array:
-    from dbicl.api.activity import with_activity
-
-    return np.asarray(with_activity(Biclusters.of(bicluster), matrix).activity().to_numpy()[:, 0])
+    x, y = (
+        canvas.part_of(meaning, len(view.cols), total),
+        canvas.part_of("features", len(rows), len(one.rows)),
+    )
+    return canvas.finish(ax, f"Bicluster {one.id}: {size_text(one)}", x, y)
 
 
 def _sought(bicluster: Bicluster, genes: str | Sequence[str]) -> Array:
     """The places of these genes among its rows."""
-    found = np.zeros(len(bicluster.rows), bool)
-    for gene in [genes] if isinstance(genes, str) else genes:
-        own = np.isin(bicluster.rows, locate_features("genes", gene, bicluster.axes))
-        if not own.any():
+    found, names = np.zeros(len(bicluster.rows), bool), matching.listed(genes)
+    for gene, rows in zip(
+        names, FeatureNames(bicluster.axes).locate("genes", names) if names else (), strict=True
+    ):
+        if not (own := np.isin(bicluster.rows, rows)).any():
             raise InputError(f'genes names "{gene}", which is not in bicluster {bicluster.id}.')
         found |= own
     return np.flatnonzero(found)
@@ -125,56 +125,45 @@ def _draw(
     view: View,
     values: Array,
     colours: ScalarMappable,
-    annotations: Sequence[Annotation],
-    places: Array,
+    strips: Sequence[Annotation],
     wanted: Array,
-    sought: Array,
+    bold: Array,
 ) -> None:
-    """``places`` are the rows drawn, ``wanted`` those to name, most wanted first, and ``sought`` the bold."""
-    bicluster, strips = view.bicluster, Strips(ax)
-    n_rows, n_cols = values.shape
-    lines = max(4, canvas.room(ax, ax.yaxis) - 2 * len(annotations) - 2)
+    """``wanted`` are the rows to name if not all fit, the most wanted first."""
+    bicluster, (n_rows, n_cols) = view.bicluster, values.shape
+    lines = max(4, canvas.room(ax, ax.yaxis) - 2 * len(strips) - 2)
     # The height of a line of text, in rows of the map.
     line = 1.3 * n_rows / lines
-    ticks = strips.on_top(annotations, view.cols, 1.2 * line)
     modality = matching.annotations(bicluster.axes, FEATURE).get(MODALITY)
-    side = None if modality is None else strips.colours(Groups.of(MODALITY, modality), view.rows)
+    side, entries = (None, []) if modality is None else strip(as_annotation(MODALITY, modality), view.rows)
+    ticks = draw_strips(ax, strips, view.cols, 1.2 * line, entries)
     left = -0.5 if side is None else -0.5 - 0.03 * n_cols
 
-    top, middles = 0.0, np.empty(n_rows)
-    for sign in (each for each in (1, -1) if each in bicluster.signs):
-        rows = np.flatnonzero(bicluster.signs[places] == sign)
-        if sign < 0:
-            top += 1.3 * line
-            caption = f"{(bicluster.signs < 0).sum():,} reversed"
-            ax.text(-0.5, top - 0.55 * line, caption, va="center", fontsize=canvas.SMALL, color="0.25")
-        bottom = top + len(rows)
-        canvas.paint(
-            ax, values[rows], (-0.5, n_cols - 0.5, bottom, top), cmap=colours.cmap, norm=colours.norm
-        )
+    is_reversed = np.isin(view.rows, bicluster.rows[bicluster.signs < 0])
+    middles = np.arange(n_rows) + 0.5 + 1.3 * line * is_reversed
+    for rows in (each for each in (~is_reversed, is_reversed) if each.any()):
+        top, bottom = middles[rows][0] - 0.5, middles[rows][-1] + 0.5
+        box = -0.5, n_cols - 0.5, bottom, top
+        canvas.paint(ax, values[rows], extent=box, cmap=colours.cmap, norm=colours.norm)
         if side is not None:
-            canvas.paint(ax, side[rows, None], (left, left + 0.023 * n_cols, bottom, top))
+            canvas.paint(ax, side[rows, None], extent=(left, left + 0.023 * n_cols, bottom, top))
         if view.n_outside:
             ax.vlines(view.n_outside - 0.5, top, bottom, color="white", linewidth=4)
-        middles[rows], top = top + 0.5 + np.arange(len(rows)), bottom
+    if is_reversed.any():
+        caption = f"{(bicluster.signs < 0).sum():,} reversed"
+        ax.text(-0.5, top - 0.55 * line, caption, va="center", fontsize=canvas.SMALL, color="0.25")
 
-    named, heights = np.arange(n_rows), middles
+    named, heights = np.ones(n_rows, bool), middles
     if n_rows > lines:
-        named = np.flatnonzero(np.isin(places, list(dict.fromkeys(wanted))[: int(top / line)]))
-        heights, edge, left = (
-            _spread(middles[named], line, top),
-            left,
-            left - 0.05 * n_cols * bool(len(named)),
-        )
+        named = np.isin(view.rows, list(dict.fromkeys(wanted))[: int(bottom / line)])
+        heights, edge = _spread(middles[named], line, bottom), left
+        left -= 0.05 * n_cols * named.any()
         ax.plot([left, edge], [heights, middles[named]], color="0.4", linewidth=0.4)
-        part = f" ({n_rows:,} of {len(bicluster.rows):,} shown)" if n_rows < len(bicluster.rows) else ""
-        ax.set_ylabel(f"features{part}", fontsize=canvas.SMALL + 1)
     names = canvas.literals(matching.display_names(bicluster.axes, view.rows[named]))
-    ax.set_yticks([*ticks, *heights], [*ticks.values(), *names], fontsize=canvas.SMALL - 1)
-    for label, place in zip(ax.get_yticklabels()[len(ticks) :], places[named], strict=True):
-        label.set_fontweight("bold" if place in sought else "normal")
-    ax.set(xlim=(left, n_cols - 0.5), ylim=(top, -1.2 * line * len(annotations)))
-    strips.legend()
+    ax.set_yticks([*ticks, *heights], [*ticks.values(), *names])
+    for label, row in zip(ax.get_yticklabels()[len(ticks) :], view.rows[named], strict=True):
+        label.set_fontweight("bold" if row in bold else "normal")
+    ax.set(xlim=(left, n_cols - 0.5), ylim=(bottom, -1.2 * line * len(strips)))
 
 
 def _spread(heights: Array, gap: float, last: float) -> Array:

@@ -4,17 +4,22 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.transforms import ScaledTranslation
+from scipy.stats import logrank
 
 from dbicl.analysis.follow_up import read_follow_up
+from dbicl.analysis.survival_curves import arms
+from dbicl.api.cohort import scored
 from dbicl.model.arrays import Array
 from dbicl.model.display import counted, p_text
 from dbicl.model.errors import InputError
 from dbicl.model.matching import sample_annotations
 from dbicl.plot import canvas
-from dbicl.plot.cohort import scored
-from dbicl.plot.colours import FALLING, RISING, Groups, as_annotation
-from dbicl.result.biclusters import Bicluster, Biclusters
+from dbicl.plot.strips import Annotation, as_annotation
+from dbicl.result.bicluster import Bicluster
+from dbicl.result.biclusters import Biclusters
 
 _MOST_IN_OWN_ORDER = 6
 
@@ -31,53 +36,50 @@ def activity_by(
 
     More than six groups are sorted by their mean. ``matrix`` and ``samples`` are as in :func:`activity`.
     """
-    one = Biclusters.of(bicluster)[:1]
-    if not len(one):
+    if not len(one := Biclusters.of(bicluster)[:1]):
         return canvas.nothing(ax)
     if not isinstance(annotation, str):
-        raise InputError(
-            "The second argument must be the name of a sample annotation, and the third a matrix."
-        )
-    table, axes = scored(one, matrix, samples)
-    activity = table.to_numpy()[:, 0]
+        raise InputError("The second argument must name a sample annotation, and the third be a matrix.")
+    (activity,), axes = scored(one, matrix, samples)
     by = as_annotation(annotation, sample_annotations(axes, annotation)[annotation])
     size = float(np.clip(200 / np.sqrt(len(activity)), 2, 20))
-    if isinstance(by, Groups):
-        ax = _boxes(ax, activity, by, size)
-    else:
+    if by.levels is None:
         ax = canvas.axes_for(ax, 4.2, 3.4)
-        ax.scatter(by.numbers, activity, size, by.colours[1], alpha=0.6, linewidths=0)
-    canvas.label_axes(ax, canvas.literal(annotation, 48), "activity")
-    return canvas.finish(ax, f"Bicluster {one.ids[0]}: {canvas.hubs(one[0], 3)}", frame=("left", "bottom"))
+        ax.scatter(by.values, activity, size, by.colours[1], alpha=0.6, linewidths=0)
+    else:
+        ax = _boxes(ax, activity, by, size)
+    return _finish(ax, one[0], annotation, "activity")
 
 
-def _boxes(ax: Axes | None, activity: Array, groups: Groups, size: float) -> Axes:
-    members = [activity[(groups.codes == code) & ~np.isnan(activity)] for code in range(len(groups.levels))]
-    shown = [code for code, own in enumerate(members) if len(own)]
-    if not shown:
-        raise InputError(f"No sample has both an activity and a value of {groups.name!r}.")
-    if len(shown) > _MOST_IN_OWN_ORDER:
-        shown.sort(key=lambda code: -members[code].mean())
-    names, colours = canvas.literals(groups.levels), groups.colours
-    upright = len(shown) > _MOST_IN_OWN_ORDER or max(map(len, names)) > 9
-    ax = canvas.axes_for(ax, min(16, 1.2 + len(shown) * (0.17 if len(shown) > 12 else 0.7)), 3.4 + upright)
-    rng, line = np.random.default_rng(0), {"color": "0.15", "linewidth": 0.8}
-    for place, own in enumerate(members[code] for code in shown):
-        across = place + rng.uniform(-0.22, 0.22, len(own)) * (len(own) > 2)
-        ax.scatter(across, own, size, colours[shown[place]], alpha=0.8, linewidths=0)
-    ax.boxplot(
-        [members[code] for code in shown],
-        positions=range(len(shown)),
-        widths=0.65,
-        showfliers=False,
-        showcaps=False,
-        boxprops=line,
-        whiskerprops=line,
-        medianprops=line | {"linewidth": 1.6},
+def _finish(ax: Axes, bicluster: Bicluster, x: str, y: str) -> Axes:
+    title = f"Bicluster {bicluster.id}: {canvas.hubs(bicluster, 3)}"
+    return canvas.finish(ax, title, canvas.literal(x, 48), y, canvas.OPEN_FRAME)
+
+
+def _boxes(ax: Axes | None, activity: Array, by: Annotation, size: float) -> Axes:
+    groups = [(int(code), own) for code, own in pd.Series(activity).dropna().groupby(pd.Series(by.values))]
+    if not groups:
+        raise InputError(f"No sample has both an activity and a value of {by.name!r}.")
+    if len(groups) > _MOST_IN_OWN_ORDER:
+        groups.sort(key=lambda group: -group[1].mean())
+    names = canvas.literals(by.levels or ())
+    is_crowded = len(groups) > _MOST_IN_OWN_ORDER or max(map(len, names)) > 9
+    ax = canvas.axes_for(
+        ax, min(16, 1.2 + len(groups) * (0.17 if len(groups) > 12 else 0.7)), 3.4 + is_crowded
     )
-    form = "{} ({:,})" if upright else "{}\nn = {:,}"
-    labels = [form.format(names[code], len(members[code])) for code in shown]
-    ax.set_xticks(range(len(shown)), labels, rotation=90 * upright)
+    rng, form = np.random.default_rng(0), "{} ({:,})" if is_crowded else "{}\nn = {:,}"
+    for place, (code, own) in enumerate(groups, 1):
+        across = place + rng.uniform(-0.22, 0.22, len(own)) * (len(own) > 2)
+        ax.scatter(across, own, size, by.colours[code], alpha=0.8, linewidths=0)
+    style: dict[str, Any] = {
+        "widths": 0.65,
+        "showfliers": False,
+        "showcaps": False,
+        "medianprops": {"color": "k", "lw": 1.6},
+    }
+    labels = [form.format(names[code], len(own)) for code, own in groups]
+    ax.boxplot([own for _, own in groups], tick_labels=labels, **style)
+    ax.tick_params("x", rotation=90 * is_crowded)
     return ax
 
 
@@ -104,17 +106,10 @@ def kaplan_meier(
         ``"median"``, ``"tertiles"`` (the middle third is left out) or ``"active"`` (on against off).
         By default an on/off programme is split by ``"active"``, and any other at the median.
     """
-    from scipy.stats import logrank
-
-    from dbicl.plot.curves import arms
-
-    one = Biclusters.of(bicluster)[:1]
-    if not len(one):
+    if not len(one := Biclusters.of(bicluster)[:1]):
         return canvas.nothing(ax)
-    table, axes = scored(one, matrix, samples)
-    if not isinstance(survival, tuple | list) or len(columns := sample_annotations(axes, survival)) != 2:
-        raise InputError('survival must name two annotations, as in ("time", "event").')
-    low, high = both = arms(table.to_numpy()[:, 0], one[0].kind, read_follow_up(columns, *survival), split)
+    (activity,), axes = scored(one, matrix, samples)
+    low, high = both = arms(activity, one[0].kind, read_follow_up(axes, survival), split)
     for empty in (arm for arm in both if not len(arm.times)):
         raise InputError(f'No sample with a known outcome is "{empty.name}" in bicluster {one.ids[0]}.')
 
@@ -122,7 +117,7 @@ def kaplan_meier(
     ax.set(xlim=(0, 1.02 * max(low.times.max(), high.times.max()) or 1), ylim=(0, 1.03))
     ticks = [tick for tick in ax.get_xticks() if tick <= ax.get_xlim()[1]]
     _below(ax, "at risk", 0, 0, "0.15", ha="left")
-    for line, (arm, colour) in enumerate(((high, RISING), (low, FALLING)), 1):
+    for line, (arm, colour) in enumerate(((high, canvas.RISING), (low, canvas.FALLING)), 1):
         curve = arm.survival()
         times, lost = np.append(0, curve.quantiles), arm.times[~arm.events]
         label = f"{arm.name} (n = {len(arm.times):,}, {counted(int(arm.events.sum()), 'event')})"
@@ -137,15 +132,11 @@ def kaplan_meier(
     with np.errstate(invalid="ignore", divide="ignore"):
         p = logrank(low.censored, high.censored).pvalue
         test = "no events to compare" if np.isnan(p) else f"log-rank p = {p_text(np.log10(max(p, 1e-300)))}"
-    ax.legend(title=test, fontsize=canvas.SMALL, title_fontsize=canvas.SMALL, frameon=False, alignment="left")
-    canvas.label_axes(ax, canvas.literal(survival[0], 48), "share without the event")
-    return canvas.finish(ax, f"Bicluster {one.ids[0]}: {canvas.hubs(one[0], 3)}", frame=("left", "bottom"))
+    ax.legend(title=test, alignment="left", **canvas.LEGEND)
+    return _finish(ax, one[0], survival[0], "share without the event")
 
 
 def _below(ax: Axes, text: str, time: float, line: int, colour: str, ha: str = "center") -> None:
-    place: dict[str, Any] = {
-        "xycoords": ("data", "axes fraction"),
-        "textcoords": "offset points",
-        "annotation_clip": False,
-    }
-    ax.annotate(text, (time, 0), (0, -38 - 11 * line), ha=ha, fontsize=canvas.SMALL, color=colour, **place)
+    """A cell of the table under the axis."""
+    below = ax.get_xaxis_transform() + ScaledTranslation(0, -0.53 - 0.15 * line, ax.figure.dpi_scale_trans)
+    ax.text(time, 0, text, ha=ha, fontsize=canvas.SMALL, color=colour, transform=below)

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import pdist
 
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import Threads
-from dbicl.model.arrays import Array
-from dbicl.model.candidate import CONSTANT, ORDER
-from dbicl.model.matching import cut
-from dbicl.model.matrix import FEATURE, SAMPLE
+from dbicl.model.arrays import Array, evenly
+from dbicl.model.candidate import CONSTANT
+from dbicl.model.matching import aligned
 from dbicl.model.options import check_choice
 from dbicl.prepare.member_rows import Reader, Rows
-from dbicl.result.biclusters import Bicluster
+from dbicl.result.bicluster import Bicluster
 
 SCALES = {"z": "row z-score", "rank": "rank in row", None: "value"}
 _FEWEST_OF_A_SIGN = 15
@@ -40,41 +41,27 @@ class View:
 @dataclass(frozen=True, eq=False)
 class Panel:
     values: Array
-    unit: str
+    scale: str | None
 
     @property
-    def limits(self) -> tuple[float, float]:
-        """The ends of the colour scale."""
-        if self.unit != SCALES[None] or np.isnan(self.values).all():
-            return (-2.0, 2.0) if self.unit == SCALES["z"] else (0.0, 1.0)
+    def unit(self) -> str:
+        return SCALES[self.scale]
+
+    @property
+    def colour_scale(self) -> tuple[float, float, bool]:
+        """Its ends, and whether it diverges from its middle."""
+        if self.scale or np.isnan(self.values).all():
+            return (-2.0, 2.0, True) if self.scale == "z" else (0.0, 1.0, True)
         low, high = np.nanpercentile(self.values, [1, 99]).tolist()
-        return (min(low, -high), max(-low, high)) if low < 0 < high else (low, high)
-
-    @property
-    def diverges(self) -> bool:
-        low, high = self.limits
-        return self.unit != SCALES[None] or low < 0 < high
-
-
-def evenly(length: int, most: int) -> Array:
-    """At most ``most`` positions below ``length``, both ends among them."""
-    return np.linspace(0, length - 1, min(length, most)).round().astype(np.int64)
+        return (min(low, -high), max(-low, high), True) if low < 0 < high else (low, high, False)
 
 
 def alike_together(lines: Array) -> Array:
     """An order of the lines in which neighbours are alike. NaN counts as 0."""
-    from scipy.cluster.hierarchy import leaves_list, linkage
-    from scipy.spatial.distance import pdist
-
     if len(lines) < 2:
         return np.arange(len(lines))
     tree = linkage(pdist(np.nan_to_num(lines)), "ward", optimal_ordering=len(lines) <= _MOST_TO_POLISH)
     return np.asarray(leaves_list(tree))
-
-
-def is_programme(bicluster: Bicluster) -> bool:
-    """Whether it is about every sample. An order or a constant block says nothing of the other samples."""
-    return bicluster.kind not in (ORDER, CONSTANT)
 
 
 def some_members(bicluster: Bicluster, most: int, wanted: Array | None = None) -> Array:
@@ -93,12 +80,10 @@ def among_all_samples(
     """Samples by rising activity, of those ``offered``. An order's own samples come last, in its order."""
     offered = np.arange(len(activity)) if offered is None else offered
     rising = offered[np.argsort(np.nan_to_num(activity[offered], nan=-np.inf), kind="stable")]
-    if is_programme(bicluster):
+    if not bicluster.is_order:
         return View(bicluster, rows, rising[evenly(len(rising), most)])
-    inside, outside = (
-        bicluster.cols[np.isin(bicluster.cols, offered)],
-        rising[~np.isin(rising, bicluster.cols)],
-    )
+    inside = bicluster.cols[np.isin(bicluster.cols, offered)]
+    outside = rising[~np.isin(rising, inside)]
     # The others are there for contrast, and must not squeeze a short order out of sight.
     n_outside = min(len(outside), max(_FEWEST_OUTSIDE, 4 * len(inside)), max(most // 3, most - len(inside)))
     cols = outside[evenly(len(outside), n_outside)], inside[evenly(len(inside), most - n_outside)]
@@ -119,7 +104,7 @@ def read_panels(views: Sequence[View], matrix: xr.DataArray, scale: str | None) 
     lazy = (_prepared(view, matrix) for view, done in zip(views, is_standard, strict=True) if not done)
     prepared = iter(dask.base.compute(*lazy, traverse=False))
     return [
-        Panel(_scaled(next(standard if done else prepared), view, own), SCALES[own])
+        Panel(_scaled(next(standard if done else prepared), view, own), own)
         for view, done, own in zip(views, is_standard, scales, strict=True)
     ]
 
@@ -134,12 +119,12 @@ def _standardised(views: Sequence[View], matrix: xr.DataArray) -> list[Array]:
     if not views:
         return []
     axes, record = views[0].bicluster.axes, views[0].bicluster.attrs.get("preparation", {})
-    if not all(matrix.get_index(dim).equals(axes.get_index(dim)) for dim in (FEATURE, SAMPLE)):
-        matrix = cut(matrix, axes, *(np.arange(axes.sizes[dim]) for dim in (FEATURE, SAMPLE)))
     rows = np.unique(np.concatenate([view.rows for view in views]))
     wanted = [(np.sort(view.rows), view.cols) for view in views]
     with Engine(Threads(), False) as engine:
-        parts = Reader(matrix, axes, record, engine).standardised(rows).gather(_cells_of, wanted)
+        parts = (
+            Reader(aligned(matrix, axes), axes, record, engine).standardised(rows).gather(_cells_of, wanted)
+        )
     blocks = (np.concatenate(pieces) for pieces in zip(*parts, strict=True))
     return [block[view.rows.argsort().argsort()] for block, view in zip(blocks, views, strict=True)]
 
@@ -160,7 +145,7 @@ def _scaled(values: Array, view: View, scale: str | None) -> Array:
         ranks = pd.DataFrame(values).rank(axis=1)
         return np.asarray((ranks - 0.5).div(ranks.count(axis=1), axis=0))
     values = np.where(np.isfinite(values), values, np.nan)
-    if scale is None or is_programme(view.bicluster):
+    if scale is None or not view.bicluster.is_order:
         return values
     # An order may span a small part of a row's range, so its own samples set the scale.
     own = np.ma.masked_invalid(values[:, view.n_outside :] if len(view.cols) > view.n_outside + 1 else values)

@@ -2,13 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 
+from dbicl.model.display import natural
 from dbicl.model.errors import InputError
 from dbicl.model.options import check_count, check_share
 from dbicl.plot import canvas
-from dbicl.plot.colours import natural
 from dbicl.plot.panel import alike_together
 from dbicl.result.biclusters import Biclusters
 
@@ -52,21 +51,15 @@ def associations(
     labels = canvas.literals(list(traits), 40)
     height = 1.2 + 0.19 * len(names) + 0.055 * max(map(len, labels))
     ax = canvas.axes_for(ax, 3.4 + 0.4 * len(traits), max(3, height))
-    box = -0.5, len(traits) - 0.5, len(names) - 0.5, -0.5
-    colours = colormaps["RdBu_r"].with_extremes(bad="0.6")
-    image = canvas.paint(ax, shades.to_numpy(), box, cmap=colours, vmin=-1, vmax=1)
+    image = canvas.paint(ax, shades.to_numpy(), cmap=canvas.RED_BLUE, vmin=-1, vmax=1)
     for line in shown[(shown["q"] <= alpha) & shown["bicluster"].isin(shades.index)].itertuples():
         place = traits.get_loc(line.trait), shades.index.get_loc(line.bicluster)
         colour = "white" if abs(line.shade) > 0.6 else "black"
         text = f"{line.effect:.2f}".replace("-", "−")
         ax.text(*place, text, ha="center", va="center", fontsize=canvas.SMALL - 2, color=colour)
-    ax.set_xticks(range(len(labels)), labels, rotation=90, fontsize=canvas.SMALL - 1)
-    ax.set_yticks(range(len(names)), names, fontsize=canvas.SMALL - 1)
+    ax.set_xticks(range(len(labels)), labels, rotation=90)
+    ax.set_yticks(range(len(names)), names)
     canvas.colour_bar(ax, image, "correlation" + ", or log2 HR" * bool(is_survival.any()))
-    counts = len(names), tests["bicluster"].nunique(), len(traits), tests["trait"].nunique()
-    ax.set_ylabel(
-        "bicluster" + " ({} of {:,})".format(*counts) * (counts[0] < counts[1]), fontsize=canvas.SMALL + 1
-    )
-    part = f"{counts[2]} of {counts[3]:,} traits; " * (counts[2] < counts[3])
-    ax.set_xlabel(f"{part}numbers where q ≤ {alpha:g}", fontsize=canvas.SMALL + 1)
-    return canvas.finish(ax, "Activity against traits")
+    x = f"{canvas.part_of('traits', len(traits), tests['trait'].nunique())}; numbers where q ≤ {alpha:g}"
+    y = canvas.part_of("biclusters", len(names), tests["bicluster"].nunique())
+    return canvas.finish(ax, "Activity against traits", x, y)

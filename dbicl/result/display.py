@@ -11,7 +11,8 @@ from dbicl.model.display import counted, p_text, shorten
 from dbicl.model.matching import display_names, sample_names
 
 if TYPE_CHECKING:
-    from dbicl.result.biclusters import Bicluster, Biclusters
+    from dbicl.result.bicluster import Bicluster
+    from dbicl.result.biclusters import Biclusters
 
 _SHOWN = 10
 
@@ -73,10 +74,14 @@ def _table(result: "Biclusters") -> pd.DataFrame:
     )
 
 
+def hub_names(bicluster: "Bicluster", count: int) -> list[str]:
+    """Its firmest genes. A gene with several probes is named once."""
+    names = display_names(bicluster.axes, bicluster.rows[bicluster.by_weight[: 10 * count]])
+    return list(dict.fromkeys(names))[:count]
+
+
 def _features(bicluster: "Bicluster", count: int) -> str:
-    hubs = bicluster.rows[bicluster.by_weight[:count]]
-    names = [shorten(name) for name in display_names(bicluster.axes, hubs)]
-    return ", ".join(names + ["…"] * (len(bicluster.rows) > count))
+    return ", ".join([*map(shorten, hub_names(bicluster, count))] + ["…"] * (len(bicluster.rows) > count))
 
 
 def order_text(bicluster: "Bicluster", count: int | None = None) -> str:

@@ -10,7 +10,7 @@ import xarray as xr
 from scipy import sparse, stats
 
 import dbicl
-from dbicl.api.activity import has_changed
+from dbicl.api.cohort import has_changed
 from dbicl.api.search import run_search
 from dbicl.engine import staging
 from dbicl.model.candidate import Candidate

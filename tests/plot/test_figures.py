@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 import dbicl
 from dbicl import plot
-from dbicl.plot.cohort import short_names
+from dbicl.model.display import short_names
 from tests.results import result_of
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -87,6 +87,12 @@ def programmes():
     state = np.where(np.isin(range(40), truth[1].cols[truth[1].levels == 1]), "ill", "well")
     sheet = pd.DataFrame({"site": ["a", "b"] * 20, "state": state}, matrix["sample"].values)
     return matrix, replace(truth, row_weights=weights), sheet
+
+
+def test_programmes_overlap_in_the_samples_where_they_are_on(ax, programmes):
+    on = programmes[1].active()
+    expected = on.all(axis=1).sum() / on.any(axis=1).sum()
+    assert plot.overlaps(programmes[1], ax=ax).images[1].get_array()[0, 1] == expected < 0.5
 
 
 def test_a_programme_is_drawn_over_all_samples_with_its_hubs_named(ax, programmes):

@@ -44,16 +44,9 @@ def _allowance(wishes: Array) -> int:
 
 
 def _coded(panel: Panel) -> tuple[Array, dict[str, Any]]:
-    low, high = panel.limits
+    low, high, diverges = panel.colour_scale
     step = (high - low or 1.0) / _STEPS_ON_SCALE
     floor = low - _STEPS_BEYOND * step
     codes = np.clip(np.rint((panel.values - floor) / step), 0, _STEPS_ON_SCALE + 2 * _STEPS_BEYOND)
-    scale = {
-        "low": low,
-        "high": high,
-        "floor": floor,
-        "step": step,
-        "unit": panel.unit,
-        "diverges": panel.diverges,
-    }
+    scale = {"low": low, "high": high, "floor": floor, "step": step, "unit": panel.unit, "diverges": diverges}
     return np.nan_to_num(codes, nan=_MISSING).astype(np.uint8), scale

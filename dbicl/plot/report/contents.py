@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from dbicl.analysis.traits import categories
 from dbicl.model import display, matching
-from dbicl.model.arrays import Array
-from dbicl.model.counterparts import NO_NAME
+from dbicl.model.arrays import Array, evenly
+from dbicl.model.features import NO_NAME
 from dbicl.model.gene_sets import GeneSets
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE, SYMBOL
 from dbicl.model.on_off import is_on
-from dbicl.plot.cohort import short_names
-from dbicl.plot.colours import Groups
-from dbicl.plot.panel import alike_together, evenly, is_programme
-from dbicl.result.biclusters import Bicluster, Biclusters
+from dbicl.plot.panel import alike_together
+from dbicl.result.bicluster import Bicluster
+from dbicl.result.biclusters import Biclusters
 
 ALPHA = 0.05
 Links: TypeAlias = dict[str, list[Any]]
@@ -90,7 +90,7 @@ def _kept_samples(result: Biclusters, activity: Array) -> tuple[Array, Array]:
     # A random draw alone could hold no sample of a rare state, or of a short order.
     each = int(np.clip(room // (4 * max(1, len(result))), 1, _MOST_PICKED))
     own = [
-        np.argsort(-levels)[:each] if is_programme(one) else one.cols[evenly(len(one.cols), each)]
+        one.cols[evenly(len(one.cols), each)] if one.is_order else np.argsort(-levels)[:each]
         for one, levels in zip(result, activity, strict=True)
     ]
     drawn = np.random.default_rng(0).permutation(n_samples)[:room]
@@ -101,7 +101,7 @@ def _kept_samples(result: Biclusters, activity: Array) -> tuple[Array, Array]:
 def _genes(axes: xr.Dataset, eligible: Array | None) -> dict[str, Any]:
     """All that were measured, so that a search can tell those from the genes that are in no module."""
     known = matching.annotations(axes, FEATURE)
-    assays = Groups.of(MODALITY, known[MODALITY]) if MODALITY in known else None
+    codes, assays = categories(known[MODALITY]) if MODALITY in known else (None, ())
     symbols = None
     if SYMBOL in known:
         texts = pd.Series(known[SYMBOL]).astype(str)
@@ -109,17 +109,15 @@ def _genes(axes: xr.Dataset, eligible: Array | None) -> dict[str, Any]:
     return {
         "ids": [str(label) for label in axes[FEATURE].values.tolist()],
         "symbols": symbols,
-        "assays": assays.levels if assays else [],
-        "assayOf": assays and assays.codes.tolist(),
+        "assays": assays,
+        "assayOf": None if codes is None else codes.tolist(),
         "setAside": [] if eligible is None else np.flatnonzero(~eligible).tolist(),
     }
 
 
 def _samples(axes: xr.Dataset, kept: Array, activity: Array) -> dict[str, Any]:
-    labels, drawn = (
-        [str(label) for label in axes[SAMPLE].values[kept].tolist()],
-        evenly(len(kept), _FEWEST_SAMPLES),
-    )
+    labels = [str(label) for label in axes[SAMPLE].values[kept].tolist()]
+    drawn = evenly(len(kept), _FEWEST_SAMPLES)
     # Such as GEO's titles, or patients' ids: no test uses them, but people search for them.
     groups = matching.sample_annotations(axes, None)
     aliases = [
@@ -129,18 +127,18 @@ def _samples(axes: xr.Dataset, kept: Array, activity: Array) -> dict[str, Any]:
     ]
     return {
         "labels": labels,
-        "shortLabels": short_names(labels, 24),
+        "shortLabels": display.short_names(labels, 24),
         "alike": drawn[alike_together(activity[:_MODULES_TO_ARRANGE_BY, kept[drawn]].T)].tolist(),
         "aliases": [[str(each) for each in values[kept].tolist()] for values in aliases],
         "total": axes.sizes[SAMPLE],
-        "namedBy": matching.telling_annotation(axes),
+        "namedBy": matching.naming_annotation(axes),
     }
 
 
 def _module(bicluster: Bicluster, activity: Array, kept: Array) -> dict[str, Any]:
     """Members come firmest first. Samples are known by their place in ``kept``."""
     firmest, on, order = bicluster.by_weight, is_on(activity), None
-    if not is_programme(bicluster):
+    if bicluster.is_order:
         held = np.isin(bicluster.cols, kept)
         order = {
             "cols": np.searchsorted(kept, bicluster.cols[held]).tolist(),

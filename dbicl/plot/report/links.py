@@ -8,12 +8,12 @@ import pandas as pd
 from scipy import sparse
 
 from dbicl.analysis.follow_up import FollowUp, read_follow_up
+from dbicl.analysis.survival_curves import Arm, arms
 from dbicl.model.arrays import Array
 from dbicl.model.matching import annotations
 from dbicl.model.matrix import SAMPLE
-from dbicl.plot.colours import Groups, as_annotation
-from dbicl.plot.curves import Arm, arms
 from dbicl.plot.report.contents import ALPHA, Links, rounded
+from dbicl.plot.strips import as_annotation
 from dbicl.result.biclusters import Biclusters
 
 
@@ -21,35 +21,35 @@ def annotations_and_links(
     result: Biclusters, activity: Array, kept: Array, tests: pd.DataFrame
 ) -> Iterator[tuple[dict[str, Any], Links]]:
     """Each annotation that was tested, with its values in the ``kept`` samples, in the sheet's order."""
-    columns = annotations(result.axes, SAMPLE)
-    for name, values in columns.items():
+    for name, values in annotations(result.axes, SAMPLE).items():
         own = tests[tests["annotation"] == name]
         if own.empty:
             continue
         if own["test"].iloc[0] == "survival":
-            follow_up = read_follow_up(columns, name, own["level"].iloc[0])
+            follow_up = read_follow_up(result.axes, (name, own["level"].iloc[0]))
             yield {"name": f"survival ({name})", "time": name}, _to_survival(result, activity, own, follow_up)
             continue
         annotation, of_activity = as_annotation(name, values), own[own["test"] == "activity"]
-        described = {"name": name, "colours": annotation.colours}
+        described: dict[str, Any] = {"name": name, "colours": annotation.colours}
         # Stages and grades are groups, and are tested as a trend too.
         trend = _effects(result, of_activity[of_activity["level"] == ""])
         links = {"order": _of_orders(result, own[(own["test"] != "activity") & (own["q"] <= ALPHA)]), **trend}
-        if isinstance(annotation, Groups):
-            levels, codes = annotation.levels, annotation.codes
+        if annotation.levels is not None:
+            levels, codes = list(annotation.levels), np.nan_to_num(annotation.values, nan=-1).astype(int)
             counts = np.bincount(codes + 1, minlength=len(levels) + 1)[1:].tolist()
             described |= {"levels": levels, "codes": codes[kept].tolist(), "counts": counts}
-            links |= {"levelQ": _by_level(result, of_activity, levels), **_by_group(activity, annotation)}
+            links |= {
+                "levelQ": _by_level(result, of_activity, levels),
+                **_by_group(activity, codes, len(levels)),
+            }
         else:
-            described["numbers"] = rounded([float(f"{each:.7g}") for each in annotation.numbers[kept]], None)
+            described["numbers"] = rounded([float(f"{each:.7g}") for each in annotation.values[kept]], None)
             links["strength"] = [(each or 0) ** 2 for each in trend["effect"]]
         yield described, links | {"q": rounded(own.groupby("bicluster")["q"].min().reindex(result.ids), None)}
 
 
 def _by_level(result: Biclusters, tests: pd.DataFrame, levels: list[str]) -> list[Any]:
-    table = tests.pivot(index="bicluster", columns="level", values="q").reindex(
-        index=result.ids, columns=levels
-    )
+    table = tests.pivot(index="bicluster", columns="level", values="q").reindex(result.ids, columns=levels)
     # With two levels, one test serves both.
     return rounded(np.column_stack([table.min(axis=1)] * 2) if len(levels) == 2 else table, None)
 
@@ -102,11 +102,10 @@ def _of_orders(result: Biclusters, passed: pd.DataFrame) -> list[list[dict[str, 
     return list(found.values())
 
 
-def _by_group(activity: Array, groups: Groups) -> Links:
+def _by_group(activity: Array, codes: Array, n_levels: int) -> Links:
     """Each group's mean, and how far it lies from the rest in pooled SDs, which is Cohen's d."""
-    labelled = np.flatnonzero(groups.codes >= 0)
-    shape = len(groups.codes), len(groups.levels)
-    member = sparse.csr_array((np.ones(len(labelled)), (labelled, groups.codes[labelled])), shape)
+    labelled = np.flatnonzero(codes >= 0)
+    member = sparse.csr_array((np.ones(len(labelled)), (labelled, codes[labelled])), (len(codes), n_levels))
     values = np.nan_to_num(activity)
     counts, sums, squares = (each @ member for each in (np.isfinite(activity), values, values**2))
     count, total, square = (each.sum(axis=1, keepdims=True) for each in (counts, sums, squares))

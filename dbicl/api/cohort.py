@@ -1,0 +1,98 @@
+"""The matrix that a result is applied to: whether it is the one searched, and if not, how it is prepared."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from dbicl.engine.runner import Engine
+from dbicl.engine.threads import Threads
+from dbicl.io.matrix import open_matrix
+from dbicl.io.sample_sheet import join_samples
+from dbicl.model.arrays import Array
+from dbicl.model.errors import InputError
+from dbicl.model.matching import cut, has_labels_of, is_unlabelled, with_annotations_of
+from dbicl.model.matrix import FEATURE, SAMPLE, axes_of
+from dbicl.model.options import FEWEST_COLS, FEWEST_ROWS
+from dbicl.prepare.cells import read_cells
+from dbicl.prepare.member_rows import DIGEST, digest, modalities_of, probe_rows
+from dbicl.prepare.options import Preparation, sample_classes
+from dbicl.prepare.pipeline import prepare
+from dbicl.result.biclusters import Biclusters
+
+_ROWS_TO_JUDGE = 4096
+_ROWS_FOR_DEPTH = 2048
+
+
+def has_changed(result: Biclusters, matrix: xr.DataArray) -> bool:
+    """Whether ``matrix``, matched by label, has other values than were searched. False without a digest.
+
+    Every cell counts up to 32,768 rows and 2^24 cells. Of a larger matrix, eight bands of rows do.
+    """
+    if DIGEST not in result.attrs:
+        return False
+    n_samples = result.matrix_shape[1]
+    rows = probe_rows(modalities_of(result.axes)[0], n_samples)
+    with Engine(Threads(), False) as engine:
+        block = cut(matrix, result.axes, rows, np.arange(n_samples))
+        return bool(digest(block, np.arange(len(rows)), engine) != result.attrs[DIGEST])
+
+
+def is_searched_matrix(result: Biclusters, matrix: xr.DataArray) -> bool:
+    return has_labels_of(matrix, result.axes) and not has_changed(result, matrix)
+
+
+def cohort_axes(result: Biclusters, matrix: xr.DataArray | None, sheet: Any) -> tuple[xr.Dataset, bool]:
+    """The samples of ``matrix`` with all that is known of them, and whether they are those searched.
+
+    Two cohorts may use the same labels, so the result's own annotations go only with its own values.
+    """
+    is_searched = matrix is None or is_searched_matrix(result, matrix)
+    axes = result.axes
+    if matrix is not None:
+        axes = with_annotations_of(matrix, axes) if is_searched else axes_of(matrix)
+    return axes if sheet is None else join_samples(axes, sheet), is_searched
+
+
+def scored(result: Biclusters, data: Any, sheet: Any) -> tuple[Array, xr.Dataset]:
+    """Biclusters × samples: the activity in ``data``, or else in what was searched. Then those samples."""
+    matrix = None if data is None else open_matrix(data)
+    return result.activity(matrix).to_numpy().T, cohort_axes(result, matrix, sheet)[0]
+
+
+def preparation_for(
+    result: Biclusters, matrix: xr.DataArray, axes: xr.Dataset, column_effects: str | None, batch: Any
+) -> dict[str, Any]:
+    """The record of how a search would prepare this matrix, from some of its rows.
+
+    On the samples that were searched, the search's own choices are the defaults.
+    """
+    if matrix.shape[0] < FEWEST_ROWS or matrix.shape[1] < FEWEST_COLS:
+        raise InputError(
+            f"The matrix is {matrix.shape[0]} × {matrix.shape[1]}. A cohort is standardised by itself, so it "
+            "needs several features and samples. To score one sample, add it to a cohort of its platform."
+        )
+    asked = result.attrs.get("preparation", {})
+    samples, protect = axes.get_index(SAMPLE), None
+    if samples.equals(result.axes.get_index(SAMPLE)) and not is_unlabelled(samples):
+        protect = asked.get("protect") if batch is None else None
+        column_effects = column_effects or asked.get("column_effects")
+        batch = sample_classes("batch", asked.get("batch"), result.axes) if batch is None else batch
+    modality, _ = modalities_of(axes)
+    some = {FEATURE: probe_rows(modality, matrix.shape[1], _ROWS_TO_JUDGE)}
+    preparation = Preparation(column_effects=column_effects or "auto", batch=batch, protect=protect)
+    with Engine(Threads(), False) as engine:
+        if cells := read_cells(matrix, axes, preparation, engine):
+            return cells.record(axes, preparation, np.zeros(len(modality), bool))
+        record = prepare(matrix.isel(some), axes.isel(some), preparation, engine, None).record
+    for number, facts in enumerate(record["modalities"]):
+        rows = np.flatnonzero(modality == number)
+        is_sampled = np.isin(some[FEATURE], rows).sum() < min(len(rows), _ROWS_FOR_DEPTH)
+        is_counts = facts["counts"] and facts["scale"] == "multiplicative" and "log_base" not in facts
+        if is_sampled and is_counts and column_effects != "keep":
+            # The few genes that can be sampled of very many cells hold too few reads to tell their depth.
+            counts = matrix.data if len(rows) == len(matrix) else matrix.data[rows]
+            totals = np.maximum(np.asarray(np.nansum(counts, axis=0, dtype=np.float64)), 1)
+            record["summary"] = "counts divided by their totals"
+            facts["size_factors"] = (totals / np.median(totals)).tolist()
+    return record
