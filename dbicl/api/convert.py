@@ -1,17 +1,19 @@
 """``convert``: any input as a chunked Zarr store, in bounded memory."""
 
 import os
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from dbicl.io.inputs import check_not_input, recorded_inputs
 from dbicl.io.location import Location
-from dbicl.io.matrix import READING
-from dbicl.io.matrix_store import write_matrix
+from dbicl.io.matrix import READING, open_input, source_of
 from dbicl.io.reading import Reading
 from dbicl.io.result_store import as_json
+from dbicl.io.rows import tracked
 from dbicl.io.scratch import short_lived
-from dbicl.io.sources import open_input, source_of
-from dbicl.io.store import check_output
+from dbicl.io.store import new_store
+from dbicl.io.store_arrays import VALUES, write_axes, write_rows
 from dbicl.model.matrix import SOURCE
 
 _MOST_BYTES_IN_MEMORY = 2**25
@@ -28,8 +30,11 @@ def convert(
     options = Reading.of(reading)
     location = Location.of(output, options.storage_options)
     check_not_input(output, recorded_inputs({SOURCE: source_of(data)}))
-    check_output(location, "matrix", overwrite)
-    with short_lived():
-        opened, options = open_input(data, options, _MOST_BYTES_IN_MEMORY, streaming=True)
-        record = as_json({SOURCE: source_of(data), READING: options.recorded()})
-        return write_matrix(opened, location, overwrite, record, options.progress)
+    with short_lived(), new_store(location, "matrix", overwrite) as group:
+        options = replace(options, most_bytes=_MOST_BYTES_IN_MEMORY, write=partial(write_rows, group))
+        matrix, options = open_input(data, options)
+        if VALUES not in group:
+            write_rows(group, (band for band, _ in tracked(matrix.bands(), str(location), options.progress)))
+        write_axes(group, (matrix.features, matrix.samples), {VALUES})
+        group.attrs.update(as_json({SOURCE: source_of(data), READING: options.recorded()}))
+    return len(matrix.features), len(matrix.samples)

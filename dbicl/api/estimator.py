@@ -9,7 +9,7 @@ from scipy import sparse
 
 import dbicl
 from dbicl.io.labels import as_text
-from dbicl.io.sources import assays_of, is_path
+from dbicl.io.matrix import assays_of, is_path
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 from dbicl.model.matching import match_labels

@@ -1,24 +1,17 @@
 """An axis of the matrix, held as a DataFrame: the index is the labels, the columns are annotations."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import xarray as xr
 
 from dbicl.model.arrays import Array
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE, SOURCE, SYMBOL
 
 NUMBER_KINDS = "biuf"
-MISSING = ("", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "null", "none")
-"""What means a missing number, in upper or lower case."""
-UNSETTLED = pd.StringDtype("pyarrow")
-"""The type of an annotation from a text file until all its cells have been seen."""
-TEXT = pd.ArrowDtype(pa.large_string())
-_PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?"
 _SPELLINGS = {
     SYMBOL: (
         *("symbol", "genesymbol", "genesymbols", "hugosymbol", "hgncsymbol", "mgisymbol", "prgenesymbol"),
@@ -78,6 +71,12 @@ def axis_of(labelled: xr.DataArray | xr.Dataset, dim: Any) -> pd.DataFrame:
     return axis(index, [(name, each.values) for name, each in along if name not in own])
 
 
+def tenx_features(columns: Sequence[Any]) -> pd.DataFrame:
+    """From 10x's id, name and type. Where there are several types, each is a modality."""
+    several = len(columns) > 2 and len(set(columns[2])) > 1
+    return axis(columns[0], zip((SYMBOL, MODALITY if several else "feature_type"), columns[1:], strict=False))
+
+
 def with_standard_names(features: pd.DataFrame) -> pd.DataFrame:
     """Give gene symbols and modalities the names that the rest of dbicl looks for."""
     names = {re.sub(r"[\W_]", "", name.lower()): name for name in reversed(features.columns)}
@@ -90,10 +89,7 @@ def with_standard_names(features: pd.DataFrame) -> pd.DataFrame:
 
 def coordinates(features: pd.DataFrame, samples: pd.DataFrame) -> xr.Coordinates:
     """Both axes as coordinates. An annotation whose name is taken gets its axis as a prefix."""
-    found: dict[str, Any] = {
-        FEATURE: (FEATURE, _index(features.index)),
-        SAMPLE: (SAMPLE, _index(samples.index)),
-    }
+    found: dict[str, Any] = {FEATURE: (FEATURE, _index(features)), SAMPLE: (SAMPLE, _index(samples))}
     for dim, frame, reserved in (FEATURE, features, ()), (SAMPLE, samples, _SPELLINGS):
         for name in frame:
             free = unused(f"{dim}_{name}", found) if name in found or name in reserved else name
@@ -101,10 +97,10 @@ def coordinates(features: pd.DataFrame, samples: pd.DataFrame) -> xr.Coordinates
     return xr.Coordinates(found)
 
 
-def _index(labels: pd.Index) -> pd.Index:
+def _index(frame: pd.DataFrame) -> pd.Index:
     """A table's labels stay in Arrow until here, where they take a quarter of the memory."""
-    is_plain = isinstance(labels, pd.RangeIndex) or labels.dtype.kind in NUMBER_KINDS
-    return labels.rename(None) if is_plain else pd.Index(as_text(labels), copy=False)
+    labels = frame.index.rename(None)
+    return labels if labels.dtype.kind in NUMBER_KINDS else pd.Index(as_text(labels), copy=False)
 
 
 def labelled(values: Any, features: pd.DataFrame, samples: pd.DataFrame, source: str) -> xr.DataArray:
@@ -117,21 +113,3 @@ def labelled(values: Any, features: pd.DataFrame, samples: pd.DataFrame, source:
 def _variable(dims: tuple[str, ...], values: Any) -> xr.Variable:
     # xarray's usual path imports dask.array to check a type, which costs a third of a second.
     return xr.Variable(dims, values, fastpath=True)
-
-
-def settled(frame: pd.DataFrame) -> pd.DataFrame:
-    """Make numbers of the annotations that were read as text and hold nothing but numbers."""
-    unsettled = [name for name, dtype in frame.dtypes.items() if dtype == UNSETTLED]
-    return frame.assign(**{name: _numbers_or_text(frame[name]) for name in unsettled}) if unsettled else frame
-
-
-def _numbers_or_text(cells: pd.Series) -> Any:
-    present = ~cells.str.lower().isin(MISSING)
-    # A leading zero, or more digits than a float holds, makes an identifier.
-    if not present.any() or not cells[present].str.fullmatch(_PLAIN_NUMBER).all():
-        return cells.array.astype(TEXT)
-    whole = present.all() and cells.str.fullmatch(r"-?\d+").all()
-    return np.asarray(
-        cells.where(present, "nan").astype("int64[pyarrow]" if whole else "float64[pyarrow]"),
-        np.int64 if whole else float,
-    )

@@ -1,18 +1,48 @@
-"""``open_matrix``: any supported input as a labelled matrix."""
+"""``open_matrix``: any supported input as a labelled matrix. Each reader is imported when it is needed."""
 
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import xarray as xr
 
-from dbicl.io.labels import labelled
-from dbicl.io.reading import Reading
-from dbicl.io.rows import Matrix
-from dbicl.io.sources import is_path, open_input, source_of
+from dbicl.io.formats import find_format, stem_of
+from dbicl.io.labels import labelled, with_standard_names
+from dbicl.io.location import Location, redact
+from dbicl.io.memory import is_instance
+from dbicl.io.reading import Reading, SamplesAreRows, check_size, notice
+from dbicl.io.rows import Matrix, Stream
+from dbicl.io.stacking import stacked
+from dbicl.model.errors import InputError
 from dbicl.model.matrix import SHEET, SOURCE
 
 READING = "reading"
 MOST_BYTES_IN_MEMORY = 2**28
 """A larger matrix that can only be read from start to end goes to a scratch file."""
+
+_COLUMN_OPTIONS = {"id_column", "columns", "first_sample", "annotations", "decimal"}
+# Each kind of input's module and reader, and the options that it takes of those that only some kinds do.
+_READERS = {
+    "table": ("table.text", "read_text", {*_COLUMN_OPTIONS, "header_line", "delimiter"}),
+    "xlsx": ("table.workbook", "read_workbook", {*_COLUMN_OPTIONS, "header_line", "sheet"}),
+    "parquet": ("table.frames", "read_parquet", _COLUMN_OPTIONS),
+    "arff": ("table.arff", "read_arff", set()),
+    "mtx": ("matrix_market", "read_matrix_market", set()),
+    "hdf5": ("containers", "read_hdf5", {"layer"}),
+    "netcdf": ("containers", "read_netcdf", {"layer"}),
+    "zarr": ("containers", "read_zarr", {"layer"}),
+    "pandas.DataFrame": ("table.frames", "read_frame", _COLUMN_OPTIONS),
+    "mudata.MuData": ("annotated", "read_annotated", {"layer"}),
+    "anndata.AnnData": ("annotated", "read_annotated", {"layer"}),
+    "xarray.Dataset": ("memory", "read_xarray", {"layer"}),
+    "xarray.DataArray": ("memory", "read_xarray", set()),
+    "array": ("memory", "read_array", set()),
+}
+_PARTICULAR = frozenset().union(*(options for _, _, options in _READERS.values()))
 
 
 def open_matrix(data: Any, **reading: Any) -> xr.DataArray:
@@ -38,8 +68,7 @@ def open_matrix(data: Any, **reading: Any) -> xr.DataArray:
         storage_options: passed to fsspec, and never recorded.
         progress: show a bar while a large file is read. The default is to do so in a terminal.
     """
-    opened, options = open_input(data, Reading.of(reading), MOST_BYTES_IN_MEMORY)
-    assert isinstance(opened, Matrix)
+    opened, options = open_input(data, replace(Reading.of(reading), most_bytes=MOST_BYTES_IN_MEMORY))
     matrix = labelled(opened.values, opened.features, opened.samples, source_of(data))
     recorded, files = options.recorded(), opened.paths[0] if len(opened.paths) == 1 else list(opened.paths)
     if isinstance(data, xr.DataArray):
@@ -52,3 +81,84 @@ def open_matrix(data: Any, **reading: Any) -> xr.DataArray:
     if files:
         matrix.encoding[SOURCE] = files  # Where xarray's own readers note it, and the engine looks.
     return matrix
+
+
+def open_input(data: Any, reading: Reading) -> tuple[Matrix, Reading]:
+    """The input, and the options that it was read with."""
+    sheet = None
+    if reading.samples is not None:
+        from dbicl.io.sample_sheet import Sheet
+
+        sheet = Sheet.read(reading.samples, reading)
+    if (assays := assays_of(data)) is not None:
+        # Among several assays, an option applies to those whose format takes it.
+        most_bytes = reading.most_bytes // (len(assays) or 1)
+        shared = replace(reading, is_shared=True, most_bytes=most_bytes)
+        matrix = stacked(
+            {str(name): _read(each, shared) for name, each in assays.items()}, write=reading.write
+        )
+    else:
+        try:
+            opened = _read(data, replace(reading, sheet_cells=sheet.cells) if sheet else reading)
+        except SamplesAreRows:
+            notice("The sample sheet names the rows of the table, so they are read as the samples.")
+            opened = _read(data, reading := replace(reading, transpose=True))
+        matrix = opened.written() if isinstance(opened, Stream) else opened
+    matrix = replace(matrix, features=with_standard_names(matrix.features))
+    return replace(matrix, samples=sheet.joined(matrix.samples)) if sheet else matrix, reading
+
+
+def _read(data: Any, reading: Reading) -> Matrix | Stream:
+    """A stream stays one only where its rows can be written as they come."""
+    if is_path(data):
+        kind, data = find_format(Location.of(data, reading.storage_options), reading.format)
+    else:
+        kind = next((each for each in _READERS if is_instance(data, each)), "array")
+    module, name, taken = _READERS[kind]
+    reading.refuse(data if isinstance(data, Location) else f"The {kind.split('.')[-1]}", *_PARTICULAR - taken)
+    marks = [each for each in pd.to_numeric(list(reading.na_values), errors="coerce") if not np.isnan(each)]
+    matrix: Matrix | Stream = getattr(import_module(f"dbicl.io.{module}"), name)(data, reading)
+    if isinstance(matrix, Stream):
+        if reading.write and not (marks or reading.transpose):
+            return matrix
+        matrix = matrix.gathered()
+    if not taken >= _COLUMN_OPTIONS:  # A table has been asked already, at its first rows.
+        reading.check_orientation(matrix.features.index[:1000], matrix.samples.index)
+    if marks:
+        dtype = np.result_type(matrix.values.dtype, np.float32)
+        is_marked = np.isin(matrix.values, np.array(marks, dtype))
+        matrix = replace(matrix, values=np.where(is_marked, dtype.type(np.nan), matrix.values))
+    matrix = matrix.turned() if reading.transpose else matrix
+    check_size(matrix.place, *matrix.values.shape)
+    if not matrix.values.size:
+        raise InputError(f"{matrix.place} is empty: it has no rows or no columns.")
+    return matrix
+
+
+def is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def assays_of(data: Any) -> Mapping[Any, Any] | None:
+    """The assays by name, where the input is several of them."""
+    if isinstance(data, Mapping) and not is_instance(data, "xarray.Dataset", "mudata.MuData"):
+        return data
+    if not (isinstance(data, Sequence) and not is_path(data) and data and all(map(is_path, data))):
+        return None
+    locations = [Location.of(path) for path in data]
+    with_folders = [f"{os.path.basename(os.path.dirname(each.source))}/{each.name}" for each in locations]
+    for names in map(stem_of, locations), with_folders:
+        if len(assays := dict(zip(names, data, strict=True))) == len(data):
+            return assays
+    raise InputError("Two inputs have the same name. Give each once, or name them: rna=PATH protein=PATH.")
+
+
+def source_of(data: Any) -> str:
+    """Where the values came from, without credentials."""
+    if is_path(data):
+        return Location.of(data).source
+    if assays := assays_of(data):
+        return ", ".join(f"{name}={source_of(each)}" for name, each in assays.items())
+    if isinstance(data, xr.DataArray) and SOURCE in data.attrs:
+        return redact(str(data.attrs[SOURCE]))
+    return type(data).__name__

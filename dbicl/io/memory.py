@@ -1,101 +1,90 @@
-"""Matrices that are already Python objects: arrays, sparse matrices and DataArrays."""
+"""Matrices that are already Python objects: arrays, sparse matrices and xarray's."""
 
 import re
 import sys
-from functools import partial
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dbicl.io.labels import axis, axis_of
-from dbicl.io.reading import BLOCK_CELLS, Reading
-from dbicl.io.rows import Matrix, band_height, band_heights
+from dbicl.io.labels import NUMBER_KINDS, axis_of
+from dbicl.io.location import Location
+from dbicl.io.reading import Reading
+from dbicl.io.rows import Matrix, band_spans, check_matrix
 from dbicl.io.scratch import lazy_bands
-from dbicl.io.stored import check_matrix
-from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
 _SAMPLE_DIMS = re.compile(r"(sample|obs|cell|condition|patient|col|column)s?(_?(id|name)s?)?", re.IGNORECASE)
 _FEATURE_DIMS = re.compile(r"(feature|var|gene|probe|row)s?(_?(id|name)s?)?", re.IGNORECASE)
+_SPARSE = ("scipy.sparse.sparray", "scipy.sparse.spmatrix")
 
 
-def is_instance(value: Any, module: str, name: str) -> bool:
+def is_instance(value: Any, *types: str) -> bool:
     """Without importing the module: nothing can be of its type unless it is loaded."""
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name, ()))
+    parts = (each.rpartition(".") for each in types)
+    return any(isinstance(value, getattr(sys.modules.get(module), name, ())) for module, _, name in parts)
 
 
-def _is_sparse(value: Any) -> bool:
-    return is_instance(value, "scipy.sparse", "sparray") or is_instance(value, "scipy.sparse", "spmatrix")
+def read_array(values: Any, reading: Reading) -> Matrix:
+    return Matrix.of("The array", as_array("The array", values))
 
 
-def read_array(
-    place: str, values: Any, features: pd.DataFrame | None = None, samples: pd.DataFrame | None = None
-) -> Matrix:
-    if is_instance(values, "zarr", "Array"):
+def as_array(place: object, values: Any) -> Any:
+    """Dense, as a NumPy or a Dask array. A large sparse matrix becomes so band by band, as it is used."""
+    if is_instance(values, "zarr.Array", "dask.array.Array"):
         import dask.array
 
-        values = dask.array.from_zarr(values)
-    if is_instance(values, "dask.array", "Array"):
-        values = _dense_chunks(values)
-    elif _is_sparse(values):
+        values = values if hasattr(values, "dask") else dask.array.from_zarr(values)
+        values = values.copy().compute_chunk_sizes() if np.isnan(values.shape).any() else values
+        if type(values._meta) is np.ndarray:
+            return values
+        return values.map_blocks(_dense, meta=_dense(values._meta))
+    if is_instance(values, *_SPARSE):
         check_matrix(place, values.shape, values.dtype)
-        values = _densified(values)
-    else:
-        values = _as_numbers(place, values)
-    check_matrix(place, values.shape, values.dtype)
-    features = axis(int(values.shape[0])) if features is None else features
-    samples = axis(int(values.shape[1])) if samples is None else samples
-    return Matrix(place, values, features, samples)
-
-
-def _as_numbers(place: str, values: Any) -> Any:
-    if isinstance(values, np.ma.MaskedArray):
-        values = _unmasked(values)
-    if not isinstance(values, list | tuple) and not hasattr(values, "__array__"):
+        if len(spans := band_spans(*values.shape)) > 4:
+            by_row, heights = values.tocsr(), [span.stop - span.start for span in spans]
+            bands = [by_row[span].toarray for span in spans]
+            return lazy_bands(bands, heights, values.shape[1], values.dtype)
+    elif not isinstance(values, list | tuple) and not hasattr(values, "__array__"):
         kinds = "a path, an array, a DataFrame, a DataArray, an AnnData or a dict of them"
         raise InputError(f"A matrix is {kinds}, not {type(values).__name__}.")
     try:
-        values = np.asarray(values)
-        if values.dtype.hasobject:
-            return np.where(pd.isna(values), np.nan, values).astype(float)
+        return _dense(values)
     except (ValueError, TypeError) as error:
         raise InputError(f"{place} is not a table of numbers with rows of one length: {error}") from None
+
+
+def _dense(values: Any) -> Any:
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan)
+    values = np.asarray(values.toarray() if is_instance(values, *_SPARSE) else values)
+    if values.dtype.hasobject:
+        return np.where(pd.isna(values), np.nan, values).astype(float)
     return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
 
 
-def _unmasked(values: Any) -> Any:
-    return np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan)
-
-
-def _dense_chunks(values: Any) -> Any:
-    if np.isnan(values.shape).any():
-        values = values.copy().compute_chunk_sizes()
-    chunk = values._meta
-    if isinstance(chunk, np.ma.MaskedArray):
-        return values.map_blocks(_unmasked, meta=_unmasked(chunk))
-    return values.map_blocks(_dense, meta=np.empty((0, 0), values.dtype)) if _is_sparse(chunk) else values
-
-
-def _densified(sparse: Any) -> Any:
-    """A large one becomes dense band by band, as it is used."""
-    n_rows, n_cols = sparse.shape
-    if n_rows * n_cols <= 4 * BLOCK_CELLS:
-        return _dense(sparse)
-    by_row, height = sparse.tocsr(), band_height(n_cols)
-    bands = [partial(_dense, by_row[start : start + height]) for start in range(0, n_rows, height)]
-    return lazy_bands(bands, band_heights(n_rows, height), n_cols, sparse.dtype)
-
-
-def _dense(sparse: Any) -> Array:
-    return np.asarray(sparse.toarray())
-
-
-def read_dataarray(matrix: xr.DataArray, reading: Reading) -> Matrix:
-    if matrix.ndim != 2:
-        check_matrix("The DataArray", matrix.shape, matrix.dtype)
-    first, second = map(str, matrix.dims)
+def read_xarray(data: Any, reading: Reading, location: Location | None = None) -> Matrix:
+    """Of a Dataset, the chosen matrix or the only one, with the vectors as its annotations."""
+    place = location or f"The {type(data).__name__}"
+    if isinstance(data, xr.Dataset):
+        name = chosen_variable(place, data.data_vars, reading.layer)
+        data = data.set_coords([each for each, values in data.items() if values.ndim == 1])[name]
+    if data.ndim != 2:
+        check_matrix(place, data.shape, data.dtype)
+    first, second = map(str, data.dims)
     if (_SAMPLE_DIMS.fullmatch(first) or _FEATURE_DIMS.fullmatch(second)) and not reading.transpose:
-        matrix = matrix.T
-    return read_array("The DataArray", matrix.data, *(axis_of(matrix, dim) for dim in matrix.dims))
+        data = data.T
+    return Matrix.of(place, as_array(place, data.data), *(axis_of(data, dim) for dim in data.dims))
+
+
+def chosen_variable(place: object, arrays: Mapping[Any, Any], wanted: str | None) -> str:
+    is_matrix = {name: each.ndim == 2 and each.dtype.kind in NUMBER_KINDS for name, each in arrays.items()}
+    names = sorted(str(name) for name in arrays if is_matrix[name])
+    if wanted in names or (wanted is None and len(names) == 1):
+        return wanted or names[0]
+    if not names:
+        raise InputError(f"{place} holds no two-dimensional array of numbers at its top level.")
+    cause = "several matrices" if wanted is None else f'no matrix "{wanted}"'
+    raise InputError(f"{place} holds {cause}. Choose with --layer from: {', '.join(names)}.")

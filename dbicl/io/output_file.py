@@ -1,7 +1,6 @@
 """A single output file, which appears whole or not at all."""
 
 import os
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
@@ -26,13 +25,11 @@ def check_file(path: str | os.PathLike[str], overwrite: bool) -> Location:
 
 @contextmanager
 def new_file(path: str | os.PathLike[str], overwrite: bool = False) -> Iterator[IO[bytes]]:
-    location = check_file(path, overwrite)
+    location, aside = check_file(path, overwrite).with_draft()
     with location.explained("written"):
-        system, target = location.resolve()
+        (system, target), draft = location.resolve(), aside.resolve()[1]
         if location.is_local:
-            target = os.path.realpath(target)
             os.makedirs(os.path.dirname(target), exist_ok=True)
-        draft = f"{os.path.dirname(target)}/.{location.name[:100]}.{uuid.uuid4().hex[:8]}.partial"
         try:
             with open(draft, "xb") if location.is_local else system.open(draft, "wb") as stream:
                 yield stream

@@ -4,7 +4,7 @@ import codecs
 import logging
 import re
 import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
@@ -14,8 +14,6 @@ from dbicl.model.options import check_choice, check_count
 FORMATS = ("table", "xlsx", "parquet", "arff", "mtx", "hdf5", "netcdf", "zarr")
 MOST_FEATURES = 200_000_000
 MOST_SAMPLES = 10_000_000
-BLOCK_CELLS = 2**22
-"""How many values a streaming step holds at a time."""
 
 notice = logging.getLogger("dbicl").warning
 """Tells the user of a choice that was made for them, in one line on standard error."""
@@ -50,6 +48,9 @@ class Reading:
     is_shared: bool = field(default=False, repr=False, compare=False)
     """Whether these options are for several assays."""
     sheet_cells: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
+    most_bytes: int = field(default=0, repr=False, compare=False)
+    write: Callable[..., Any] | None = field(default=None, repr=False, compare=False)
+    """Takes the rows of a stream that needs no further change, so that they are not held."""
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -94,18 +95,14 @@ class Reading:
 
     def recorded(self) -> dict[str, Any]:
         """The options that changed how the values were read. Credentials are not among them."""
-        given = {each.name: each.default for each in fields(self) if each.repr and each.name != "samples"}
-        return {
-            name: getattr(self, name) for name, default in given.items() if getattr(self, name) != default
-        }
+        given = [each for each in fields(self) if each.repr and each.name != "samples"]
+        return {each.name: value for each in given if (value := getattr(self, each.name)) != each.default}
 
 
 def check_size(place: object, n_features: int, n_samples: int) -> None:
     for count, most, what in (n_features, MOST_FEATURES, "features"), (n_samples, MOST_SAMPLES, "samples"):
         if count > most:
-            raise InputError(
-                f"{place}: {count:,} {what} are more than the limit of {most:,}. Split the matrix."
-            )
+            raise InputError(f"{place}: {count:,} {what} are more than the limit of {most:,}. Split them.")
 
 
 def some_of(names: Sequence[Any], most: int = 3) -> str:

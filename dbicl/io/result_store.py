@@ -11,49 +11,35 @@ import zarr
 
 from dbicl.io.labels import axis_of, coordinates
 from dbicl.io.location import Location, is_private, redact
-from dbicl.io.store import (
-    MARK,
-    check_chunks,
-    check_mark,
-    check_output,
-    mark_of,
-    new_store,
-    stored_mark,
-)
-from dbicl.io.store_arrays import (
-    VECTOR_CHUNK,
-    AnnotationNames,
-    create,
-    read_axis,
-    read_vector,
-    write_axis,
-    write_vector,
-)
+from dbicl.io.store import MARK, check_output, check_store, mark_of, new_store, stored_mark
+from dbicl.io.store_arrays import read_axes, write_array, write_axes
 from dbicl.io.zarr_stores import zarr_store
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE
 from dbicl.result.biclusters import Biclusters
 
-# Each array's name in the store, then its field of Biclusters, its dimension and its type.
-_ARRAYS = {
-    "bicluster": ("ids", "bicluster", np.int64),
-    "score": ("score", "bicluster", np.float64),
-    "log10_p": ("log10_p", "bicluster", np.float64),
-    "tolerance": ("tolerance", "bicluster", np.float64),
-    "row_indptr": ("row_indptr", "boundary", np.int64),
-    "row_indices": ("row_indices", "row_member", np.int64),
-    "row_signs": ("row_signs", "row_member", np.int8),
-    "col_indptr": ("col_indptr", "boundary", np.int64),
-    "col_indices": ("col_indices", "col_member", np.int64),
-    "col_levels": ("col_levels", "col_member", np.int32),
-    "col_signs": ("col_signs", "col_member", np.int8),
+# Each array's name in the store, then its field of Biclusters, its dimensions and its type.
+_SINCE_1 = {
+    "bicluster": ("ids", ("bicluster",), np.int64),
+    "score": ("score", ("bicluster",), np.float64),
+    "log10_p": ("log10_p", ("bicluster",), np.float64),
+    "tolerance": ("tolerance", ("bicluster",), np.float64),
+    "row_indptr": ("row_indptr", ("boundary",), np.int64),
+    "row_indices": ("row_indices", ("row_member",), np.int64),
+    "row_signs": ("row_signs", ("row_member",), np.int8),
+    "col_indptr": ("col_indptr", ("boundary",), np.int64),
+    "col_indices": ("col_indices", ("col_member",), np.int64),
+    "col_levels": ("col_levels", ("col_member",), np.int32),
+    "col_signs": ("col_signs", ("col_member",), np.int8),
 }
-_SINCE_2 = {
-    "row_weights": ("row_weights", "row_member", np.float32),
-    "kind": ("kinds", "bicluster", object),
+_ARRAYS: dict[str, tuple[str, tuple[str, ...], Any]] = {
+    **_SINCE_1,
+    "row_weights": ("row_weights", ("row_member",), np.float32),
+    "kind": ("kinds", ("bicluster",), object),
+    "activity": ("sample_activity", ("bicluster", SAMPLE), np.float32),
+    "eligible": ("eligible", (FEATURE,), np.int8),
 }
-_ACTIVITY, _ELIGIBLE = "activity", "eligible"
-_RESERVED_ATTRIBUTES = (MARK, "coordinates")
+_OPTIONAL = {"activity", "eligible"}
 
 
 def check_result_path(
@@ -72,20 +58,12 @@ def save_result(
 ) -> None:
     """Write the store aside and complete it in one step. Only a dbicl result is ever replaced."""
     with new_store(Location.of(path, storage_options), "result", overwrite) as group:
-        for name, (field, dim, dtype) in (_ARRAYS | _SINCE_2).items():
-            write_vector(group, name, dim, np.asarray(getattr(result, field), dtype))
-        if (activity := result.sample_activity) is not None:
-            width = max(1, activity.shape[1])
-            chunks = max(1, min(len(activity), VECTOR_CHUNK // width)), width
-            create(group, _ACTIVITY, ("bicluster", SAMPLE), activity.shape, np.float32, chunks)[:] = activity
-        if result.eligible is not None:
-            write_vector(group, _ELIGIBLE, FEATURE, result.eligible.astype(np.int8))
-        names = AnnotationNames(
-            {*_ARRAYS, *_SINCE_2, _ACTIVITY, _ELIGIBLE, *(dim for _, dim, _ in _ARRAYS.values())}
-        )
-        for dim in FEATURE, SAMPLE:
-            write_axis(group, dim, axis_of(result.axes, dim), names)
-        group.attrs.update({**_record(as_json(result.attrs)), "coordinates": " ".join(names.given)})
+        for name, (field, dims, dtype) in _ARRAYS.items():
+            if (values := getattr(result, field)) is not None:
+                write_array(group, name, dims, np.asarray(values, dtype))
+        reserved = {*_ARRAYS, *(dims[0] for _, dims, _ in _ARRAYS.values())}
+        write_axes(group, (axis_of(result.axes, dim) for dim in (FEATURE, SAMPLE)), reserved)
+        group.attrs.update(_record(as_json(result.attrs)))
 
 
 def is_result(path: str | os.PathLike[str]) -> bool:
@@ -105,39 +83,26 @@ def open_result(
             cause = "is not a dbicl result" if location.exists() else "does not exist"
             raise InputError(f"{location} {cause}. Give the output of dbicl run.")
         group = zarr.open_group(zarr_store(location), mode="r", zarr_format=3)
-        attributes: dict[str, Any] = group.attrs.asdict()
-        check_mark(mark_of(attributes), "result", location)
-        check_chunks(group, location)
+        check_store(group, "result", location)
         arrays = dict(group.arrays())
-        # When xarray copies a store, it lists the samples' annotations on the array that lies along them.
-        listed = [
-            attributes.get("coordinates", ""),
-            *(each.attrs.get("coordinates", "") for each in arrays.values()),
-        ]
-        annotations = list(dict.fromkeys(" ".join(map(str, listed)).split()))
         # In format 1, an annotation may have the name of an array that came later.
-        is_first = mark_of(attributes)["version"] == 1
-        wanted = _ARRAYS if is_first else _ARRAYS | _SINCE_2
-        if lost := {*wanted, FEATURE, SAMPLE, *annotations} - arrays.keys():
+        known = (_SINCE_1 if mark_of(group.attrs)["version"] == 1 else _ARRAYS).keys()
+        if lost := {*known - _OPTIONAL, FEATURE, SAMPLE} - arrays.keys():
             raise InputError(f'{location} is incomplete: "{min(lost)}" is lost. Copy or write it again.')
-        axes = coordinates(*(read_axis(arrays, dim, annotations) for dim in (FEATURE, SAMPLE)))
+        axes = coordinates(*read_axes(group, arrays)).to_dataset()
         fields = {
-            field: read_vector(arrays[name]).astype(dtype) for name, (field, _, dtype) in wanted.items()
+            _ARRAYS[name][0]: np.asarray(arrays[name][:], _ARRAYS[name][2]) for name in known & arrays.keys()
         }
-        if not is_first and _ACTIVITY in arrays:
-            fields["sample_activity"] = read_vector(arrays[_ACTIVITY]).astype(np.float32)
-        if not is_first and _ELIGIBLE in arrays:
-            fields["eligible"] = read_vector(arrays[_ELIGIBLE]).astype(bool)
-    result = Biclusters(**fields, axes=axes.to_dataset(), attrs=_record(attributes))
+    if "eligible" in fields:
+        fields["eligible"] = fields["eligible"] != 0
+    result = Biclusters(**fields, axes=axes, attrs=_record(group.attrs))
     if not _is_consistent(result):
-        raise InputError(
-            f"{location} is damaged: its arrays disagree with each other. Copy or write it again."
-        )
+        raise InputError(f"{location} is damaged: its arrays disagree. Copy or write it again.")
     return result
 
 
 def _record(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in attributes.items() if name not in _RESERVED_ATTRIBUTES}
+    return {name: value for name, value in attributes.items() if name not in (MARK, "coordinates")}
 
 
 def _is_consistent(result: Biclusters) -> bool:

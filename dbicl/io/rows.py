@@ -1,7 +1,7 @@
-"""What a reader gives: a matrix that can be sliced, or a stream of rows that becomes one."""
+"""What every reader gives: a labelled matrix, whose values may be read a band of rows at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -9,11 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dbicl.io.labels import settled
-from dbicl.io.reading import BLOCK_CELLS, check_size
+from dbicl.engine.progress import Progress
+from dbicl.io.labels import NUMBER_KINDS, axis, plain
+from dbicl.io.location import Location
+from dbicl.io.reading import Reading, check_size
 from dbicl.io.scratch import Scratch, short_lived
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
+
+BLOCK_CELLS = 2**22
+"""How many values a streaming step holds at a time."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,16 @@ class Matrix:
     paths: tuple[str, ...] = ()
     """The local files that a worker must be able to open."""
 
+    @staticmethod
+    def of(place: str | Location, values: Any, *axes: pd.DataFrame) -> "Matrix":
+        """Without ``axes``, positions stand in for the labels."""
+        check_matrix(place, values.shape, values.dtype)
+        features, samples = axes or (axis(int(size)) for size in values.shape)
+        if values.shape != (len(features), len(samples)):
+            raise InputError(f"{place} is damaged: its labels do not fit its {values.shape} values.")
+        paths = (place.url,) if isinstance(place, Location) and place.is_local else ()
+        return Matrix(str(place), values, features, samples, paths)
+
     def turned(self) -> "Matrix":
         return replace(self, values=self.values.T, features=self.samples, samples=self.features)
 
@@ -34,133 +49,110 @@ class Matrix:
         """The rows in order, a few at a time however they are stored, each with the share that is done."""
         values, (n_rows, n_cols) = self.values, self.values.shape
         if isinstance(values, np.ndarray):
-            for start in range(0, n_rows, height := band_height(n_cols)):
-                yield values[start : start + height], (start + height) / n_rows
+            yield from ((values[rows], rows.stop / n_rows) for rows in band_spans(n_rows, n_cols))
             return
         options = {"scheduler": "sync"} if self.paths else {}  # A cluster may not see these files.
-        for rows in _spans(values.chunks[0], band_height(n_cols)):
+        for rows in _chunk_spans(values.chunks[0], band_height(n_cols)):
             band = values[rows]
             if band.size <= 4 * BLOCK_CELLS or band.numblocks[1] == 1:
                 yield band.compute(**options), rows.stop / n_rows
                 continue
             # Stored sample by sample, as CSR cells are: each strip is read once, and turned on disk.
             with short_lived():
-                spans = _spans(band.chunks[1], band_height(len(band)))
-                by_row, _ = _turned((band[:, span].compute(**options).T for span in spans), n_cols)
-                for part in _spans(by_row.chunks[0], 1):
-                    yield by_row[part].compute(scheduler="sync"), (rows.start + part.stop) / n_rows
+                spans = _chunk_spans(band.chunks[1], band_height(len(band)))
+                by_row, _ = _staged((band[:, span].compute(**options).T for span in spans), n_cols)
+                for part in _chunk_spans(by_row.T.chunks[0], 1):
+                    yield by_row.T[part].compute(scheduler="sync"), (rows.start + part.stop) / n_rows
+
+
+def check_matrix(place: object, shape: tuple[int, ...], dtype: Any) -> None:
+    if len(shape) != 2:
+        raise InputError(f"{place} has shape {shape}. A matrix has two dimensions: features and samples.")
+    if dtype.kind not in NUMBER_KINDS:
+        raise InputError(f"{place} holds {dtype} values, not real numbers.")
+    check_size(place, max(shape), min(shape))
 
 
 class Block(NamedTuple):
     values: Array
     features: pd.DataFrame
-    done: float
+    done: float = 1
     """The share of the input that has been read with this block."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Stream:
-    """An input that can only be read from start to end."""
+    """An input that can only be read from start to end. Its features are known once it has been."""
 
     place: str
     samples: pd.DataFrame
-    blocks: Iterator[Block]
-    is_turned: bool = False
-    """Whether the format keeps samples as rows. Then ``samples`` are the features."""
+    blocks: Iterable[Block]
+    reading: Reading
+    settled: Callable[[pd.DataFrame], pd.DataFrame] = lambda features: features
+    n_rows: int = 0
     _frames: list[pd.DataFrame] = field(default_factory=list)
 
-    def bands(self) -> Iterator[tuple[Array, float]]:
-        for block in self.blocks:
-            self._frames.append(block.features)
-            yield block.values, block.done
-        if not sum(map(len, self._frames)):
+    def bands(self, labels: Scratch | None = None) -> Iterator[tuple[Array, float]]:
+        for values, features, done in tracked(self.blocks, self.place, self.reading.progress):
+            if labels:
+                labels.add(0, features.index, compress=False)
+                features.index = pd.RangeIndex(self.n_rows, self.n_rows + len(values))
+            self._frames.append(features)
+            self.n_rows += len(values)
+            check_size(self.place, *((0, self.n_rows) if self.reading.transpose else (self.n_rows, 0)))
+            yield values, done
+        if not self.n_rows:
             raise InputError(f"{self.place} is empty: it has no rows.")
 
     @property
     def features(self) -> pd.DataFrame:
-        """Known once the bands have been read."""
-        return settled(pd.concat(self._frames) if len(self._frames) > 1 else self._frames[0])
+        return self.settled(pd.concat(self._frames) if len(self._frames) > 1 else self._frames[0])
+
+    def written(self) -> Matrix:
+        """Straight to a store, where the labels go too."""
+        assert self.reading.write
+        labels = Scratch()
+        values = self.reading.write((band for band, _ in self.bands(labels)), map(plain, labels.pieces(0)))
+        return Matrix(self.place, values, self.features, self.samples)
+
+    def gathered(self) -> Matrix:
+        """In memory if it is small, and else in a scratch file."""
+        held, rest, paths = list[Array](), self.bands(), tuple[str, ...]()
+        for array, done in rest:
+            held.append(array)
+            if len(held) > 1 and self.n_rows * array[:1].nbytes > self.reading.most_bytes:
+                blocks = chain((held.pop(0) for _ in range(len(held))), (each for each, _ in rest))
+                values, paths = _staged(blocks, int(self.n_rows / (done or 0.01)) * self.reading.transpose)
+                break
+        else:
+            values = np.concatenate(held) if len(held) > 1 else held[0]
+        return Matrix(self.place, values, self.features, self.samples, paths)
+
+
+def _staged(blocks: Iterable[Array], n_to_turn: int) -> tuple[Any, tuple[str, ...]]:
+    """In chunks of whole rows, or of whole columns where about ``n_to_turn`` rows are to be turned."""
+    scratch, n_rows = Scratch(), 0
+    for number, block in enumerate(regrouped(blocks, BLOCK_CELLS)):
+        n_rows += len(block)
+        is_sparse = (block[:: 1 + len(block) // 8] == 0).mean() > 0.5
+        spans = band_spans(block.shape[1], n_to_turn // 2) if n_to_turn else []
+        pieces = enumerate(block[:, span].T for span in spans) if spans else [(number, block)]
+        for band, piece in pieces:
+            scratch.add(band, np.ascontiguousarray(piece), compress=is_sparse)
+    values = scratch.array(np.hstack, n_rows if spans else block.shape[1], block.dtype)
+    return values.T if spans else values, (scratch.path,)
 
 
 def band_height(n_cols: int, cells: int | None = None) -> int:
     return max(1, (cells or BLOCK_CELLS) // max(1, n_cols))
 
 
-def band_heights(n_rows: int, height: int) -> list[int]:
-    return [min(height, n_rows - start) for start in range(0, n_rows, height)]
+def band_spans(n_rows: int, n_cols: int) -> list[slice]:
+    height = band_height(n_cols)
+    return [slice(start, min(n_rows, start + height)) for start in range(0, n_rows, height)]
 
 
-def tracked(steps: Iterable[Any], place: str, progress: bool | None) -> Iterator[Any]:
-    """Show a bar, by default only in a terminal. Each step ends with the share that is done."""
-    with ExitStack() as stack:
-        bar = None
-        for step in steps:
-            if bar is None and step[-1] < 1 and progress is not False:
-                from tqdm import tqdm
-
-                layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-                hidden = False if progress else None
-                bar = stack.enter_context(
-                    tqdm(desc=place[-40:], total=1000, bar_format=layout, disable=hidden, leave=False)
-                )
-            if bar is not None:
-                bar.update(int(1000 * min(step[-1], 1)) - bar.n)
-            yield step
-
-
-def gathered(stream: Stream, most_bytes: int, *, turn: bool = False) -> Matrix:
-    """In memory up to ``most_bytes``, and else in a scratch file."""
-    held: list[Array] = []
-    rest, n_cols, n_rows = stream.bands(), len(stream.samples), 0
-    for array, done in rest:
-        held.append(array)
-        n_rows += len(array)
-        if len(held) > 1 and n_rows * n_cols * array.itemsize > most_bytes:
-            blocks = chain((held.pop(0) for _ in range(len(held))), (each for each, _ in rest))
-            values, paths = _turned(blocks, int(n_rows / (done or 0.01))) if turn else _staged(blocks)
-            break
-    else:
-        values, paths = np.concatenate(held) if len(held) > 1 else held[0], ()
-        values = values.T if turn else values
-    axes = stream.features, stream.samples
-    return Matrix(stream.place, values, axes[turn], axes[not turn], paths)
-
-
-def _staged(blocks: Iterable[Array]) -> tuple[Any, tuple[str, ...]]:
-    scratch, heights = Scratch(), []
-    for band, block in enumerate(regrouped(blocks, None)):
-        scratch.add(band, block, compress=_is_sparse(block))
-        heights.append(len(block))
-        check_size("The table", sum(heights), 0)
-    return scratch.array(_only, heights, block.shape[1], block.dtype), (scratch.path,)
-
-
-def _turned(blocks: Iterable[Array], n_expected: int) -> tuple[Any, tuple[str, ...]]:
-    """The transpose in bands of whole rows, where the blocks have about ``n_expected`` rows in all."""
-    scratch, height, width = Scratch(), band_height(n_expected, 2 * BLOCK_CELLS), 0
-    for block in regrouped(blocks, None):
-        check_size("The table", 0, width := width + len(block))
-        is_sparse = _is_sparse(block)
-        for band, start in enumerate(range(0, block.shape[1], height)):
-            scratch.add(band, np.ascontiguousarray(block[:, start : start + height].T), compress=is_sparse)
-    heights = band_heights(block.shape[1], height)
-    return scratch.array(_side_by_side, heights, width, block.dtype), (scratch.path,)
-
-
-def _is_sparse(block: Array) -> bool:
-    """Only then does compressing save more than it costs."""
-    return bool((block[:: 1 + len(block) // 8] == 0).mean() > 0.5)
-
-
-def _only(pieces: Iterator[Array], shape: tuple[int, int]) -> Array:
-    return next(pieces)
-
-
-def _side_by_side(pieces: Iterator[Array], shape: tuple[int, int]) -> Array:
-    return np.hstack(list(pieces))
-
-
-def _spans(chunks: Sequence[int], most: int) -> Iterator[slice]:
+def _chunk_spans(chunks: Sequence[int], most: int) -> Iterator[slice]:
     """Whole chunks, as many together as ``most`` allows."""
     start = stop = 0
     for chunk in chunks:
@@ -171,16 +163,25 @@ def _spans(chunks: Sequence[int], most: int) -> Iterator[slice]:
     yield slice(start, stop)
 
 
-def regrouped(blocks: Iterable[Array], height: int | None) -> Iterator[Array]:
-    """The same rows in groups whose height is a multiple of ``height``, or of a band's, but for the last."""
+def regrouped(blocks: Iterable[Array], cells: int) -> Iterator[Array]:
+    """The same rows in groups that hold whole bands of that many cells, but for the last."""
     parts: list[Array] = []
-    for block in blocks:
-        height, waiting = height or band_height(block.shape[1]), sum(map(len, parts))
-        cut = (waiting + len(block)) // height * height - waiting
-        if cut > 0:
+    for block in filter(len, blocks):
+        height, waiting = band_height(block[:1].size, cells), sum(map(len, parts))
+        if (cut := (waiting + len(block)) // height * height - waiting) > 0:
             yield np.concatenate([*parts, block[:cut]]) if parts else block[:cut]
             parts, block = [], block[cut:].copy()
         if len(block):
             parts.append(block)
     if parts:
         yield np.concatenate(parts)
+
+
+def tracked(steps: Iterable[Any], place: str, progress: bool | None) -> Iterator[Any]:
+    """Show a bar, by default only in a terminal. Each step ends with the share that is done."""
+    with closing(Progress(progress)) as bar:
+        bar.enter_stage(place[-40:])
+        bar.start_round(100)
+        for step in steps:
+            bar.reach(int(100 * step[-1]))
+            yield step

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -13,16 +13,15 @@ import pyarrow as pa
 import xarray as xr
 
 from dbicl.io.formats import find_format
-from dbicl.io.labels import MISSING, as_text, axis, axis_of, coordinates
+from dbicl.io.labels import as_text, axis, axis_of, coordinates
 from dbicl.io.location import Location
 from dbicl.io.reading import Reading, notice, quoted, some_of
 from dbicl.io.sheet_ids import sheet_ids
 from dbicl.io.table.columns import has_leading_zero
 from dbicl.io.table.frames import parquet_frames
-from dbicl.io.table.header import column_names, full_rows, is_skipped, padded
-from dbicl.io.table.layout import annotated_axis
-from dbicl.io.table.lines import Lines, Record, filled_length, find_delimiter, is_blank, is_comment
-from dbicl.io.table.numbers import Notation, find_notation
+from dbicl.io.table.header import Header, full_rows
+from dbicl.io.table.lines import Lines, Record, find_delimiter
+from dbicl.io.table.numbers import MISSING, Notation, find_notation, numbers_or_text
 from dbicl.io.table.workbook import sheet_heads, sheet_records
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE
@@ -57,10 +56,12 @@ class Sheet:
         if (kind := find_format(location)[0]) == "parquet":
             tables = [pd.concat([frame for frame, _ in parquet_frames(location)] or [pd.DataFrame()])]
         elif kind == "xlsx":
-            tables = [_evened(list(sheet_records(location, name))) for name in sheet_heads(location)] or [[]]
+            tables = [_evened(list(sheet_records(location, name))) for name in sheet_heads(location)]
         else:
-            lines = Lines(location, reading)
-            tables = [list(lines.records(delimiter := find_delimiter(lines)))]
+            delimiter = find_delimiter(Lines(location, reading))
+            tables = [[each for each in Lines(location, reading).records(delimiter) if each.length]]
+        if not any(map(len, tables)):
+            raise InputError(f"{location} is empty: it holds no table.")
         return cls(str(location), tables, delimiter, reading.na_values)
 
     @property
@@ -71,17 +72,13 @@ class Sheet:
         """Its columns replace annotations of the same name. Its rows for other samples are not used."""
         place, labels = self.place, pd.Index(as_text(samples.index))
         columns = [_columns(table) for table in self.tables]
-        spelled, cause = sheet_ids(labels.tolist(), (column for each in columns for column in each))
+        spelled, cause = sheet_ids(labels.tolist(), chain(*columns))
         ids = pd.Index(spelled)
-        counts = [max((ids.isin(column).sum() for column in each), default=0) for each in columns]
-        if not max(counts) and any(columns):
-            raise _no_match(place, labels, [column for each in columns for column in each])
+        if not max(counts := [max(ids.isin(column).sum() for column in each) for each in columns]):
+            raise _no_match(place, labels, list(chain(*columns)))
         table = self.tables[int(np.argmax(counts))]
-        frame = _keyed(table, ids) if isinstance(table, pd.DataFrame) else _parsed(place, table, ids)
-        frame = frame[frame.index.isin(ids)]
-        frame = frame[
-            ~frame.set_axis(range(frame.shape[1]), axis=1).assign(id=frame.index).duplicated().values
-        ]
+        is_typed = isinstance(table, pd.DataFrame)
+        frame = _keyed(table if is_typed else _below_header(place, table, set(ids)), set(ids))
         if not frame.index.is_unique:
             repeated = some_of(frame.index[frame.index.duplicated()].unique())
             raise InputError(f"{place} has rows that differ for the samples {repeated}. Keep one for each.")
@@ -93,18 +90,10 @@ class Sheet:
             )
         if len(absent := labels[~ids.isin(frame.index)]):
             notice(f"{place} has no row for {len(absent)} of {len(labels)} samples: {some_of(absent)}.")
-        is_typed = isinstance(table, pd.DataFrame)
-        frame = frame.assign(
-            **{
-                name: self._values(name, frame[name], is_typed)
-                for name in frame
-                if frame[name].dtype.kind == "O"
-            }
-        )
-        added = axis(samples.index, frame.reindex(ids).items())
-        return axis(
-            samples.index, [*samples.drop(columns=added.columns, errors="ignore").items(), *added.items()]
-        )
+        for name in [name for name, dtype in frame.dtypes.items() if dtype.kind == "O"]:
+            frame[name] = self._values(name, frame[name], is_typed)
+        kept = samples.drop(columns=frame.columns, errors="ignore")
+        return axis(samples.index, [*kept.items(), *frame.reindex(ids).items()])
 
     def _values(self, name: str, column: pd.Series, is_typed: bool) -> Any:
         """Numbers, where all but a few cells are. "None" is a treatment, and stays."""
@@ -115,48 +104,41 @@ class Sheet:
         if words and len(numbers):
             is_measure = len(numbers) >= 4 * is_word.sum() and len(np.unique(numbers)) >= 8
             if is_measure or all(
-                _NO_NUMBER.fullmatch(word) or _PLACEHOLDER.fullmatch(word) for word in words
+                _NO_NUMBER.fullmatch(each) or _PLACEHOLDER.fullmatch(each) for each in words
             ):
                 notice(f"{self.place}: {quoted(name)} holds numbers, so {some_of(words)} is read as missing.")
                 cells = np.where(is_word, "", cells).tolist()
             elif len(numbers) > is_word.sum():
-                notice(
-                    f"{self.place}: {quoted(name)} is read as text because of {some_of(words)}. "
-                    "Write NA there if it holds numbers."
-                )
+                cure = "Write NA there if it holds numbers."
+                notice(f"{self.place}: {quoted(name)} is read as text because of {some_of(words)}. {cure}")
         cells = ["" if _PLACEHOLDER.fullmatch(cell) else cell for cell in cells]
         if is_typed and cells == column.tolist():
             return column
-        return annotated_axis(len(cells), {name: _plain_cells(cells, self.delimiter)})[name].to_numpy()
+        return np.asarray(numbers_or_text(pa.array(_with_points(cells, self.delimiter), pa.string())))
 
 
 def _evened(records: list[Record]) -> list[Record]:
-    width = max((len(record.cells) for record in records), default=0)
-    return [Record(line, padded(cells, width)) for line, cells in records]
+    width = max(len(record.cells) for record in records)
+    return [Record(each.line, each.padded(width)) for each in records if each.length]
 
 
 def _columns(table: pd.DataFrame | list[Record]) -> list[list[str]]:
     if isinstance(table, pd.DataFrame):
         return [as_text(each).tolist() for each in (table.index, *(column for _, column in table.items()))]
-    return [
-        [cell.strip() for cell in cells]
-        for cells in zip_longest(*(each.cells for each in table), fillvalue="")
-    ]
+    return list(map(list, zip_longest(*(record.stripped() for record in table), fillvalue="")))
 
 
 def _no_match(place: str, labels: pd.Index, columns: list[list[str]]) -> InputError:
-    bare = {label.lstrip("0") for label in labels} - {""}
-    closest = max(
-        columns,
-        key=lambda column: (
+    def likeness(column: list[str]) -> tuple[int, int, bool]:
+        return (
             len(bare & {cell.lstrip("0") for cell in column}),
             len({*column}),
-            not column[-1].isdigit(),
-        ),
-    )
-    cause = " A spreadsheet may have dropped leading zeros." * bool(
-        bare & {cell.lstrip("0") for cell in closest}
-    )
+            not "".join(column[-1:]).isdigit(),
+        )
+
+    bare = {label.lstrip("0") for label in labels} - {""}
+    closest = max(columns, key=likeness)
+    cause = " A spreadsheet may have dropped leading zeros." if likeness(closest)[0] else ""
     return InputError(
         f"{place} names none of the matrix's samples, which are {some_of(labels)}: it has "
         f"{some_of([*filter(None, closest)], 4)}.{cause} "
@@ -164,73 +146,47 @@ def _no_match(place: str, labels: pd.Index, columns: list[list[str]]) -> InputEr
     )
 
 
-def _key_column(columns: Sequence[Sequence[str]], ids: pd.Index) -> int:
-    """The column that names most of the samples."""
-    known = set(ids)
-    return int(np.argmax([len(known.intersection(column)) for column in columns]))
+def _keyed(frame: pd.DataFrame, ids: set[str]) -> pd.DataFrame:
+    """The samples' distinct rows, by the column that names most of them. Row numbers come last."""
+    columns, is_numbered = _columns(frame), isinstance(frame.index, pd.RangeIndex)
+    key = max(
+        range(len(columns)), key=lambda each: (len(ids & {*columns[each]}), each > 0 or not is_numbered)
+    )
+    frame = axis(columns[key], [item for each, item in enumerate(frame.items(), 1) if each != key])
+    is_repeated = frame.reset_index(allow_duplicates=True).duplicated().values
+    return frame[frame.index.isin(ids) & ~is_repeated].copy()
 
 
-def _keyed(frame: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
-    columns = _columns(frame)
-    order = np.roll(range(len(columns)), -isinstance(frame.index, pd.RangeIndex))  # Row numbers come last.
-    key = order[_key_column([columns[each] for each in order], ids)]
-    return axis(columns[key], [item for each, item in enumerate(frame.items(), 1) if each != key])
-
-
-def _parsed(place: str, records: list[Record], ids: pd.Index) -> pd.DataFrame:
-    names, body = _header_and_body(place, [record for record in records if not is_blank(record.cells)], ids)
-    columns = [np.array([cell.strip() for cell in cells], object) for cells in zip(*body, strict=True)]
-    key = _key_column([each.tolist() for each in columns], ids)
-    named = [
-        (name or f"column_{column + 1}", cells)
-        for column, (name, cells) in enumerate(zip(names, columns, strict=True))
-        if column != key and (name or cells.any())
-    ]
-    return axis(columns[key], named)
-
-
-def _header_and_body(
-    place: str, records: list[Record], labels: pd.Index
-) -> tuple[list[str], list[list[str]]]:
-    if not records:
-        raise InputError(f"{place} is empty: it holds no table.")
-    known = set(labels)
-    first = next((each for each in records if known.intersection(map(str.strip, each.cells))), records[-1])
-    above = [record for record in full_rows(records) if record.line < first.line]
-    plain = [record for record in above if not is_comment(record.cells)]
-    # A title is narrower than the header below it, unless that is R's header, which is one cell short.
-    header = max(plain or above[-1:], key=lambda record: filled_length(record.cells), default=None)
-    width = filled_length((header or first).cells)
-    body = [
-        each
-        for each in records
-        if each.line > (header.line if header else first.line - 1) and not is_skipped(each.cells, width)
-    ]
-    if header and body:
-        names = column_names(place, header, body)
+def _below_header(place: str, records: list[Record], ids: set[str]) -> pd.DataFrame:
+    """The header is the widest row above the first that names a sample: a title is narrower."""
+    first = next(each.line for each in records if ids.intersection(each.stripped()))
+    above = [record for record in full_rows(records) if record.line < first]
+    if above:
+        widest = max(
+            [each for each in above if not each.is_comment] or above[-1:], key=lambda each: each.length
+        )
+        _, names, _, body = Header.above(place, widest, records, [])
     else:
-        names = [""] * max(filled_length(record.cells) for record in body or records)
-    for line, cells in body:
-        if filled_length(cells) > len(names):
+        _, names, _, body = Header.absent([each for each in records if each.line >= first])
+    for record in body:
+        if record.length > len(names):
             raise InputError(
-                f"{place}, line {line}: {quoted(cells[filled_length(cells) - 1])} lies beyond the header's "
+                f"{place}, line {record.line}: {quoted(record.stripped()[-1])} lies beyond the header's "
                 f"{len(names)} columns. Quote any cell that holds the delimiter."
             )
-    return names, [padded(cells, len(names)) for _, cells in body]
+    rows = [record.stripped(len(names)) for record in body]
+    frame = pd.DataFrame(
+        rows, [""] * len(rows), [name or f"column_{each}" for each, name in enumerate(names, 1)]
+    )
+    return frame.loc[:, (np.array(names) != "") | (frame != "").any().values]
 
 
-def _plain_cells(cells: list[str], delimiter: str) -> list[str]:
-    """Numbers with a decimal point."""
-    filled = [cell for cell in cells if cell]
-    notation = find_notation(filled, delimiter, ())
-    is_plain = all(re.fullmatch(r"-?\d+(\.\d+)?", cell) for cell in filled)
-    if is_plain or isinstance(notation, int):
+def _with_points(cells: list[str], delimiter: str) -> list[str]:
+    """Numbers in another notation, written with a decimal point. Identifiers such as 007 and 1E5 stay."""
+    notation = find_notation(cells, delimiter, ())
+    is_plain = all(re.fullmatch(r"(-?\d+(\.\d+)?)?", cell) for cell in cells)
+    is_code = any(has_leading_zero(cell) or re.search(r"\d[eE]\d", cell) for cell in cells)
+    if is_plain or is_code or isinstance(notation, int):
         return cells
     values, is_word = notation.parse(pa.array(cells, pa.string()))
-    if (
-        is_word.any()
-        or any(map(has_leading_zero, filled))
-        or any(re.search(r"\d[eE]\d", cell) for cell in filled)
-    ):
-        return cells
-    return [f"{value:.15g}" for value in values.tolist()]
+    return cells if is_word.any() else [f"{value:.15g}" for value in values.tolist()]

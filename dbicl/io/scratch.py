@@ -12,15 +12,11 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from dbicl.engine.spill import STAGED_PREFIX, scratch_folder
 from dbicl.io.location import Location
-from dbicl.model.arrays import Array
 
-Assemble = Callable[[Iterator[Any], tuple[int, int]], Array]
-"""Makes a band of rows, of the given shape, from its pieces."""
 _remove_later: ContextVar[Callable[..., Any]] = ContextVar("remove_later", default=atexit.register)
 
 
@@ -40,8 +36,10 @@ class Scratch:
         os.close(handle)
         _remove_later.get()(_remove, self.path, os.getpid())
         self._places: defaultdict[int, list[tuple[int, int, int]]] = defaultdict(list)
+        self._heights: dict[int, int] = {}
 
-    def add(self, band: int, piece: Any, *, compress: bool = False) -> None:
+    def add(self, band: int, piece: Any, *, compress: bool) -> None:
+        """Compressing saves more than it costs only where most values are zero."""
         with Location.of(self.path).explained("written"), open(self.path, "ab") as file:
             start, size = file.tell(), 0
             if compress:
@@ -50,18 +48,18 @@ class Scratch:
             else:
                 pickle.dump(piece, file, pickle.HIGHEST_PROTOCOL)
             self._places[band].append((start, file.tell() - start, size))
+        self._heights[band] = piece.shape[0]
 
-    def array(self, assemble: Assemble, heights: Sequence[int], width: int, dtype: np.dtype[Any]) -> Any:
-        bands = [
-            partial(_band, assemble, self.path, self._places[band], (height, width))
-            for band, height in enumerate(heights)
-        ]
-        return lazy_bands(bands, heights, width, dtype)
+    def pieces(self, band: int) -> Iterator[Any]:
+        return _pieces(self.path, self._places[band])
+
+    def array(self, assemble: Callable[[list[Any]], Any], width: int, dtype: Any) -> Any:
+        """``assemble`` makes a dense band from its pieces."""
+        bands = [partial(_band, assemble, self.path, places) for places in self._places.values()]
+        return lazy_bands(bands, list(self._heights.values()), width, dtype)
 
 
-def lazy_bands(
-    bands: Sequence[Callable[[], Array]], heights: Sequence[int], width: int, dtype: np.dtype[Any]
-) -> Any:
+def lazy_bands(bands: Sequence[Callable[[], Any]], heights: Sequence[int], width: int, dtype: Any) -> Any:
     import dask.array
 
     name = f"band-{uuid.uuid4().hex}"
@@ -69,13 +67,15 @@ def lazy_bands(
     return dask.array.Array(graph, name, (tuple(heights), (width,)), dtype)
 
 
-def _band(assemble: Assemble, path: str, places: list[tuple[int, int, int]], shape: tuple[int, int]) -> Array:
-    def load(start: int, length: int, size: int) -> Any:
-        file.seek(start)
-        return pickle.loads(pa.decompress(file.read(length), size, "lz4")) if size else pickle.load(file)
+def _band(assemble: Callable[[list[Any]], Any], path: str, places: list[tuple[int, int, int]]) -> Any:
+    return assemble(list(_pieces(path, places)))
 
+
+def _pieces(path: str, places: list[tuple[int, int, int]]) -> Iterator[Any]:
     with Location.of(path).explained(), open(path, "rb") as file:
-        return assemble((load(*place) for place in places), shape)
+        for start, length, size in places:
+            file.seek(start)
+            yield pickle.loads(pa.decompress(file.read(length), size, "lz4")) if size else pickle.load(file)
 
 
 def _remove(path: str, owner: int) -> None:

@@ -6,8 +6,7 @@ import xarray as xr
 
 from dbicl.io.inputs import assays_in, is_place
 from dbicl.io.location import Location
-from dbicl.io.matrix import READING, open_matrix
-from dbicl.io.sources import assays_of, is_path
+from dbicl.io.matrix import READING, assays_of, is_path, open_matrix
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import SOURCE
 from dbicl.result.biclusters import Biclusters

@@ -1,7 +1,6 @@
 """Several assays as one matrix: samples are aligned by label, and features keep their modality."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -10,43 +9,24 @@ import pandas as pd
 
 from dbicl.io.labels import as_text, axis, with_standard_names
 from dbicl.io.reading import check_size, notice, quoted, some_of
-from dbicl.io.rows import Matrix, Stream, band_height
+from dbicl.io.rows import Matrix, Stream, band_height, band_spans
 from dbicl.io.sheet_ids import sheet_ids
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import MODALITY
 
 
-@dataclass(frozen=True)
-class Stack:
-    """Assays of which some are streams, so that they are written without a copy in between."""
+def stacked(
+    assays: Mapping[str, Matrix | Stream], shared: pd.DataFrame | None = None, write: Any = None
+) -> Matrix:
+    """Samples come in order of first appearance. ``shared`` annotates the samples of all assays.
 
-    place: str
-    assays: Mapping[str, Matrix | Stream]
-    samples: pd.DataFrame
-    positions: list[Array]
-
-    def bands(self) -> Iterator[tuple[Array, float]]:
-        height = band_height(width := len(self.samples))
-        for part, own in zip(self.assays.values(), self.positions, strict=True):
-            for band, done in part.bands():
-                for start in range(0, len(band), height):
-                    yield _aligned(band[start : start + height], own, width, np.dtype(float)), done
-
-    @property
-    def features(self) -> pd.DataFrame:
-        frames = [_with_modality(name, part.features) for name, part in self.assays.items()]
-        flags = {name for frame in frames for name in frame.select_dtypes(bool)}
-        flags -= set.intersection(*map(set, frames))  # Those that an assay lacks need NaN.
-        return pd.concat([frame.astype(dict.fromkeys(flags & {*frame}, float)) for frame in frames])
-
-
-def stacked(assays: Mapping[str, Matrix | Stream], shared: pd.DataFrame | None = None) -> Matrix | Stack:
-    """Samples come in order of first appearance. ``shared`` annotates the samples of all assays."""
+    With ``write``, the rows go to a store as they are read, and so the assays may be streams.
+    """
     if not assays:
         raise InputError("There is no matrix to read. Give at least one.")
     parts = list(assays.values())
-    labels, positions = _align(assays)
+    labels, positions = _align({name: part.samples.index for name, part in assays.items()})
     place = " + ".join(dict.fromkeys(part.place for part in parts))
     check_size(place, 0, len(labels))
     annotated = [(name, part.samples, own) for name, part, own in zip(assays, parts, positions, strict=True)]
@@ -54,45 +34,45 @@ def stacked(assays: Mapping[str, Matrix | Stream], shared: pd.DataFrame | None =
         known = shared[shared.index.isin(labels)]
         annotated.insert(0, ("", known, labels.get_indexer(known.index)))
     samples = axis(labels, _merged_annotations(annotated, len(labels)).items())
-    stack, matrices = (
-        Stack(place, assays, samples, positions),
-        [part for part in parts if isinstance(part, Matrix)],
-    )
-    if len(matrices) < len(parts):
-        return stack
-    dtype = np.result_type(np.float32, *(part.values.dtype for part in matrices))
-    values = [
-        _aligned(part.values, own, len(labels), dtype) for part, own in zip(matrices, positions, strict=True)
-    ]
+    matrices = [part for part in parts if isinstance(part, Matrix)]
+    is_streamed, width = len(matrices) < len(parts), len(labels)
+    dtype = np.result_type(float if is_streamed else np.float32, *(part.values.dtype for part in matrices))
+    if is_streamed:
+        values = write(
+            _aligned(band[rows], own, width, dtype)
+            for part, own in zip(parts, positions, strict=True)
+            for band, _ in part.bands()
+            for rows in band_spans(len(band), width)
+        )
+    else:
+        pairs = zip(matrices, positions, strict=True)
+        values = np.concatenate([_aligned(part.values, own, width, dtype) for part, own in pairs])
     paths = tuple(dict.fromkeys(path for part in matrices for path in part.paths))
-    return Matrix(place, np.concatenate(values), stack.features, samples, paths)
+    return Matrix(place, values, _features(assays), samples, paths)
 
 
-def _with_modality(name: str, features: pd.DataFrame) -> pd.DataFrame:
-    features = with_standard_names(features)
-    return (
-        features
-        if MODALITY in features
-        else features.assign(**{MODALITY: np.full(len(features), name, object)})
+def _features(assays: Mapping[str, Matrix | Stream]) -> pd.DataFrame:
+    frames = [with_standard_names(part.features) for part in assays.values()]
+    flags = {name for frame in frames for name in frame.select_dtypes(bool)}
+    flags -= set.intersection(*map(set, frames))  # Those that an assay lacks need NaN.
+    return pd.concat(
+        frame.astype(dict.fromkeys(flags & {*frame}, float)).assign(**{MODALITY: frame.get(MODALITY, name)})
+        for name, frame in zip(assays, frames, strict=True)
     )
 
 
-def _align(assays: Mapping[str, Matrix | Stream]) -> tuple[pd.Index, list[Array]]:
+def _align(assays: Mapping[str, pd.Index]) -> tuple[pd.Index, list[Array]]:
     """All sample labels, and where each assay's samples lie among them."""
-    indexes = [part.samples.index for part in assays.values()]
+    indexes = list(assays.values())
     if all(index.equals(indexes[0]) for index in indexes):
         return indexes[0], [np.arange(len(indexes[0]))] * len(indexes)
     texts = [pd.Index(as_text(index)) for index in indexes]
     for name, index, text in zip(assays, indexes, texts, strict=True):
         if isinstance(index, pd.RangeIndex) and index.start == 0:
-            raise InputError(
-                f'"{name}" has no sample labels, so it cannot be aligned with the others. Label them.'
-            )
+            raise InputError(f'"{name}" has no sample labels, so it cannot be aligned. Label them.')
         if not text.is_unique:
             repeated = some_of(text[text.duplicated()].unique())
-            raise InputError(
-                f'"{name}" repeats the sample labels {repeated}, so it cannot be aligned. Rename them.'
-            )
+            raise InputError(f'"{name}" repeats the sample labels {repeated}. Rename them to align it.')
     for place, (name, text) in enumerate(zip(assays, texts, strict=True)):
         if place and not text.isin(texts[0]).any():
             ids, cause = sheet_ids(text.tolist(), [texts[0]])
@@ -104,17 +84,13 @@ def _align(assays: Mapping[str, Matrix | Stream]) -> tuple[pd.Index, list[Array]
     n_assays = np.bincount(np.concatenate(positions))
     for name, text, own in zip(assays, texts, positions, strict=True):
         if (n_assays[own] == 1).all():
-            others = some_of(labels.delete(own))
             raise InputError(
-                f'"{name}" shares no sample with the other assays: it has {some_of(text)}, '
-                f"and they have {others}. Give the samples the same labels, as columns, in every assay."
+                f'"{name}" shares no sample with the other assays: it has {some_of(text)}, and they have '
+                f"{some_of(labels.delete(own))}. Give every assay the same labels, as columns."
             )
     for name, own in zip(assays, positions, strict=True):
-        if len(own) < len(labels):
-            absent = labels.delete(own)
-            notice(
-                f'"{name}" lacks {len(absent)} of {len(labels)} samples, missing there: {some_of(absent)}.'
-            )
+        if len(lost := labels.delete(own)):
+            notice(f'"{name}" lacks {len(lost)} of {len(labels)} samples, missing there: {some_of(lost)}.')
     return labels, positions
 
 
@@ -141,13 +117,10 @@ def _aligned(values: Any, positions: Array, width: int, dtype: np.dtype[Any]) ->
         return values.astype(dtype, copy=False)
     if isinstance(values, np.ndarray) or values.numblocks[1] > 1:
         return _placed(values, sources, dtype)
-    bands = (
-        values.rechunk((band_height(width), -1)) if values.chunksize[0] > 2 * band_height(width) else values
-    )
-    meta = np.empty((0, 0), dtype)
-    return bands.map_blocks(
-        partial(_placed, sources=sources, dtype=dtype), chunks=(bands.chunks[0], (width,)), meta=meta
-    )
+    if values.chunksize[0] > 2 * band_height(width):
+        values = values.rechunk((band_height(width), -1))
+    chunks, meta = (values.chunks[0], (width,)), np.empty((0, 0), dtype)
+    return values.map_blocks(partial(_placed, sources=sources, dtype=dtype), chunks=chunks, meta=meta)
 
 
 def _placed(values: Any, sources: Array, dtype: np.dtype[Any]) -> Any:

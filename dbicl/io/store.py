@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import uuid
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +15,7 @@ import zarr
 from dbicl import __version__
 from dbicl.io.formats import file_ending, stem_of
 from dbicl.io.location import Location
-from dbicl.io.zarr_stores import zarr_store
+from dbicl.io.zarr_stores import n_absent_chunks, zarr_store
 from dbicl.model.errors import InputError
 
 MARK = "dbicl"
@@ -40,7 +39,9 @@ def stored_mark(location: Location) -> Mapping[str, Any]:
         return {}
 
 
-def check_mark(mark: Mapping[str, Any], kind: str, location: Location) -> None:
+def check_store(group: zarr.Group, kind: str, location: Location, is_edited: bool = False) -> None:
+    """Zarr reads a lost chunk as its fill value. Ours are all written, so an absent one is damage."""
+    mark = mark_of(group.attrs)
     if mark.get("kind") != kind:
         cure = "Give the output of dbicl run." if kind == "result" else "Give the data that was searched."
         found = f"a dbicl {mark['kind']}" if mark else "another program's Zarr store"
@@ -48,6 +49,11 @@ def check_mark(mark: Mapping[str, Any], kind: str, location: Location) -> None:
     _check_version(mark, location)
     if mark.get("complete") is not True:
         raise InputError(f"{location} is incomplete: its writing was interrupted. Write it again.")
+    for name in () if is_edited or location.is_web else mark.get("arrays", ()):
+        array = group.get(name)
+        # A copy made by another tool leaves out the chunks that are all False.
+        if not isinstance(array, zarr.Array) or (array.fill_value and n_absent_chunks(array)):
+            raise InputError(f'{location} is incomplete: part of "{name}" is lost. Copy or write it again.')
 
 
 def _check_version(mark: Mapping[str, Any], location: Location) -> None:
@@ -60,21 +66,14 @@ def _check_version(mark: Mapping[str, Any], location: Location) -> None:
         )
 
 
-def check_chunks(group: zarr.Group, location: Location) -> None:
-    """Zarr reads a lost chunk as its fill value. Ours are all written, so an absent one is damage."""
-    if location.is_web:
-        return
-    for name in mark_of(group.attrs).get("arrays", ()):
-        array = group.get(name)
-        if isinstance(array, zarr.Array) and not (array.size and array.fill_value):
-            continue  # A copy made by another tool leaves out the chunks that are all False.
-        if not isinstance(array, zarr.Array) or array.nchunks_initialized < array.nchunks:
-            raise InputError(f'{location} is incomplete: part of "{name}" is lost. Copy or write it again.')
-
-
 def check_output(location: Location, kind: str, overwrite: bool) -> bool:
     """Refuse a place where a store may not be written. True where a store would be replaced."""
-    _check_name(location, kind)
+    if ending := file_ending(location):
+        then = ", then use dbicl export for tables and other formats, or dbicl report for a page with figures"
+        raise InputError(
+            f"{location}: a {kind} is stored as a Zarr folder, not as a {ending} file. "
+            f"Name it {stem_of(location)}.zarr{then if kind == 'result' else ''}."
+        )
     with location.explained("written"):
         system, path = location.resolve()
         if not system.exists(path):
@@ -93,15 +92,6 @@ def check_output(location: Location, kind: str, overwrite: bool) -> bool:
     if others := _foreign_files(location, mark):
         raise InputError(f'{location} holds "{min(others)}", which dbicl did not write. Move that out first.')
     return True
-
-
-def _check_name(location: Location, kind: str) -> None:
-    if ending := file_ending(location):
-        then = ", then use dbicl export for tables and other formats, or dbicl report for a page with figures"
-        raise InputError(
-            f"{location}: a {kind} is stored as a Zarr folder, not as a {ending} file. "
-            f"Name it {stem_of(location)}.zarr{then if kind == 'result' else ''}."
-        )
 
 
 def _foreign_files(location: Location, mark: Mapping[str, Any]) -> list[str]:
@@ -125,17 +115,10 @@ def _check_parent(location: Location) -> None:
 def new_store(location: Location, kind: str, overwrite: bool) -> Iterator[zarr.Group]:
     """A group to fill. It appears at ``location``, marked complete, only if the block ends well."""
     replaces = check_output(location, kind, overwrite)
-    if location.is_local:
-        location = Location(os.path.realpath(location.url), location.shown, {})
-    aside = location.beside(f".{location.name[:100]}.{uuid.uuid4().hex[:8]}.partial")
+    location, aside = location.with_draft()
     # An object store cannot rename. There the mark alone tells a finished store from an interrupted one.
     draft = aside if location.is_local or replaces else location
-    mark: dict[str, Any] = {
-        "kind": kind,
-        "version": VERSIONS[kind],
-        "written_by": __version__,
-        "complete": False,
-    }
+    mark: Any = {"kind": kind, "version": VERSIONS[kind], "written_by": __version__, "complete": False}
     with location.explained("written"):
         system, draft_path = draft.resolve()
         try:
@@ -143,12 +126,11 @@ def new_store(location: Location, kind: str, overwrite: bool) -> Iterator[zarr.G
             group = zarr.create_group(store, zarr_format=3, attributes={MARK: mark})
             yield group
             group.attrs[MARK] = {**mark, "complete": True, "arrays": sorted(set(draft.listing()) - {_ROOT})}
+            # Without it xarray warns; zarr warns that it is an extension.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
-                zarr.consolidate_metadata(
-                    store
-                )  # Without it xarray warns; zarr warns that it is an extension.
+                zarr.consolidate_metadata(store)
             if draft is aside:
-                replaces = check_output(location, kind, overwrite)
+                check_output(location, kind, overwrite)
                 if location.is_local:
                     _rename(aside.url, location.url)
                 else:

@@ -7,14 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from dbicl.io.labels import NUMBER_KINDS, axis
 from dbicl.io.location import Location
-from dbicl.io.reading import BLOCK_CELLS, check_size
-from dbicl.io.rows import Matrix, band_height
+from dbicl.io.rows import BLOCK_CELLS, band_height, check_matrix
 from dbicl.model.arrays import Array
-from dbicl.model.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -81,29 +77,9 @@ class _Stored:
             return np.asarray(band.toarray()[:: key[0].step, key[1]])
 
 
-def check_matrix(place: object, shape: tuple[int, ...], dtype: Any) -> None:
-    if len(shape) != 2:
-        raise InputError(
-            f"{place} has shape {tuple(shape)}. A matrix has two dimensions: features and samples."
-        )
-    if dtype.kind not in NUMBER_KINDS:
-        raise InputError(f"{place} holds {dtype} values, not real numbers.")
-    check_size(place, max(shape), min(shape))
-
-
 def row_chunks(shape: tuple[int, ...], stored: tuple[int, ...] | None) -> tuple[int, int]:
     """Chunks of whole rows where the storage allows, each a whole number of stored chunks."""
     (chunk_rows, chunk_cols), n_cols = stored or (1, shape[1]), shape[1]
     if chunk_rows * n_cols > 4 * BLOCK_CELLS:
         n_cols = chunk_cols * band_height(chunk_rows * chunk_cols)
     return chunk_rows * band_height(chunk_rows * n_cols), n_cols
-
-
-def stored_matrix(
-    place: Location, values: Any, features: pd.DataFrame | None = None, samples: pd.DataFrame | None = None
-) -> Matrix:
-    if features is None or samples is None:
-        features, samples = map(axis, values.shape)
-    if values.shape != (len(features), len(samples)):
-        raise InputError(f"{place} is damaged: its labels do not fit its {values.shape} values.")
-    return Matrix(str(place), values, features, samples, (place.url,) if place.is_local else ())

@@ -16,18 +16,11 @@ _BLOSC_VERSION, _BLOSC_HEADER_BYTES = 2, 16
 
 
 def zarr_store(location: Location, *, read_only: bool = True) -> Any:
-    store = _plain_store(location, read_only)
-    return _WholeChunks(store) if read_only else store
-
-
-def _plain_store(location: Location, read_only: bool) -> Any:
     url, options = location.url, dict(location.storage_options)
     if location.is_local and url.lower().endswith(".zip"):
         with zipfile.ZipFile(url) as archive:  # It holds the store's files, or the folder with them.
             roots = [name for name in archive.namelist() if posixpath.basename(name) in ZARR_ROOTS]
         url = f"zip://{min(map(posixpath.dirname, roots), key=len, default='')}::{url}"
-    elif location.is_local:
-        return zarr.storage.LocalStore(url, read_only=read_only)
     elif location.is_web:
         # zarr appends its keys to the URL and quotes it in warnings, so the credentials travel apart.
         parts = urlsplit(url)
@@ -37,7 +30,11 @@ def _plain_store(location: Location, read_only: bool) -> Any:
         if parts.username:
             login = base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
             options["headers"] = {**options.get("headers", {}), "Authorization": f"Basic {login}"}
-    return zarr.storage.FsspecStore.from_url(url, options, read_only)
+    if "://" in url:
+        store: Any = zarr.storage.FsspecStore.from_url(url, options, read_only)
+    else:
+        store = zarr.storage.LocalStore(url, read_only=read_only)
+    return _WholeChunks(store) if read_only else store
 
 
 class _WholeChunks(zarr.storage.WrapperStore[Any]):
@@ -64,12 +61,14 @@ class _WholeChunks(zarr.storage.WrapperStore[Any]):
         return False
 
 
+def n_absent_chunks(array: Any) -> int:
+    return max(0, int(array.nchunks - array.nchunks_initialized)) if array.size else 0
+
+
 def notice_absent_chunks(node: Any, location: Location) -> None:
     """A writer may leave out a chunk that holds only the fill value, so a lost one cannot be told from it."""
-    if location.is_web:
-        return
     for array in [node] if isinstance(node, zarr.Array) else node.array_values():
-        if array.size and (absent := array.nchunks - array.nchunks_initialized) > 0:
+        if not location.is_web and (absent := n_absent_chunks(array)):
             notice(
                 f'{location}: {absent:,} of the {array.nchunks:,} chunks of "{array.name}" are absent, and '
                 f"read as {array.fill_value}. Unless they held nothing else, copy the store again."

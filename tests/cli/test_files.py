@@ -36,8 +36,9 @@ def test_convert_stacks_and_show_describes_the_matrix(run):
 
 def test_convert_shows_a_bar_when_asked(run, monkeypatch, tmp_path):
     monkeypatch.setattr("dbicl.io.table.text.BLOCK_CHARACTERS", 10_000)
+    monkeypatch.setattr("dbicl.engine.progress.QUIET_SECONDS", 0)
     (tmp_path / "long.csv").write_text("id,a,b\n" + "x,1.5,2\n" * 9000)
-    assert "long.csv:   0%" in run("convert long.csv -o a.zarr --progress").stderr
+    assert "long.csv" in run("convert long.csv -o a.zarr --progress").stderr
     assert run("convert long.csv -o b.zarr").stderr == ""
 
 

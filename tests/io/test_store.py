@@ -11,7 +11,7 @@ import xarray as xr
 import zarr
 
 import dbicl
-from dbicl.io import matrix_store, store
+from dbicl.io import store, store_arrays
 from dbicl.io.location import Location
 from dbicl.io.result_store import check_result_path
 from dbicl.io.table import text
@@ -119,7 +119,7 @@ def test_what_a_killed_write_leaves_is_refused_and_can_be_replaced(tmp_path):
 
 @pytest.mark.parametrize("lost", ["matrix/c/1/0", "feature/c/0"])
 def test_a_lost_chunk_is_not_read_as_its_fill_value(tmp_path, monkeypatch, lost):
-    monkeypatch.setattr(matrix_store, "CHUNK_CELLS", 4)
+    monkeypatch.setattr(store_arrays, "CHUNK_CELLS", 4)
     dbicl.convert(np.zeros((6, 2)), tmp_path / "m.zarr")
     assert not dbicl.open_matrix(tmp_path / "m.zarr").values.any()
     (tmp_path / "m.zarr" / lost).unlink()
@@ -145,7 +145,7 @@ def test_a_store_that_xarray_has_edited_still_opens(result, tmp_path):
 
 
 def test_a_table_streams_through_many_blocks_and_chunks(tmp_path, monkeypatch):
-    monkeypatch.setattr(matrix_store, "CHUNK_CELLS", 70)
+    monkeypatch.setattr(store_arrays, "CHUNK_CELLS", 70)
     monkeypatch.setattr("dbicl.io.store_arrays.VECTOR_CHUNK", 50)
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 900)
     monkeypatch.setattr("dbicl.io.table.lines.HEAD_ROWS", 5)

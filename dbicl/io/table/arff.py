@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from dbicl.io.labels import axis
 from dbicl.io.location import Location
 from dbicl.io.reading import Reading, check_size
-from dbicl.io.rows import Block, Stream
+from dbicl.io.rows import Matrix
 from dbicl.io.table.layout import Layout
 from dbicl.io.table.lines import Lines, Record
 from dbicl.io.table.names import names_identifiers
@@ -31,7 +32,7 @@ def _cells(text: str) -> list[str]:
     return text.split(",") if "," in text else text.split("\t")
 
 
-def read_arff(location: Location, reading: Reading) -> Stream:
+def read_arff(location: Location, reading: Reading) -> Matrix:
     """Instances are samples. Numeric attributes are features, and the others annotate the samples."""
     place, lines = str(location), Lines(location, reading)
     names, kinds = [], []
@@ -41,18 +42,11 @@ def read_arff(location: Location, reading: Reading) -> Stream:
         if declared := _ATTRIBUTE.match(line.strip()):
             names.append(_unquoted(declared[1]))
             kinds.append(declared[2].strip())
-    numeric = [bool(re.match(r"(numeric|real|integer)\b", kind, re.IGNORECASE)) for kind in kinds]
-    label = next(
-        (
-            each
-            for each, name in enumerate(names)
-            if names_identifiers(name) and (name.lower() == "id" or kinds[each].lower() == "string")
-        ),
-        None,
-    )
-    values = [
-        each for each, name in enumerate(names) if numeric[each] and each != label and name.lower() != "class"
-    ]
+    kinds = [kind if kind[0] == "{" else kind.lower() for kind in kinds]
+    named = [each for each, name in enumerate(names) if names_identifiers(name)]
+    label = next((each for each in named if names[each].lower() == "id" or kinds[each] == "string"), None)
+    numeric = [each for each, kind in enumerate(kinds) if re.match(r"(numeric|real|integer)\b", kind)]
+    values = [each for each in numeric if each != label and names[each].lower() != "class"]
     if not values:
         raise InputError(f"{place} declares no numeric attribute.")
     check_size(place, len(values), 0)
@@ -60,13 +54,13 @@ def read_arff(location: Location, reading: Reading) -> Stream:
     features = axis([names[each] for each in values])
     layout = Layout(place, names, roles, Notation(na_values=("?", *reading.na_values)), features)
     zeros = [_unquoted(_cells(kind.strip("{}"))[0].strip()) if kind[0] == "{" else "0" for kind in kinds]
-    batches = layout.read(_records(lines, zeros, layout.text_columns), 0)
-    return Stream(place, features, (Block(*batch, lines.done) for batch in batches), is_turned=True)
+    records = _records(lines, zeros, layout.text_columns)
+    blocks = (block._replace(done=lines.done) for block in layout.blocks(records))
+    return layout.stream(blocks, replace(reading, transpose=not reading.transpose)).gathered().turned()
 
 
 def _records(lines: Lines, zeros: Sequence[str], text_columns: Sequence[int]) -> Iterator[Record]:
-    while line := lines.read():
-        line = line.strip()
+    for line in map(str.strip, lines):
         if not line or line.startswith("%"):
             continue
         if line.startswith("{"):
@@ -74,9 +68,7 @@ def _records(lines: Lines, zeros: Sequence[str], text_columns: Sequence[int]) ->
             for entry in filter(str.strip, _cells(line[1 : line.find("}")])):
                 place, _, value = entry.strip().partition(" ")
                 if not place.isdecimal() or int(place) >= len(cells):
-                    raise InputError(
-                        f"{lines.location}, line {lines.number}: no attribute has the number {place}."
-                    )
+                    raise InputError(f"{lines.location}, line {lines.number}: there is no attribute {place}.")
                 cells[int(place)] = value
         else:
             cells = _cells(line)

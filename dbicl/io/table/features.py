@@ -1,16 +1,18 @@
-"""Leaves out the rows of a table that are not features, and says so."""
+"""A table's rows as a matrix: without those that are no features, and with zeros judged."""
 
 import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from dbicl.io.labels import as_text
 from dbicl.io.reading import notice, some_of
-from dbicl.io.rows import Block, Stream
+from dbicl.io.rows import Block, Matrix, Stream
+from dbicl.io.table.long import pivoted
 from dbicl.model.arrays import Array
-from dbicl.model.errors import InputError
 
 _TALLY = (
     r"^(?:(?:__)?(?:no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)$"  # HTSeq
@@ -25,12 +27,15 @@ _FOOTNOTE = re.compile(r"\S+( \S+){4}|\S+ .*\.$|[*†‡]|(notes?|source):", re.
 _INTENSITY = re.compile(r"intensity|lfq|ibaq", re.IGNORECASE)
 
 
-def feature_stream(place: str, samples: pd.DataFrame, blocks: Iterable[Block]) -> Stream:
-    is_intensity = all(_INTENSITY.search(str(label)) for label in samples.index)
-    return Stream(place, samples, _with_zeros_judged(place, _features(place, blocks), is_intensity))
+def table_rows(stream: Stream) -> Matrix | Stream:
+    """A table with one column of values may be a long one."""
+    is_intensity = all(_INTENSITY.search(str(label)) for label in stream.samples.index)
+    stream.blocks = _with_zeros_judged(stream.place, _features(stream.place, stream.blocks), is_intensity)
+    return pivoted(stream.gathered()) if len(stream.samples) == 1 else stream
 
 
 def _features(place: str, blocks: Iterable[Block]) -> Iterator[Block]:
+    """Each block waits for the next, because only the last has a footer."""
     held, left_out = None, []
 
     def without(block: Block, is_left_out: Array) -> Block:
@@ -39,27 +44,26 @@ def _features(place: str, blocks: Iterable[Block]) -> Iterator[Block]:
         return Block(block.values[kept], block.features[kept], block.done)
 
     for block in blocks:
-        if pd.api.types.is_string_dtype(labels := block.features.index):
-            block = without(block, np.asarray(labels.str.contains(_TALLY, na=False), bool))
-        if held is None and list(block.features.index[:1]) in (["UNKNOWN"], ["UNCLASSIFIED"]):  # MetaPhlAn
-            block = without(block, np.arange(len(block.values)) == 0)
+        labels = block.features.index
+        is_note = np.zeros(len(labels), bool)
         for flag in block.features.columns.intersection(_FLAGS):
-            block = without(block, as_text(block.features[flag]) == "+")
-        if held and len(block.values):
-            yield held
-        held = block if len(block.values) else held
+            is_note |= as_text(block.features[flag]) == "+"
+        if pd.api.types.is_string_dtype(labels):
+            # Not by pandas's .str, whose reference cycle would keep each block's labels alive.
+            is_note |= np.asarray(pc.match_substring_regex(pa.array(labels, pa.string()), _TALLY))
+        is_note[0] |= held is None and labels[0] in ("UNKNOWN", "UNCLASSIFIED")  # MetaPhlAn
+        if len((block := without(block, is_note)).values):
+            yield from [held] if held else []
+            held = block
     if held:
         n_rows = len(held.values)
         while n_rows and _is_footer(str(held.features.index[n_rows - 1]), held.values[n_rows - 1]):
             n_rows -= 1
-        held = without(held, np.arange(len(held.values)) >= n_rows)
-    if held is None:
-        raise InputError(f"{place} is empty: it has no rows.")
+        yield without(held, np.arange(len(held.values)) >= n_rows)
     if left_out:
         notice(
             f"{place}: left out as totals, decoys or notes, not features: the rows {some_of(left_out, 6)}."
         )
-    yield held
 
 
 def _is_footer(label: str, values: Array) -> bool:

@@ -1,12 +1,14 @@
-"""The lines and cells of a text file, read once from start to end."""
+"""The lines and cells of a text file."""
 
 import csv
 import io
+import os
 import re
+import weakref
 import zipfile
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from fsspec.compression import compr
@@ -19,7 +21,6 @@ from dbicl.model.errors import InputError
 MOST_LINE_CHARACTERS = 2**28
 HEAD_ROWS = 1000
 MOST_PREAMBLE_LINES = 200_000
-_DELIMITERS = "\t;,| "
 _NUMBER = re.compile(r"\s*[-+]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
 
 
@@ -27,57 +28,59 @@ class Record(NamedTuple):
     line: int
     cells: list[str]
 
+    @property
+    def length(self) -> int:
+        """The number of cells, less the empty ones at the end."""
+        length = len(self.cells)
+        while length and not self.cells[length - 1].strip():
+            length -= 1
+        return length
 
-def is_blank(cells: Sequence[str]) -> bool:
-    return not any(map(str.strip, cells))
+    @property
+    def is_comment(self) -> bool:
+        return _is_comment(self.cells[0])
+
+    def is_skipped(self, width: int) -> bool:
+        """An empty row or a comment. A full row whose label begins with "#" is data."""
+        return not self.length or (self.is_comment and (len(self.cells) < width or self.length == 1))
+
+    def padded(self, width: int) -> list[str]:
+        return self.cells[:width] + [""] * (width - len(self.cells))
+
+    def stripped(self, width: int | None = None) -> list[str]:
+        return [cell.strip() for cell in self.padded(self.length if width is None else width)]
 
 
-def is_comment(cells: Sequence[str]) -> bool:
-    return cells[0].lstrip().startswith(("#", "!")) and not cells[0].upper().startswith("#N/A")
-
-
-def filled_length(cells: Sequence[str]) -> int:
-    """The number of cells, less the empty ones at the end."""
-    length = len(cells)
-    while length and not cells[length - 1].strip():
-        length -= 1
-    return length
+def _is_comment(text: str) -> bool:
+    return text.lstrip().startswith(("#", "!")) and not text.upper().startswith("#N/A")
 
 
 def head_of(records: Iterable[Record]) -> list[Record]:
-    """Enough records to judge a table by: many where it is narrow, a few where it is wide."""
-    head, n_rows, n_cells = [], 0, 0
-    for record in records:
-        head.append(record)
-        if filled_length(record.cells) > 1 and not is_comment(record.cells):
-            n_rows, n_cells = n_rows + 1, n_cells + len(record.cells)
-        enough = (
-            n_rows >= HEAD_ROWS or (n_rows >= 50 and n_cells > 20_000) or (n_rows >= 4 and n_cells > 10**6)
-        )
-        if enough or len(head) >= MOST_PREAMBLE_LINES:
+    """Enough filled records to judge a table by: many where it is narrow, a few where it is wide."""
+    head, seen, n_cells = [], 0, 0
+    for record in islice(records, MOST_PREAMBLE_LINES):
+        head += [record] * (record.length > 0)
+        if record.length > 1 and not record.is_comment:
+            seen, n_cells = seen + 1, n_cells + len(record.cells)
+        if seen >= HEAD_ROWS or (seen >= 50 and n_cells > 20_000) or (seen >= 4 and n_cells > 10**6):
             break
     return head
 
 
 class Lines:
-    """Lines end in "\\n" whatever the file used, and can be put back to be read again."""
+    """From line ``first`` up to one that holds ``end``. Each ends in "\\n", whatever the file used."""
 
-    def __init__(self, location: Location, reading: Reading) -> None:
-        self.location = location
-        self.number = 0
-        self._returned: deque[str] = deque()
-        self._kept: list[str] | None = None
+    def __init__(self, location: Location, reading: Reading, first: int = 1, end: str | None = None) -> None:
+        self.location, self.number, self._end, self._is_over = location, 0, end, False
         with location.explained():
-            self._raw = location.open()
-            self._size = getattr(self._raw, "size", None) or (
-                self._raw.seek(0, io.SEEK_END) if location.is_local else 0
-            )
-            if location.is_local:
-                self._raw.seek(0)
+            self._raw = raw = location.open()
+            weakref.finalize(self, raw.close)
+            self._size = os.path.getsize(location.url) if location.is_local else getattr(raw, "size", 0)
             packing = infer_compression(location.name)
-            unpacked = compr[packing](self._raw, mode="rb") if packing != "zip" else self._only_member()
+            unpacked = self._only_member() if packing == "zip" else compr[packing](raw, mode="rb")
             self._text = io.TextIOWrapper(unpacked, reading.encoding)
-        self._ended = False
+        while self.number < first - 1 and self.read():
+            pass
 
     def _only_member(self) -> Any:
         archive = zipfile.ZipFile(self._raw)
@@ -86,130 +89,79 @@ class Lines:
             raise InputError(f"{self.location} holds {len(names)} files. Unpack it and name the one to read.")
         return archive.open(names[0])
 
-    def __del__(self) -> None:
-        if hasattr(self, "_raw"):
-            self._raw.close()
-
     @property
     def done(self) -> float:
-        return 1.0 if self._ended else min(0.999, self._raw.tell() / self._size if self._size else 0.0)
+        return 1.0 if self._is_over else min(0.999, self._raw.tell() / self._size if self._size else 0.0)
 
-    def read(self) -> str:
-        """The next line, or "" at the end."""
-        line = self._returned.popleft() if self._returned else self._read_line()
-        if self.number == 0:
-            line = line.removeprefix("\ufeff")
-        if line:
-            self.number += 1
-            if self._kept is not None:
-                self._kept.append(line)
-        return line
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.read, "")
 
-    def _read_line(self) -> str:
-        try:
-            line = self._text.readline(MOST_LINE_CHARACTERS)
-        except Exception:
-            with self.location.explained():
-                raise
-        if line.endswith("\n"):
-            return line
-        if len(line) == MOST_LINE_CHARACTERS:
-            raise InputError(f"{self.location}: a line is longer than the limit of {len(line):,} characters.")
-        self._ended = True
-        return line and line + "\n"
-
-    def read_many(self, size: int) -> str:
-        """Whole lines of about ``size`` characters in all."""
-        parts = []
-        while self._returned and size > 0:
-            parts.append(self._returned.popleft())
-            size -= len(parts[-1])
-        if size > 0:
-            with self.location.explained():
-                middle = self._text.read(size)
-            parts += middle, self._read_line() or ("\n" if middle and not middle.endswith("\n") else "")
-        text = "".join(parts)
+    def read(self, size: int = 0) -> str:
+        """The next line, or whole lines of about ``size`` characters. Empty at the end."""
+        if self._is_over:
+            return ""
+        with self.location.explained():
+            text = self._text.read(size) + (last := self._text.readline(MOST_LINE_CHARACTERS))
+        if len(last) == MOST_LINE_CHARACTERS:
+            raise InputError(f"{self.location}: a line is longer than the limit of {len(last):,} characters.")
+        self._is_over = not last
+        if self._end and (found := text.find(self._end)) >= 0:
+            text, self._is_over = text[: text.rfind("\n", 0, found) + 1], True
+        elif self._end and self._is_over:
+            raise InputError(f"{self.location} ends before its line {self._end}. Download it again.")
+        text = text if text.endswith("\n") or not text else text + "\n"
+        text = text if self.number else text.removeprefix("\ufeff")
         self.number += text.count("\n")
         return text
 
-    def put_back(self, lines: Sequence[str]) -> None:
-        self._returned.extendleft(reversed(lines))
-        self.number -= len(lines)
-
-    def put_back_many(self, text: str) -> None:
-        self.put_back([line + "\n" for line in text[:-1].split("\n")])
-
-    def peek(self, n_lines: int, n_characters: int) -> list[str]:
-        """The next lines, until either count is reached by those that are neither comments nor blank."""
-        lines: list[str] = []
-        while n_lines > 0 and n_characters > 0 and len(lines) < MOST_PREAMBLE_LINES and (line := self.read()):
-            lines.append(line)
-            if line.strip() and not is_comment([line]):
-                n_lines, n_characters = n_lines - 1, n_characters - min(len(line), 2**20)
-        self.put_back(lines)
-        return lines
-
-    def head(self, delimiter: str) -> list[Record]:
-        """The first records, which are then read again."""
-        kept = self._kept = []
-        head = head_of(self.records(delimiter))
-        self._kept = None
-        self.put_back(kept)
-        return head
-
-    def skip_to(self, line: int) -> None:
-        while self.number < line - 1 and self.read():
-            pass
-
-    def records(self, delimiter: str, quote: str = '"') -> Iterator[Record]:
-        while line := self.read():
-            number = self.number
+    def records(self, delimiter: str, text: str = "") -> Iterator[Record]:
+        """The rest, or those that begin in the ``text`` just read. A quoted cell may run on beyond that."""
+        number = self.number - text.count("\n")
+        lines = (f"{line}\n" for line in text[:-1].split("\n")) if text else iter(self)
+        for line in lines:
+            number += 1
             if len(line) > 2**20:
                 check_size(self.location, 0, line.count(delimiter) - 1000)
-            if quote not in line:
+            if '"' not in line:
                 yield Record(
                     number, (line.split() or [""]) if delimiter == " " else line[:-1].split(delimiter)
                 )
                 continue
-            # A quote in a comment opens nothing.
-            more = () if is_comment([line]) else iter(self.read, "")
+            more = () if _is_comment(line) else chain(lines, self)  # A quote in a comment opens nothing.
             source = chain([line.strip(" ") if delimiter == " " else line], more)
             try:
-                cells = next(csv.reader(source, delimiter=delimiter, quotechar=quote, skipinitialspace=True))
+                cells = next(reader := csv.reader(source, delimiter=delimiter, skipinitialspace=True))
             except csv.Error:
                 cells = []
-            swallowed = (cell.count(delimiter) for cell in cells if "\n" in cell)
-            if not cells or (more and max(swallowed, default=0) >= max(1, len(cells) - 1)):
+            swallowed = max((cell.count(delimiter) for cell in cells if "\n" in cell), default=0)
+            if not cells or (more and swallowed >= max(1, len(cells) - 1)):
                 raise InputError(
                     f"{self.location}, line {number}: a quote opens and takes in other rows. Close it."
                 )
             yield Record(number, cells)
+            number += reader.line_num - 1
 
 
 def find_delimiter(lines: Lines) -> str:
     """A tab where most lines have one; else the mark that splits them evenly and into numbers."""
-    sample = lines.peek(60, 2**22)
-    if any("\0" in line for line in sample):
-        raise InputError(
-            f"{lines.location} is not text. Name its format with --input-format, "
-            "or its encoding with --encoding."
-        )
-    plain = [line for line in sample if line.strip() and not is_comment([line])] or sample
-    unquoted = [re.sub(r'"[^"]*"', "q", line[: 2**20]) if '"' in line else line[: 2**20] for line in plain]
+    starts = (line[: 2**16] for line in islice(lines, MOST_PREAMBLE_LINES) if line.strip())
+    comments: list[str] = []
+    sample: list[str] = []
+    while len(sample) < 60 and (line := next(starts, "")):
+        if "\0" in line:
+            cure = "Name its format with --input-format, or its encoding with --encoding."
+            raise InputError(f"{lines.location} is not text. {cure}")
+        (comments if _is_comment(line) else sample).append(re.sub(r'"[^"]*"', "q", line))
 
     def merit(delimiter: str) -> tuple[bool, float, int]:
-        split = [line.split(delimiter if delimiter != " " else None, 200) for line in unquoted]
+        split = [line.split(delimiter if delimiter != " " else None, 200) for line in sample or comments]
         widths = Counter(len(cells) for cells in split if len(cells) > 1)
-        numbers = sum(
-            bool(_NUMBER.fullmatch(cell)) for cells in split[-5:] if len(cells) > 1 for cell in cells
-        )
         splits_most = 2 * widths.total() >= len(split) > 0
-        if delimiter == " ":
-            return False, 0.0, int(splits_most)
-        if delimiter == "\t" and splits_most:
-            return True, 2.0, numbers
+        if delimiter == " " or (delimiter == "\t" and splits_most):
+            return delimiter == "\t", 2.0 * (delimiter == "\t"), splits_most
+        has_numbers = any(_NUMBER.fullmatch(cell) for cells in split[-5:] if len(cells) > 1 for cell in cells)
         # A comma is also a decimal mark, so a semicolon that splits as evenly comes first.
         evenness = max(widths.values(), default=0) / max(1, len(split))
-        return splits_most, (numbers > 0) + (evenness > 0.5) / 2 if splits_most else 0.0, int(evenness > 0.9)
+        return splits_most, splits_most * (has_numbers + (evenness > 0.5) / 2), evenness > 0.9
 
-    return max(_DELIMITERS, key=merit)
+    return max("\t;,| ", key=merit)

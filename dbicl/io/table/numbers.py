@@ -2,18 +2,23 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbicl.io.labels import MISSING
 from dbicl.io.reading import typed
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
+MISSING = ("", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "null", "none")
+"""What means a missing number, in upper or lower case."""
+_PLAIN = r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?$"
+"""A leading zero, or more digits than a float holds, makes an identifier."""
 _VALID = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _SPACED = "^[-+]?\\d{1,3}([ \u00a0\u202f\u2009'\u2019]\\d{3})+([.,]\\d*)?$"
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
@@ -40,20 +45,9 @@ class Notation:
 
     def parse(self, cells: Any) -> tuple[Array, Array]:
         """The numbers in an Arrow array of text, and which cells are neither a number nor missing."""
-        absent = pc.is_in(cells, pa.array(self.missing))
-        if self.decimal == ",":
-            return self._parse_slowly(cells)
-        try:
-            return _floats(cells, absent), np.zeros(len(cells), bool)
-        except pa.ArrowInvalid:
-            digits = pc.replace_substring(cells, ".", "", max_replacements=1)
-            is_other = pc.invert(pc.ascii_is_decimal(digits))
-        values, bad = _floats(cells, pc.or_(absent, is_other)).copy(), np.zeros(len(cells), bool)
-        others = is_other.to_numpy(zero_copy_only=False)
-        values[others], bad[others] = self._parse_slowly(cells.filter(is_other))
-        return values, bad
-
-    def _parse_slowly(self, cells: Any) -> tuple[Array, Array]:
+        if self.decimal == ".":
+            with suppress(pa.ArrowInvalid):
+                return _floats(cells, pc.is_in(cells, pa.array(self.missing))), np.zeros(len(cells), bool)
         cells = pc.utf8_trim_whitespace(cells)
         absent = pc.is_in(pc.utf8_lower(cells), pa.array([each.lower() for each in self.missing]))
         cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
@@ -74,12 +68,19 @@ class Notation:
         """As :meth:`parse`, with either decimal mark: for telling numbers from words."""
         array = pa.array(cells, pa.string())
         values, bad = Notation(".", True, self.na_values).parse(array)
-        if not bad.any():
-            return values, bad
-        values, bad = values.copy(), bad.copy()
-        again = np.flatnonzero(bad)
-        values[again], bad[again] = Notation(",", True, self.na_values).parse(array.take(again))
+        if len(again := np.flatnonzero(bad)):
+            values, bad = values.copy(), bad.copy()
+            values[again], bad[again] = Notation(",", True, self.na_values).parse(array.take(again))
         return values, bad
+
+
+def numbers_or_text(cells: Any) -> Any:
+    """An annotation, from Arrow text: numbers where every cell is one, or is missing."""
+    absent = pc.is_in(pc.utf8_lower(cells), pa.array(MISSING))
+    if pc.all(absent).as_py() or not pc.all(pc.or_(absent, pc.match_substring_regex(cells, _PLAIN))).as_py():
+        return pd.arrays.ArrowExtensionArray(cells)
+    is_whole = pc.all(pc.match_substring_regex(cells, r"^-?\d+$")).as_py()
+    return np.asarray(cells.cast(pa.int64())) if is_whole else _floats(cells, absent)
 
 
 def not_a_number(cell: str, words: Sequence[str], column: str) -> InputError:

@@ -155,7 +155,7 @@ def _sign_of_turning(columns: Columns, label: int | None, samples: Array) -> str
     if labels and all(map(_SAMPLE_ACCESSION.match, labels)):
         return f"the rows are labelled like samples, as {quoted(labels[0])}"
     # With fewer rows than this, the first rows are all of them.
-    if n_rows < 40 and 100 < len(samples) < 10**6 / n_rows:
+    if n_rows < 40 and 100 < len(samples) < 10**6 / (n_rows + 3):
         return f"there are {len(samples):,} columns but only {n_rows} rows"
     if len({columns.stems[each] for each in samples.tolist()}) > 1 and columns.likeness.are_features(samples):
         return "the columns differ in level far more than the rows, as features do"
