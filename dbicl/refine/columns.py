@@ -15,6 +15,8 @@ from dbicl.model.ragged import Ragged
 FAIR_SCATTER = 0.45
 SLACK = 0.12
 """The scatter allowed among exact rows, so that a few stray cells do not cost a column."""
+EXACT, BEYOND_CHANCE = 0.01, 10
+"""Rows with less scatter than the first are exact, and chance gives none on as many columns as the second."""
 GATHERED = 0.3
 """Outsiders with less scatter than this gather in one gap."""
 END = 0.3
@@ -39,7 +41,9 @@ def fit_columns(
     level = np.where(fresh, 0, _quantile(scatter, current, 0.5, 0.0))
     outside = np.minimum(_quantile(scatter, ~current, 0.5, 1.0), 1.0)
     # A rough order's own columns chose its rows and look better than they are. The best outsider did not.
-    standard = level if strict else np.maximum(level, _quantile(scatter, ~current, 0.0, 0.0))
+    # But chance makes no rows exact on many columns, and those must not be joined by merely typical samples.
+    settled = strict | ((level < EXACT) & (orders.lengths[:, None] >= BEYOND_CHANCE))
+    standard = np.where(settled, level, np.maximum(level, _quantile(scatter, ~current, 0.0, 0.0)))
     bound = np.where(fresh, _first_bound(scatter, count), _bound(level, standard, outside, count, fair))
     chosen = scatter <= bound
 

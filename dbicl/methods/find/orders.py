@@ -31,14 +31,14 @@ SEEDS_A_WAVE = 32
 SURPRISING = 6.0
 """A pair whose common subsequence stands out by this many SDs is always tried."""
 CLEAR_LEAD = 4.5
-"""A wave takes more of the groups whose exact chain of columns leads its next best by this many links."""
+"""So is a group whose exact chain of columns leads its next best by this many links."""
 FEW_SEEDS = 2
 """An order that only so few seeds reached shows that others may have been reached by none."""
 FITTED_ROWS, FITTED_GROUPS = 24, 256
 """A noisy order is looked for in this many rows, of as many of the tightest groups."""
 CORRELATED, MANY_ROWS = 1.1, 4096
 """From this correlation of the background, or this many rows, extreme cells seed narrow orders too."""
-_MOST_COMPARED = 2048
+_LARGEST_WAVE = 1024
 
 
 def find_orders(
@@ -57,14 +57,17 @@ def find_orders(
     found, covered = list[Candidate](), np.zeros(prepared.shape[0], bool)
     in_programme = np.isin(np.arange(len(covered)), flatten([each.rows for each in programmes], np.int64))
     n_seeds, thinly_seeded = SEEDS_A_WAVE, True
-    while thinly_seeded or (pairs.surprises[:1] > SURPRISING).any():
+    while (
+        thinly_seeded or (pairs.surprises[:1] > SURPRISING).any() or (exact and exact[0].score > CLEAR_LEAD)
+    ):
         drafts = stage("tracing subsequences", _pair_seeds, pairs.rows[:n_seeds], prepared)
+        n_exact = sum(each.score > CLEAR_LEAD for each in exact[:_LARGEST_WAVE])
         if thinly_seeded:
             known = [each.cols for each in found]
             grown, triples = stage("growing triples", triple_seeds, triples, known, 3 * n_seeds, prepared)
-            n_exact = max(n_seeds // 2, sum(each.score > CLEAR_LEAD for each in exact[: 3 * n_seeds]))
-            drafts += grown + exact[:n_exact] + rough[: n_seeds // 2]
-            exact, rough = exact[n_exact:], rough[n_seeds // 2 :]
+            drafts += grown + rough[: n_seeds // 2]
+            rough, n_exact = rough[n_seeds // 2 :], max(n_exact, n_seeds // 2)
+        drafts, exact = drafts + exact[:n_exact], exact[n_exact:]
         new = stage(
             "collecting rows", _collect, refine(drafts, prepared, FEWEST_ROWS), programmes, prepared, options
         )
@@ -76,7 +79,7 @@ def find_orders(
             covered[each.rows] = True
         left = pairs.rows[n_seeds:]
         pairs = pairs.take(n_seeds + np.flatnonzero(~(covered | in_programme)[left].all(axis=1)))
-        found, n_seeds = found + new, min(2 * n_seeds, 32 * SEEDS_A_WAVE)
+        found, n_seeds = found + new, min(2 * n_seeds, _LARGEST_WAVE)
     blocks = assess(stage("constant blocks", constant_blocks, prepared), prepared)
     return stage("selecting", _choose, found + significant(blocks, prepared, options), prepared, options)
 
@@ -88,7 +91,8 @@ def _group_seeds(
     rows = [(each.rows[best], each.cosines[best] < 0) for each, best in zip(groups, bests, strict=True)]
     triples_suffice = background.correlation < CORRELATED and prepared.shape[0] < MANY_ROWS
     narrow = [] if triples_suffice else extreme_groups(background.white, seed)
-    exact = distinct(from_rows(rows + narrow, chain_groups, prepared)[:_MOST_COMPARED], prepared.shape[1])
+    chains = from_rows(rows + narrow, chain_groups, prepared)
+    exact = distinct(chains[:_LARGEST_WAVE], prepared.shape[1]) + chains[_LARGEST_WAVE:]
     return exact, from_rows(rows[:FITTED_GROUPS], fit_groups, prepared)
 
 

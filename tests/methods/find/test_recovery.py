@@ -83,3 +83,11 @@ def test_yeast_modules_are_many_and_known(shared_data, tmp_path):
     assert study.scores["terms"](found) >= 55
     judge = judge_of(Bench(tmp_path, data_folder=shared_data), study.matrix, TERMS["yeast stress"])
     assert np.mean([judge.terms([rows]) > 0 for rows in found.rows]) >= 0.6
+
+
+def test_an_exact_order_takes_in_no_sample_that_is_merely_typical_of_every_row():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(2000, 60)) * np.where(np.arange(60) < 8, 0.25, 1)
+    cells = np.ix_(np.arange(100), np.arange(48, 60))
+    values[cells] = np.sort(values[cells], axis=1)
+    assert sorted(dbicl.find(values, column_effects="keep")[0].cols) == list(range(48, 60))
