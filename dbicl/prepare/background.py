@@ -78,7 +78,7 @@ def measure_background(prepared: Prepared, log_offsets: Sequence[float | None]) 
     traits = np.stack([deviations, np.concatenate(standard.gather(_peaks))])
     varied = np.flatnonzero(deviations > 0)
     # Evenly by loudness, so that the order of the file plays no part.
-    varied = varied[np.lexsort(traits[::-1, varied])]
+    varied = varied[np.argsort(traits[0, varied] * (1 + 1e-8 * traits[1, varied].astype(float)))]
     drawn = varied[np.linspace(0, len(varied) - 1, min(len(varied), DRAWN_ROWS)).round().astype(np.int64)]
     places = np.argsort(np.argsort(drawn))
     spaces = (

@@ -45,7 +45,7 @@ def rank_pairs(ranks: Partitions[Ranks], n_cols: int, neighbours: Neighbours) ->
     excess -= np.median(excess[:: 1 + len(excess) // 2**16])
     excess /= max(SD_PER_MAD * np.median(np.abs(excess[:: 1 + len(excess) // 2**16])), 1e-9)
     best = np.flatnonzero(excess > 0)
-    best = best[np.argsort(-excess[best], kind="stable")]
+    best = best[np.argsort(-excess[best])]
     return RankedPairs(pairs[best], excess[best])
 
 

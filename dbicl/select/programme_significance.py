@@ -20,6 +20,8 @@ STEP = 1.5
 """In SDs of the activity: the height of a step in the coarse pattern."""
 STRIKING_SHARES = 1 / 4, 1 / 16, 1 / 64
 """The shares of all rows, those highest in some trait, among which a core is also looked for."""
+_ENOUGH_COLS = 2048
+"""Of a wider matrix about this many columns are tried first, since they nearly always suffice."""
 _SURE = -10
 """At this log10 p, no further pattern is tried."""
 
@@ -42,8 +44,7 @@ def assess_programmes(
     ``traits`` is traits × rows: sizes that no arrangement of a row's values changes. Few rows have high ones,
     so a choice among those alone costs less.
     """
-    left_out = 1 - np.array(STRIKING_SHARES) * prepared.usable.sum() / traits.shape[1]
-    bars = np.quantile(traits, left_out, axis=1)
+    bars = np.sort(traits)[:, -1 - (np.array(STRIKING_SHARES) * prepared.usable.sum()).astype(int)].T
     log10_p = np.zeros(len(candidates))
 
     def test(places: Array, patterns: list[Pattern]) -> Array:
@@ -53,7 +54,8 @@ def assess_programmes(
 
     weighed = weigh(candidates, prepared)
     unsure = test(np.arange(len(candidates)), _as_patterns(candidates, weighed))
-    unsure = test(unsure, _on_hubs([candidates[index] for index in unsure], prepared))
+    for step in (steps := sorted({1 + prepared.shape[1] // _ENOUGH_COLS, 1}, reverse=True)):
+        unsure = test(unsure, _on_hubs([candidates[index] for index in unsure], step, len(steps), prepared))
     coarse = [_in_steps(candidates[index], activities[index]) for index in unsure]
     test(unsure, _as_patterns(coarse, weigh(coarse, prepared)))
     return [
@@ -74,9 +76,9 @@ def _as_patterns(candidates: list[Candidate], weighed: list[tuple[Array, Array]]
     ]
 
 
-def _on_hubs(candidates: list[Candidate], prepared: Prepared) -> list[Pattern]:
+def _on_hubs(candidates: list[Candidate], step: int, n_tests: int, prepared: Prepared) -> list[Pattern]:
     """The hub's own order costs only naming the hub. It is no evidence, and nor are the hub's copies."""
-    along, hubs = along_hubs(candidates, prepared)
+    along, hubs = along_hubs(candidates, prepared, step)
     alone = [
         replace(each, rows=each.rows[[hub]], signs=each.signs[[hub]])
         for each, hub in zip(along, hubs, strict=True)
@@ -84,7 +86,7 @@ def _on_hubs(candidates: list[Candidate], prepared: Prepared) -> list[Pattern]:
     ratios, patterns = [each for each, _ in weigh(along + alone, prepared)], []
     for each, hub, followed, own in zip(along, hubs, ratios, ratios[len(along) :], strict=False):
         others = np.arange(len(followed)) != hub
-        cost = math.log(4 * prepared.usable.sum()) + own[0] - followed[hub]
+        cost = math.log(4 * n_tests * prepared.usable.sum()) + own[0] - followed[hub]
         patterns.append(Pattern(each.rows[others], each.signs[others], followed[others], cost))
     return patterns
 
@@ -119,8 +121,10 @@ def _in_steps(candidate: Candidate, activity: Array) -> Candidate:
     return replace(candidate, levels=np.cumsum(np.diff(steps, prepend=steps[0]) != 0))
 
 
-def along_hubs(candidates: list[Candidate], prepared: Prepared) -> tuple[list[Candidate], list[int]]:
-    """Each one's rows along the order of its firmest row, and that row's place among them."""
+def along_hubs(
+    candidates: list[Candidate], prepared: Prepared, step: int = 1
+) -> tuple[list[Candidate], list[int]]:
+    """Each one's rows along its firmest row's order of every ``step``-th column, and that row's place."""
     if not candidates:
         return [], []
     firmness = [each.evidence if each.weights is None else each.weights for each in candidates]
@@ -130,7 +134,7 @@ def along_hubs(candidates: list[Candidate], prepared: Prepared) -> tuple[list[Ca
     )
     along = []
     for each, hub, codes in zip(candidates, hubs, fetch_rows(prepared.ranks, rows)[places], strict=True):
-        cols = np.argsort(codes, kind="stable")[: np.count_nonzero(codes < len(codes))]
+        cols = step * np.argsort(codes[::step], kind="stable")[: np.count_nonzero(codes[::step] < len(codes))]
         levels = np.cumsum(np.diff(codes[cols], prepend=codes[cols[:1]]) > 0)
         along.append(Candidate(each.rows, each.signs * each.signs[hub], cols, levels))
     return along, hubs

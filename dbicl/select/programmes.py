@@ -1,7 +1,6 @@
 """Makes biclusters of programmes, keeps each once, and decides between a programme and an order."""
 
 import math
-from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import GRADED, ON_OFF, Candidate
 from dbicl.model.on_off import two_states
+from dbicl.model.ragged import Ragged, offsets
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.profiles import unit_lines
 from dbicl.refine.programmes import Group
@@ -35,21 +35,19 @@ RELATED = 0.45
 
 def once_each(groups: list[Group], activities: Array) -> Array:
     """The places of the groups that repeat no earlier one that is kept."""
-    units = unit_lines(activities)
-    kept = np.zeros(len(groups), bool)
-    sizes, holders = np.array([len(each.rows) for each in groups]), defaultdict[int, list[int]](list)
-    for start in range(0, len(groups), 1024):
-        for index, alike in enumerate(np.abs(units[start : start + 1024] @ units.T), start):
-            rows = groups[index].rows.tolist()
-            shared = np.bincount([each for row in rows for each in holders[row]], minlength=len(groups))
-            nested = (shared > MOST_SHARED * np.minimum(sizes, len(rows))) & (alike > ALIKE)
-            repeated = kept & (
-                (alike > TWINS) | nested | (shared > MOST_SHARED * np.maximum(sizes, len(rows)))
+    units, members = unit_lines(activities), Ragged.of([each.rows for each in groups])
+    sizes, kept = members.lengths, np.ones(len(groups), bool)
+    owners = np.repeat(np.arange(len(groups)), sizes)
+    holders = Ragged(offsets(np.bincount(members.values)), owners[members.values.argsort()])
+    for index, group in enumerate(groups):
+        if kept[index]:
+            later, size = slice(index + 1, None), len(group.rows)
+            shared = np.bincount(holders.take(group.rows).values, minlength=len(groups))[later]
+            alike = np.abs(units[later] @ units[index])
+            nested = (shared > MOST_SHARED * np.minimum(sizes[later], size)) & (alike > ALIKE)
+            kept[later] &= ~(
+                (alike > TWINS) | nested | (shared > MOST_SHARED * np.maximum(sizes[later], size))
             )
-            if not repeated.any():
-                kept[index] = True
-                for row in rows:
-                    holders[row].append(index)
     return np.flatnonzero(kept)
 
 

@@ -55,7 +55,9 @@ def find_orders(
     triples = stage("counting triples", best_triples, prepared, options.seed)
     exact, rough = stage("ordering groups", _group_seeds, groups, background, prepared, options.seed)
     found, covered = list[Candidate](), np.zeros(prepared.shape[0], bool)
-    in_programme = np.isin(np.arange(len(covered)), flatten([each.rows for each in programmes], np.int64))
+    in_programme = (
+        np.bincount(flatten([each.rows for each in programmes], np.int64), minlength=len(covered)) > 0
+    )
     n_seeds, thinly_seeded = SEEDS_A_WAVE, True
     while (
         thinly_seeded or (pairs.surprises[:1] > SURPRISING).any() or (exact and exact[0].score > CLEAR_LEAD)

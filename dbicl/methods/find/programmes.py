@@ -90,7 +90,7 @@ def grow_programmes(
     """Seeds go tightest first, in waves, for as long as they are beyond chance or the last wave found any."""
     white, nearest = background.white, np.abs(neighbours.cosines[:, 0])
     # Two rows that are each other's nearest go by their next neighbours, and not by their places in the file.
-    anchors = np.lexsort(-np.abs(neighbours.cosines).T[::-1])[: np.count_nonzero(nearest)]
+    anchors = np.argsort(np.abs(neighbours.cosines) @ [-1, -1e-7])[: np.count_nonzero(nearest)]
     grown = Grown(grow([Group(row[None], np.ones(1), anchor=int(row)) for row in named], white), [])
     if not len(anchors):
         return grown
@@ -179,18 +179,17 @@ def in_turn(programmes: list[Candidate], modality: Array) -> list[Candidate]:
 def _tested(
     groups: list[Group], kind: str, background: Background, prepared: Prepared
 ) -> tuple[list[Candidate], Array]:
-    """The distinct ones, the best first, and their activities at length 1."""
+    """The distinct ones, the best first, and their directions."""
     scores = [TO_RANK.of(each, background) for each in groups]
     ranked = np.argsort(-np.array(scores), kind="stable")
-    activities = sums_of([groups[index] for index in ranked], background.standard)
-    kept = once_each([groups[index] for index in ranked], activities)
+    lines = unit_lines(sums_of(groups, background.plain.profiles))
+    kept = ranked[once_each([groups[index] for index in ranked], lines[ranked])]
+    activities = sums_of([groups[index] for index in kept], background.standard)
     candidates = [
         as_bicluster(groups[index], activity, scores[index], kind)
-        for index, activity in zip(ranked[kept], activities[kept], strict=True)
+        for index, activity in zip(kept, activities, strict=True)
     ]
-    return assess_programmes(candidates, activities[kept], background.traits, prepared), unit_lines(
-        activities[kept]
-    )
+    return assess_programmes(candidates, activities, background.traits, prepared), lines[kept]
 
 
 def _seeds(anchors: Array, neighbours: Neighbours) -> list[Group]:
