@@ -171,8 +171,8 @@ def _best_key(axes: xr.Dataset, sets: GeneSets, key: str | None) -> tuple[str, A
     if not matches:
         useful = [name for name in columns if name not in choices and exact.count(_texts(columns[name]))]
         cure = (
-            "If the rows are probes or another kind of id, give the table a column named symbol, and search "
-            "again. Otherwise use sets for this organism"
+            "If the rows are probes or another kind of id, give the table a column named symbol, or pass "
+            "key= a Series from label to symbol. Otherwise use sets for this organism"
         )
         raise InputError(
             f"No feature ({_some(texts[best], len(texts[best]))}) is in any gene set "

@@ -1,4 +1,4 @@
-"""Where a simulation plants its biclusters."""
+"""Where a simulation plants its orders and programmes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,28 +8,43 @@ from typing import Self
 import numpy as np
 
 from dbicl.model.arrays import Array
+from dbicl.model.candidate import GRADED, ON_OFF, ORDER, Candidate
 from dbicl.model.errors import InputError
+
+_USUAL_ROWS = 8, 150
+_FEWEST_ON = 4
+_MOST_ON_SHARE = 0.4
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """One planted bicluster."""
+    """One planted order or programme."""
 
     rows: Array
-    signs: Array
+    loadings: Array
+    """An order's signs. In a programme, the SDs that each row gains for each unit of ``profile``."""
     cols: Array
     """In pattern order."""
-    base: Array
-    """The base row's values on ``cols``, which rise."""
-    group: int
-    """Blocks that share cells form a group, with one base row and one sign for each row."""
+    profile: Array
+    """Its rising values on ``cols``. A programme's are N(0, 1) if graded, else 0 for off and 2 for on."""
+    kind: str = ORDER
+    group: int = 0
+    """Orders that share cells form a group, with one profile and one sign for each row."""
 
-    def within(self, start: int, stop: int) -> Self:
+    def within(self, start: int, stop: int, origin: int = 0) -> Self:
         inside = slice(*np.searchsorted(self.rows, [start, stop]))
-        return replace(self, rows=self.rows[inside], signs=self.signs[inside])
+        return replace(self, rows=self.rows[inside] - origin, loadings=self.loadings[inside])
+
+    def as_truth(self) -> Candidate:
+        levels = np.unique(self.profile, return_inverse=True)[1]
+        moved = np.abs(self.loadings) * self.profile.std()
+        weights = None if self.kind == ORDER else moved / np.hypot(moved, 1)
+        return Candidate(
+            self.rows, np.sign(self.loadings), self.cols, levels, weights=weights, kind=self.kind
+        )
 
 
-def lay_out(
+def lay_out_orders(
     shape: tuple[int, int],
     sizes: Sequence[tuple[int, int]],
     overlap: tuple[int, int] | None,
@@ -54,10 +69,52 @@ def lay_out(
         base = draw_background(rng, shape[1], uniform)
         signs = np.zeros(shape[0], np.int8)
         for index in (index for index, each in enumerate(groups) if each == group):
-            deal_signs(signs, rows[index], reversed_rows, rng)
+            _deal_signs(signs, rows[index], reversed_rows, rng)
             order = cols[index][np.argsort(base[cols[index]])]
-            blocks[index] = Block(rows[index], signs[rows[index]], order, base[order], group)
+            blocks[index] = Block(rows[index], signs[rows[index]], order, base[order], ORDER, group)
     return [blocks[index] for index in range(len(sizes))]
+
+
+def lay_out_programmes(
+    shape: tuple[int, int],
+    sizes: Sequence[tuple[int, int | None]],
+    taken: Array,
+    strength: float,
+    reversed_rows: float,
+    rng: np.random.Generator,
+) -> list[Block]:
+    """Each size is the rows, and the samples that are on or None. No row is in two, or in ``taken``."""
+    if not sizes:
+        return []
+    needed = sum(n_rows for n_rows, _ in sizes)
+    if needed + len(taken) > shape[0]:
+        raise InputError(f"These programmes need {needed} rows, but only {shape[0] - len(taken)} are free.")
+    free = rng.choice(shape[0], needed + len(taken), replace=False)
+    free, signs, programmes = free[~np.isin(free, taken)], np.zeros(shape[0], np.int8), []
+    for n_rows, n_on in sizes:
+        if n_on is not None and n_on >= shape[1]:
+            raise InputError(f"A programme that is on in {n_on} samples is off in none of the {shape[1]}.")
+        rows, free = np.sort(free[:n_rows]), free[n_rows:]
+        _deal_signs(signs, rows, reversed_rows, rng)
+        loadings = signs[rows] * strength * rng.uniform(0.7, 1.3, n_rows)
+        activity = rng.standard_normal(shape[1]) if n_on is None else 2.0 * (rng.permutation(shape[1]) < n_on)
+        cols = np.argsort(activity, kind="stable")
+        programmes.append(Block(rows, loadings, cols, activity[cols], GRADED if n_on is None else ON_OFF))
+    return programmes
+
+
+def usual_sizes(count: int, shape: tuple[int, int], rng: np.random.Generator) -> list[tuple[int, int | None]]:
+    """Graded and on/off by turns. Small ones are the most common, as they are in cells."""
+
+    def draw(low: float, high: float) -> int:
+        return max(1, round(np.exp(rng.uniform(np.log(min(low, high)), np.log(high)))))
+
+    most_rows = min(_USUAL_ROWS[1], shape[0] / max(1, 2 * count))
+    fewest_on = max(_FEWEST_ON, shape[1] / 50)
+    return [
+        (draw(_USUAL_ROWS[0], most_rows), draw(fewest_on, _MOST_ON_SHARE * shape[1]) if number % 2 else None)
+        for number in range(count)
+    ]
 
 
 def draw_background(rng: np.random.Generator, size: int | tuple[int, ...], uniform: bool) -> Array:
@@ -73,9 +130,7 @@ def _place(
     if max(sizes) > length:
         raise InputError(f"A bicluster of {max(sizes)} {name} does not fit in a matrix of {length} {name}.")
     if overlap and overlap >= min(sizes):
-        raise InputError(
-            f"overlap must be under the smallest bicluster's {min(sizes)} {name}, not {overlap}."
-        )
+        raise InputError(f"overlap must be under the smallest size, {min(sizes)} {name}, not {overlap}.")
     needed = sum(sizes) - (overlap or 0) * (len(sizes) - 1)
     if overlap and needed > length:
         raise InputError(f"These overlapping biclusters need {needed} {name}, but the matrix has {length}.")
@@ -98,7 +153,7 @@ def _groups(rows: list[Array], cols: list[Array]) -> list[int]:
     return groups
 
 
-def deal_signs(signs: Array, rows: Array, reversed_rows: float, rng: np.random.Generator) -> None:
+def _deal_signs(signs: Array, rows: Array, reversed_rows: float, rng: np.random.Generator) -> None:
     """Give a sign to each of ``rows`` that has none, so that the wanted count or share is reversed."""
     wanted = int(reversed_rows) if isinstance(reversed_rows, Integral) else round(reversed_rows * len(rows))
     if wanted > len(rows):

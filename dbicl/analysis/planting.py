@@ -1,13 +1,17 @@
 """The values of a simulated matrix, drawn in fixed tiles of rows so that chunks cannot change them."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from dbicl.analysis.layout import Block, draw_background
-from dbicl.analysis.programmes import Programme, along_axes
 from dbicl.model.arrays import Array
+from dbicl.model.candidate import ORDER
+from dbicl.model.errors import InputError
+from dbicl.model.options import check_amount, check_choice, check_count, check_share
+from dbicl.model.ragged import flatten
 
 PATTERNS = ("trend", "column-constant", "row-constant", "shift-scale", "shift", "scale")
 BACKGROUNDS = ("gaussian", "uniform", "counts", "realistic", "cells")
@@ -22,43 +26,52 @@ _LOG_SDS = -0.7, 0.5
 _LARGEST_LOG_MEAN = 30.0
 
 
+@dataclass(frozen=True)
+class ValueOptions:
+    """As in :func:`dbicl.simulate`."""
+
+    pattern: str
+    background: str
+    lift: float
+    noise: float
+    uniform_noise: float
+    dispersion: float
+    replaced: float
+    missing: float
+    dtype: str
+    seed: int
+
+    def __post_init__(self) -> None:
+        check_choice("pattern", self.pattern, PATTERNS)
+        check_choice("background", self.background, BACKGROUNDS)
+        check_choice("dtype", self.dtype, ("float32", "float64"))
+        check_count("seed", self.seed, 0)
+        for name in "lift", "noise", "uniform_noise", "dispersion":
+            check_amount(name, getattr(self, name))
+        for name in "replaced", "missing":
+            check_share(name, getattr(self, name), zero=True)
+        if self.pattern != "trend" and self.lift:
+            raise InputError(f"lift raises trend biclusters only, not {self.pattern} ones.")
+
+
 @dataclass(frozen=True, eq=False)
 class Planting:
     """All that is needed to draw any part of the matrix."""
 
     shape: tuple[int, int]
     blocks: list[Block]
-    programmes: list[Programme]
     axes: Array
     """Broad axes × samples."""
-    pattern: str
-    background: str
-    lift: float
-    noise: float
-    uniform_noise: float
-    replaced: float
-    missing: float
-    dispersion: float
     log_depth: Array
-    dtype: str
-    seed: int
+    options: ValueOptions
 
     @property
     def tile_rows(self) -> int:
         return max(1, _TILE_CELLS // self.shape[1])
 
-    def within(self, start: int, stop: int) -> Self:
-        """The same, less the planted rows that drawing rows ``start:stop`` does not need."""
-        start, stop = start - self.tile_rows, stop + self.tile_rows
-        return replace(
-            self,
-            blocks=[block.within(start, stop) for block in self.blocks],
-            programmes=[each.within(start, stop) for each in self.programmes],
-        )
-
     def draw(self, rows: tuple[int, int], cols: tuple[int, int]) -> Array:
         start, stop = rows
-        values = np.empty((stop - start, cols[1] - cols[0]), self.dtype)
+        values = np.empty((stop - start, cols[1] - cols[0]), self.options.dtype)
         for first in range(start - start % self.tile_rows, stop, self.tile_rows):
             low, high = max(start, first), min(stop, first + self.tile_rows)
             values[low - start : high - start] = self._tile(first)[low - first : high - first, slice(*cols)]
@@ -68,72 +81,70 @@ class Planting:
         import dask.array as da
         from dask.base import tokenize
 
-        row_chunks, col_chunks = da.core.normalize_chunks(chunks, self.shape, dtype=np.dtype(self.dtype))
-        name = f"simulate-{tokenize(self, row_chunks, col_chunks)}"
-        row_edges, col_edges = (np.cumsum([0, *sizes]).tolist() for sizes in (row_chunks, col_chunks))
+        sizes = da.core.normalize_chunks(chunks, self.shape, dtype=np.dtype(self.options.dtype))
+        downs, acrosses = (list(pairwise(np.cumsum([0, *each]).tolist())) for each in sizes)
+        name = f"simulate-{tokenize(self, sizes)}"
         graph: dict[Any, Any] = {}
-        for down in range(len(row_chunks)):
-            rows = row_edges[down], row_edges[down + 1]
-            part = self.within(*rows)
-            for across in range(len(col_chunks)):
-                graph[name, down, across] = (part.draw, rows, (col_edges[across], col_edges[across + 1]))
-        return da.Array(graph, name, (row_chunks, col_chunks), meta=np.empty((0, 0), self.dtype))
+        for down, (start, stop) in enumerate(downs):
+            # A task carries only the planted rows of the tiles that it touches.
+            own = [block.within(start - self.tile_rows, stop + self.tile_rows) for block in self.blocks]
+            draw = replace(self, blocks=own).draw
+            graph |= {
+                (name, down, across): (draw, (start, stop), cols) for across, cols in enumerate(acrosses)
+            }
+        return da.Array(graph, name, sizes, meta=np.empty((0, 0), self.options.dtype))
 
     def _tile(self, first: int) -> Array:
+        options, shape = self.options, (min(self.tile_rows, self.shape[0] - first), self.shape[1])
         # A stream for each step: turning on noise or holes leaves the other cells as they were.
-        streams = np.random.SeedSequence(self.seed, spawn_key=(1, first)).spawn(7)
-        values_rng, noise_rng, uniform_rng, replace_rng, count_rng, hole_rng, gene_rng = map(
-            np.random.default_rng, streams
-        )
-        shape = min(self.tile_rows, self.shape[0] - first), self.shape[1]
-        uniform = self.background == "uniform"
+        streams = np.random.default_rng(np.random.SeedSequence(options.seed, spawn_key=(1, first))).spawn(7)
+        values_rng, noise_rng, uniform_rng, replace_rng, count_rng, hole_rng, gene_rng = streams
+        uniform = options.background == "uniform"
         values = draw_background(values_rng, shape, uniform)
-        latent, own_sd, in_programme = self._latent(first, shape, gene_rng)
-        if latent is not None:
+        blocks = [block.within(first, first + shape[0], first) for block in self.blocks]
+        orders, latent = [block for block in blocks if block.kind == ORDER], None
+        if len(self.axes) or len(orders) < len(blocks):
+            latent, own_sd = _along_axes(self.axes, shape[0], gene_rng)
+            for block in blocks[len(orders) :]:
+                latent[np.ix_(block.rows, block.cols)] += np.outer(block.loadings, block.profile)
             values = own_sd * values + latent
-        blocks = [block.within(first, first + shape[0]) for block in self.blocks]
-        blocks = [replace(block, rows=block.rows - first) for block in blocks]
-        if self.pattern == "trend":
-            _plant_trends(values, blocks, self.lift)
+        if options.pattern == "trend":
+            _plant_trends(values, orders, options.lift)
         else:
-            _plant_linear(values, blocks, self.pattern, uniform, values_rng)
-        planted = np.zeros(shape, bool)
-        for block in blocks:
-            planted[np.ix_(block.rows, block.cols)] = True
-        expressed = planted.any(axis=1) | in_programme
-        if self.noise:
-            values += noise_rng.normal(0, self.noise, shape)
-        if self.uniform_noise:
-            values += uniform_rng.uniform(-self.uniform_noise, self.uniform_noise, shape)
-        if self.replaced:
-            hit = replace_rng.random(shape) < self.replaced
+            _plant_linear(values, orders, options.pattern, uniform, values_rng)
+        in_order = np.zeros(shape, bool)
+        for block in orders:
+            in_order[np.ix_(block.rows, block.cols)] = True
+        if options.noise:
+            values += noise_rng.normal(0, options.noise, shape)
+        if options.uniform_noise:
+            values += uniform_rng.uniform(-options.uniform_noise, options.uniform_noise, shape)
+        if options.replaced:
+            hit = replace_rng.random(shape) < options.replaced
             values[hit] = draw_background(replace_rng, int(hit.sum()), uniform)
-            planted &= ~hit
-        if self.background in _LOG_MEANS:
-            usual = self.dispersion * values
+            in_order &= ~hit
+        if options.background in _LOG_MEANS:
+            usual = options.dispersion * values
             if latent is not None:
-                usual += (np.log(2) - self.dispersion) * latent
-            log_factors = np.where(planted, values, usual) + self.log_depth
-            values = _counts(log_factors, expressed, self.background, count_rng)
-        elif self.background == "realistic":
+                usual += (np.log(2) - options.dispersion) * latent
+            planted = np.isin(np.arange(shape[0]), flatten([block.rows for block in blocks], np.int64))
+            log_factors = np.where(in_order, values, usual) + self.log_depth
+            values = _counts(log_factors, planted, options.background, count_rng)
+        elif options.background == "realistic":
             per_row = shape[0], 1
             values = gene_rng.normal(*_LEVELS, per_row) + gene_rng.lognormal(*_LOG_SDS, per_row) * values
-        if self.missing:
-            values[hole_rng.random(shape) < self.missing] = np.nan
+        if options.missing:
+            values[hole_rng.random(shape) < options.missing] = np.nan
         return values
 
-    def _latent(
-        self, first: int, shape: tuple[int, int], rng: np.random.Generator
-    ) -> tuple[Array | None, Array, Array]:
-        """What axes and programmes add to a tile, the SD of its rows' own noise, and the programmes' rows."""
-        in_programme = np.zeros(shape[0], bool)
-        if not len(self.axes) and not self.programmes:
-            return None, np.ones(1), in_programme
-        latent, own_sd = along_axes(self.axes, shape[0], rng)
-        for programme in (each.within(first, first + shape[0]) for each in self.programmes):
-            latent[programme.rows - first] += np.outer(programme.loadings, programme.activity)
-            in_programme[programme.rows - first] = True
-        return latent, own_sd, in_programme
+
+def _along_axes(axes: Array, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """What the axes add to each row, and the SD that is left for its own noise if the sum is to have 1."""
+    loadings = rng.standard_normal((n_rows, len(axes))) / np.sqrt(np.arange(1, len(axes) + 1))
+    loadings *= rng.uniform(0.1, 1.0, (n_rows, 1))
+    own = 1 / np.sqrt(1 + (loadings**2).sum(axis=1, keepdims=True))
+    # einsum sums in one order on every machine, which a BLAS product does not.
+    return np.einsum("ra,as->rs", loadings * own, axes), own
 
 
 def _plant_trends(values: Array, blocks: list[Block], lift: float) -> None:
@@ -150,9 +161,9 @@ def _plant_trends(values: Array, blocks: list[Block], lift: float) -> None:
         settled = True
         for block in blocks:
             cells = np.ix_(block.rows, block.cols)
-            signed = values[cells] * block.signs[:, None]
+            signed = values[cells] * block.loadings[:, None]
             if (np.diff(signed) < 0).any():
-                values[cells] = np.sort(signed) * block.signs[:, None]
+                values[cells] = np.sort(signed) * block.loadings[:, None]
                 settled = False
 
 
@@ -169,7 +180,7 @@ def _plant_linear(
         elif "shift" not in pattern:
             shifts[:] = 0
         for block in (block for block in blocks if block.group == group):
-            scaled = np.outer(scales[block.rows] * block.signs, block.base)
+            scaled = np.outer(scales[block.rows] * block.loadings, block.profile)
             values[np.ix_(block.rows, block.cols)] = scaled + shifts[block.rows, None]
 
 

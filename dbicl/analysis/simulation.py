@@ -1,9 +1,8 @@
 """Matrices with planted biclusters, and the truth to score a search against."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import replace
-from numbers import Integral, Real
+from dataclasses import asdict, replace
+from numbers import Integral
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -11,13 +10,11 @@ import pandas as pd
 import xarray as xr
 
 from dbicl import __version__
-from dbicl.analysis.layout import lay_out
-from dbicl.analysis.planting import BACKGROUNDS, PATTERNS, Planting
-from dbicl.analysis.programmes import lay_out_programmes, usual_sizes
-from dbicl.model.candidate import Candidate
+from dbicl.analysis.layout import lay_out_orders, lay_out_programmes, usual_sizes
+from dbicl.analysis.planting import Planting, ValueOptions
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE, SOURCE, axes_of
-from dbicl.model.options import check_choice, check_count, check_share
+from dbicl.model.options import check_amount, check_choice, check_count, check_share
 from dbicl.model.ragged import flatten
 from dbicl.result.biclusters import Biclusters
 
@@ -120,101 +117,69 @@ def simulate(
         A matrix of more than 2^25 cells is always lazy.
     """
     check_choice("setting", setting, (None, *SETTINGS))
-    check_choice("pattern", pattern, PATTERNS)
-    check_choice("background", background, BACKGROUNDS)
-    check_choice("dtype", dtype, ("float32", "float64"))
-    check_count("seed", seed, 0)
     if blocks is not None and any(each is not None for each in (n_biclusters, rows, cols)):
         raise InputError("blocks gives every bicluster's size: leave out n_biclusters, rows and cols.")
-    if pattern != "trend" and lift:
-        raise InputError(f"lift raises trend biclusters only, not {pattern} ones.")
     if pattern == "row-constant" and reversed_rows:
         raise InputError("A row-constant bicluster has no direction: leave out reversed_rows.")
-
     layout = dict(zip(_FIELDS, SETTINGS[setting] if setting else _PLAIN, strict=True))
     if pattern != "trend":
         layout.update(reversed_rows=0, lift=0.0)
     if not setting and np.any(np.asarray(programmes, object)) and rows is None and cols is None:
         layout.update(n_biclusters=0)
-    n_axes = _USUAL_AXES.get(background, 0) if n_axes is None else n_axes
-    check_count("n_axes", n_axes, 0)
     given = zip(_FIELDS, (shape, n_biclusters, rows, cols, overlap, reversed_rows, lift), strict=True)
     layout.update({name: value for name, value in given if value is not None})
-    amounts = {
-        "lift": layout["lift"],
-        "noise": noise,
-        "uniform_noise": uniform_noise,
-        "dispersion": dispersion,
-    }
-    shares = {"replaced": replaced, "missing": missing}
-    _check_numbers({**amounts, "depth_sd": depth_sd, "strength": strength}, shares, layout["reversed_rows"])
+    options = ValueOptions(
+        pattern, background, layout["lift"], noise, uniform_noise, dispersion, replaced, missing, dtype, seed
+    )
+    n_axes = _USUAL_AXES.get(background, 0) if n_axes is None else n_axes
+    check_count("n_axes", n_axes, 0)
+    check_amount("depth_sd", depth_sd)
+    check_amount("strength", strength)
     if not strength:
         raise InputError("strength must be above 0. For no programmes, leave out programmes.")
+    if isinstance(reversed_rows, Integral):
+        check_count("reversed_rows", reversed_rows, 0)
+    elif reversed_rows is not None:
+        check_share("reversed_rows as a share", reversed_rows, zero=True)
 
     shape = _pair("shape", layout["shape"], 1)
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0,)))
     sizes = (
-        _draw_sizes(shape, layout, rng) if blocks is None else [_pair("blocks", each, 1) for each in blocks]
+        _draw_sizes(shape, layout, rng) if blocks is None else [_pair("blocks", size, 1) for size in blocks]
     )
     shared = None if layout["overlap"] == "random" else _pair("overlap", layout["overlap"], 0)
-    planted = lay_out(shape, sizes, shared, layout["reversed_rows"], shuffle, background == "uniform", rng)
-    log_depth = rng.normal(0, depth_sd, shape[1])
-    axes = rng.standard_normal((n_axes, shape[1]))
+    planted = lay_out_orders(
+        shape, sizes, shared, layout["reversed_rows"], shuffle, background == "uniform", rng
+    )
+    if pattern == "row-constant":
+        planted = [replace(each, profile=np.zeros(len(each.cols))) for each in planted]
+    log_depth, axes = rng.normal(0, depth_sd, shape[1]), rng.standard_normal((n_axes, shape[1]))
     taken = np.unique(flatten([each.rows for each in planted], np.int64))
     against = _USUALLY_REVERSED if reversed_rows is None else reversed_rows
-    latent = lay_out_programmes(
+    planted += lay_out_programmes(
         shape, _programme_sizes(programmes, shape, rng), taken, strength, against, rng
     )
-    planting = Planting(
-        shape,
-        planted,
-        latent,
-        axes,
-        pattern,
-        background,
-        log_depth=log_depth,
-        dtype=dtype,
-        seed=seed,
-        **amounts,
-        **shares,
-    )
-    matrix = _labelled(planting, chunks)
+    matrix = _labelled(Planting(shape, planted, axes, log_depth, options), chunks)
 
-    flat = pattern == "row-constant"
-    truth = [
-        Candidate(each.rows, each.signs, each.cols, np.zeros(len(each.cols), np.int32) if flat else None)
-        for each in planted
-    ]
-    truth += [each.as_truth() for each in latent]
-    options = {name: float(value) for name, value in {**amounts, **shares, "depth_sd": depth_sd}.items()}
-    options |= {"strength": float(strength), "n_axes": int(n_axes)}
+    recorded = {
+        "setting": setting,
+        **asdict(options),
+        "depth_sd": depth_sd,
+        "strength": strength,
+        "n_axes": n_axes,
+    }
     attrs = {
         "method": "simulate",
-        "options": {"setting": setting, "pattern": pattern, "background": background, **options},
+        "options": recorded,
         "seed": int(seed),
         "version": __version__,
-        SOURCE: matrix.attrs[SOURCE],
+        **matrix.attrs,
     }
-    activity = np.zeros((len(truth), shape[1]), np.float32)
-    for levels, block in zip(activity, planted, strict=False):
-        levels[block.cols] = 0 if flat else block.base
-    for levels, programme in zip(activity[len(planted) :], latent, strict=True):
-        levels[:] = programme.activity
-    return matrix, replace(
-        Biclusters.from_candidates(truth, axes_of(matrix), attrs), sample_activity=activity
-    )
-
-
-def _check_numbers(amounts: dict[str, Any], shares: dict[str, float], reversed_rows: float) -> None:
-    for name, value in amounts.items():
-        if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
-            raise InputError(f"{name} must be a number of at least 0, not {value!r}.")
-    for name, value in shares.items():
-        check_share(name, value, zero=True)
-    if isinstance(reversed_rows, Integral):
-        check_count("reversed_rows", reversed_rows, 0)
-    else:
-        check_share("reversed_rows as a share", reversed_rows, zero=True)
+    activity = np.zeros((len(planted), shape[1]), np.float32)
+    for levels, block in zip(activity, planted, strict=True):
+        levels[block.cols] = block.profile
+    truth = Biclusters.from_candidates([each.as_truth() for each in planted], axes_of(matrix), attrs)
+    return matrix, replace(truth, sample_activity=activity)
 
 
 def _pair(name: str, value: Any, least: int) -> tuple[int, int]:

@@ -1,8 +1,8 @@
 """``enrich``: which gene sets each bicluster is rich in."""
 
 import os
-from collections.abc import Collection
-from typing import TypeAlias
+from collections.abc import Collection, Mapping
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -10,6 +10,9 @@ from dbicl.analysis.enrichment import EnrichmentOptions, enriched_sets
 from dbicl.analysis.gene_mapping import describe_mapping, map_genes
 from dbicl.io.gene_sets import GeneSetsLike, Path, read_gene_sets
 from dbicl.io.reading import notice
+from dbicl.io.result_store import open_result
+from dbicl.model.features import bare
+from dbicl.model.matrix import FEATURE, SYMBOL
 from dbicl.result.bicluster import Bicluster
 from dbicl.result.biclusters import Biclusters
 
@@ -18,8 +21,6 @@ ResultLike: TypeAlias = Biclusters | Bicluster | Path
 
 def as_result(result: ResultLike) -> Biclusters:
     if isinstance(result, str | os.PathLike):
-        from dbicl.io.result_store import open_result
-
         return open_result(result)
     return Biclusters.of(result)
 
@@ -34,7 +35,7 @@ def enrich(
     min_size: int = 5,
     max_size: int | None = None,
     direction: str = "both",
-    key: str | None = None,
+    key: str | Mapping[Any, Any] | pd.Series | None = None,
     background: str | Collection[str] = "matrix",
     modality: str | None = None,
 ) -> pd.DataFrame:
@@ -56,7 +57,7 @@ def enrich(
         Test ``"both"`` kinds of row together, or only the ``"rising"`` or the ``"falling"`` ones.
     key
         The feature annotation that holds the genes' ids, or ``"feature"`` for the labels. By default it is
-        ``symbol`` or the labels, whichever match more.
+        ``symbol`` or the labels, whichever match more. Or a dict or a Series from label to id, as for probes.
     background
         ``"matrix"`` is all the genes that the search could have chosen, ``"annotated"`` those of them in
         any set, and a list those of them in it.
@@ -66,7 +67,19 @@ def enrich(
     options = EnrichmentOptions(alpha, correction, min_size, max_size, direction)
     result = as_result(result)
     sets = read_gene_sets(gene_sets, ontology=ontology)
-    genes = map_genes(result.axes, sets, key, background, modality, result.eligible)
+    axes = result.axes
+    if isinstance(key, Mapping | pd.Series):
+        ids = (
+            pd.Series(key, dtype=object)
+            .dropna()
+            .astype(str)
+            .rename(index=bare)
+            .groupby(level=0)
+            .agg("///".join)
+        )
+        symbols = ids.reindex(axes.get_index(FEATURE).map(bare), fill_value="").to_numpy(object)
+        axes, key = axes.assign_coords({SYMBOL: (FEATURE, symbols)}), SYMBOL
+    genes = map_genes(axes, sets, key, background, modality, result.eligible)
     table = enriched_sets(result, sets, genes, options)
     notice(describe_mapping(genes.facts))
     assays = result.attrs.get("preparation", {}).get("modalities", ())

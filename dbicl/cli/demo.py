@@ -1,6 +1,7 @@
 """``dbicl demo``."""
 
 import time
+from dataclasses import replace
 
 import click
 
@@ -12,7 +13,6 @@ import click
 def command(output: str | None, overwrite: bool, seed: int) -> None:
     """Plant biclusters in noise, find them with the default options, and score the search."""
     import dbicl
-    from dbicl.io.summary import describe
 
     if output is not None:
         import dbicl.plot  # Says before the search, not after it, if the extra is missing.
@@ -26,7 +26,7 @@ def command(output: str | None, overwrite: bool, seed: int) -> None:
     start = time.perf_counter()
     result = dbicl.find(matrix)
     seconds = time.perf_counter() - start
-    click.echo(describe(result))
+    click.echo(repr(replace(result, attrs={"method": "find"})))  # The search has printed its notes.
     click.echo(f"\nAgreement with the truth (CE; 1 is perfect): {dbicl.scores.ce(result, truth):.3f}")
     click.echo(f"The search took {seconds:.1f} s, including the time to load or compile its kernels.")
     if output is not None:

@@ -1,5 +1,7 @@
 """``dbicl export``."""
 
+from typing import Any
+
 import click
 
 from dbicl.model.errors import InputError
@@ -12,7 +14,6 @@ _TEXT_FORMATS = ("tsv", "csv", "gmt", "json", "blocks")
 @click.option("-o", "--output", metavar="PATH", help="A file or a folder.  [default: standard output]")
 @click.option(
     "--format",
-    "kind",
     type=click.Choice([*_TEXT_FORMATS, "parquet", "biclust", "h5ad"]),
     help="[default: by the output's ending]",
 )
@@ -26,15 +27,7 @@ _TEXT_FORMATS = ("tsv", "csv", "gmt", "json", "blocks")
 )
 @click.option("--symbols", is_flag=True, help="Name features by gene symbol, in gmt and blocks.")
 @click.option("--overwrite", is_flag=True, help="Replace files that exist.")
-def command(
-    path: str,
-    output: str | None,
-    kind: str | None,
-    table: str | None,
-    matrix: str | None,
-    symbols: bool,
-    overwrite: bool,
-) -> None:
+def command(path: str, output: str | None, matrix: str | None, overwrite: bool, **options: Any) -> None:
     """Write a result in a format that other tools read.
 
     tsv, csv and parquet hold one table; an output without an ending becomes a folder with all. biclust is
@@ -49,10 +42,10 @@ def command(
 
         result = with_activity(result, matrix)
     if output not in (None, "-"):
-        files = export(result, str(output), format=kind, table=table, symbols=symbols, overwrite=overwrite)
+        files = export(result, str(output), overwrite=overwrite, **options)
         click.echo(f"Wrote {', '.join(files)}")
-    elif kind in (None, *_TEXT_FORMATS):
+    elif (kind := options["format"] or "tsv") in _TEXT_FORMATS:
         with click.open_file("-", "wb") as stream:
-            writer(result, kind or "tsv", table, symbols)(stream)
+            writer(result, kind, options["table"], options["symbols"])(stream)
     else:
         raise InputError(f"{kind} cannot go to standard output. Name a path with -o.")

@@ -11,6 +11,7 @@ from dbicl.cli.convert import named_assays
 from dbicl.cli.input_options import input_options
 from dbicl.cli.run_help import GroupedCommand
 from dbicl.cli.search_options import METHODS, OWN_OPTIONS, SHARED_OPTIONS, given_options
+from dbicl.model.display import counted
 
 
 def _with_search_options(command: Callable[..., None]) -> click.Command:
@@ -64,7 +65,8 @@ def command(
     result = getattr(import_module(f"dbicl.api.{method}"), method)(matrix, **options, **execution)
     result.save(output, overwrite=overwrite)
     n_rows, n_cols = result.matrix_shape
-    found = f"{len(result)} bicluster{'' if len(result) == 1 else 's'}"
-    click.echo(f"{found} in {n_rows:,} × {n_cols:,}, stored in {redact(str(output))}")
+    click.echo(
+        f"{counted(len(result), 'bicluster')} in {n_rows:,} × {n_cols:,}, stored in {redact(str(output))}"
+    )
     if len(result):
         click.echo("See them with `dbicl show`, or `dbicl report` for a page with figures.")

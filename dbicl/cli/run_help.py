@@ -41,10 +41,10 @@ class GroupedCommand(click.Command):
             with formatter.section(f"With --method {method} (add that to --help for their meanings)"):
                 # Wrapping would break a flag at its hyphen.
                 names = [flag.opts[-1] for flag in OWN_OPTIONS[method]]
-                rows = [
-                    "".join(f"{name:19}" for name in names[at : at + 4]) for at in range(0, len(names), 4)
-                ]
-                formatter.write("".join(f"  {row.rstrip()}\n" for row in rows))
+                for at in range(0, len(names), 4):
+                    formatter.write(
+                        "  " + "".join(f"{name:19}" for name in names[at : at + 4]).rstrip() + "\n"
+                    )
 
 
 def _flags_of(add_flags: Callable[[Any], Any]) -> list[click.Parameter]:
@@ -54,11 +54,7 @@ def _flags_of(add_flags: Callable[[Any], Any]) -> list[click.Parameter]:
 def _record(flag: click.Parameter, ctx: click.Context, defaults: Mapping[str, Any]) -> tuple[str, str]:
     names, meaning = flag.get_help_record(ctx) or ("", "")
     default = defaults.get(str(flag.name))
-    shown = (
-        ", ".join(default)
-        if isinstance(default, tuple)
-        else f"{default:g}"
-        if isinstance(default, float)
-        else default
-    )
-    return names, meaning if default in (None, ()) or default is False else f"{meaning}  [default: {shown}]"
+    if default in (None, ()) or default is False:
+        return names, meaning
+    shown = f"{default:g}" if isinstance(default, float) else default
+    return names, f"{meaning}  [default: {', '.join(shown) if isinstance(shown, tuple) else shown}]"

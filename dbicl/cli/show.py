@@ -25,7 +25,8 @@ def command(path: str, bicluster: int | None, top: int, record: bool, reading: d
 
     from dbicl.io.matrix import open_matrix
     from dbicl.io.result_store import is_result, open_result
-    from dbicl.io.summary import describe, describe_bicluster, describe_matrix
+    from dbicl.io.summary import describe_matrix
+    from dbicl.result.display import as_lines, in_full
 
     if not (is_result(path) or record or bicluster is not None):
         click.echo(describe_matrix(open_matrix(path, **reading)))
@@ -36,8 +37,8 @@ def command(path: str, bicluster: int | None, top: int, record: bool, reading: d
     if record:
         click.echo(json.dumps(result.attrs, indent=2))
     elif bicluster is not None:
-        click.echo(describe_bicluster(result, bicluster))
+        click.echo(in_full(result.by_id(bicluster)))
     else:
-        click.echo(describe(result, top or None))
+        click.echo(as_lines(result, top or len(result), result.attrs.get("source")))
         if 0 < top < len(result):
             click.echo("Add -n 0 to list them all, or an id to see one in full.", err=True)

@@ -12,30 +12,24 @@ from dbicl.cli.flag_values import count_or_share
 from dbicl.model.errors import InputError
 
 
-class _Numbers(click.ParamType):  # type: ignore[type-arg]
-    """One number, or two with a mark between them."""
+def _numbers(marks: str, example: str, *, single: bool = True, words: tuple[str, ...] = ()) -> Any:
+    """Reads one number, or two with a mark between them."""
 
-    name = "numbers"
+    def read(text: str) -> Any:
+        digits = re.sub(r"[,_](?=\d{3}(?!\d))", "", text.strip())
+        if match := re.fullmatch(rf"(\d+)(?:\s*[{marks}]\s*(\d+)){'?' * single}", digits):
+            return (int(match[1]), int(match[2])) if match[2] else int(match[1])
+        if text not in words:
+            raise ValueError(f"write it as {example}, not {text!r}.")
+        return text
 
-    def __init__(self, marks: str, example: str, *, single: bool = True) -> None:
-        self.pattern = rf"(\d+)(?:\s*[{marks}]\s*(\d+)){'?' if single else ''}"
-        self.example = example
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        match = re.fullmatch(self.pattern, re.sub(r"[,_](?=\d{3}(?!\d))", "", str(value).strip()))
-        if match is None:
-            self.fail(f"write it as {self.example}, not {value!r}.", param, ctx)
-        return (int(match[1]), int(match[2])) if match[2] else int(match[1])
+    return read
 
 
-_SHAPE = _Numbers("xX×", "ROWSxCOLS, such as 2000x100", single=False)
-_RANGE = _Numbers("-", "a number or a range, such as 20 or 10-30")
-_PROGRAMME = _Numbers("xX×", "30 for a graded one, or 20x5 for one that is on in 5 samples")
-_OVERLAP = _Numbers("xX×", "3, 6x3 or random")
-
-
-def _overlap(ctx: click.Context, param: click.Parameter, value: str | None) -> Any:
-    return value if value in (None, "random") else _OVERLAP.convert(value, param, ctx)
+_SHAPE = _numbers("xX×", "ROWSxCOLS, such as 2000x100", single=False)
+_RANGE = _numbers("-", "a number or a range, such as 20 or 10-30")
+_PROGRAMME = _numbers("xX×", "30 for a graded one, or 20x5 for one that is on in 5 samples")
+_OVERLAP = _numbers("xX×", "3, 6x3 or random", words=("random",))
 
 
 @click.command("simulate", short_help="Write a matrix with planted biclusters, and the truth.")
@@ -50,13 +44,9 @@ def _overlap(ctx: click.Context, param: click.Parameter, value: str | None) -> A
 @click.option(
     "--block", "blocks", type=_SHAPE, multiple=True, metavar="ROWSxCOLS", help="Plant this one. Repeatable."
 )
-@click.option(
-    "--pattern", metavar="NAME", help="trend, column-constant, row-constant, shift-scale, shift or scale."
-)
-@click.option("--overlap", callback=_overlap, metavar="N|ROWSxCOLS|random", help="With the bicluster before.")
-@click.option(
-    "--reversed-rows", type=count_or_share, metavar="N|SHARE", help="Rows that fall along the order."
-)
+@click.option("--pattern", help="trend, column-constant, row-constant, shift-scale, shift or scale.")
+@click.option("--overlap", type=_OVERLAP, metavar="N|ROWSxCOLS|random", help="With the bicluster before.")
+@click.option("--reversed-rows", type=count_or_share, metavar="N|SHARE", help="Rows that fall, not rise.")
 @click.option("--lift", type=float, help="Raise the first trend by this, the second by twice this, ...")
 @click.option("--programmes", "n_programmes", type=int, help="How many to plant, graded and on/off by turns.")
 @click.option(

@@ -27,6 +27,11 @@ def check_share(name: str, value: object, *, most: float = 1.0, zero: bool = Fal
         raise InputError(f"{name} must be {lowest} and at most {most:g}, not {value!r}.")
 
 
+def check_amount(name: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise InputError(f"{name} must be a number of at least 0, not {value!r}.")
+
+
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     if not any(value is choice or (isinstance(value, str) and value == choice) for choice in choices):
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

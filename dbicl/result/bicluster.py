@@ -12,7 +12,7 @@ from dbicl.model.arrays import Array
 from dbicl.model.candidate import CONSTANT, ORDER
 from dbicl.model.matching import annotations
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE
-from dbicl.result.display import describe_one
+from dbicl.result.display import in_brief
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,4 +85,4 @@ class Bicluster:
         return submatrix(self, matrix, prepared)
 
     def __repr__(self) -> str:
-        return describe_one(self)
+        return in_brief(self)

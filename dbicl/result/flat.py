@@ -161,7 +161,8 @@ class FlatBiclusters:
     def _positions_of(self, ids: Any) -> Array:
         known = {each: position for position, each in enumerate(self.ids.tolist())}
         for absent in (each for each in ids if each not in known):
-            raise InputError(f"This result has no bicluster {absent}. Its ids are in to_frame().index.")
+            ids_text = f"Its ids lie between {min(known)} and {max(known)}" if known else "It is empty"
+            raise InputError(f"This result has no bicluster {absent}. {ids_text}.")
         return np.array([known[each] for each in ids], np.int64)
 
     def by_id(self, bicluster: int) -> Bicluster:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import hypergeom
 
@@ -76,6 +77,15 @@ def test_an_annotation_that_would_match_is_suggested():
     with pytest.raises(dbicl.InputError, match="key='entrez'"):
         dbicl.enrich(result, {"set": ["7157"]})
     assert only_line(result, {"set": ["7157"]}, key="entrez").p == pytest.approx(0.5)
+
+
+def test_probes_get_their_genes_from_a_table():
+    result = result_of([([0, 1], [0, 1])], ["1_at", "2_at", "3_at", "4_at", "5_at"])
+    with pytest.raises(dbicl.InputError, match="probes"):
+        dbicl.enrich(result, {"set": ["A"]})
+    symbols = pd.Series(["C", "A", "X", "B", None], ["3_at", "1_at", "2_at", "2_at", "4_at"])
+    line = only_line(result, {"set": ["A", "B"]}, key=symbols)
+    assert (line.genes, line.p) == ("A, X///B", pytest.approx(1 / 3))
 
 
 def test_a_modality_that_the_sets_do_not_cover_stays_out_of_the_background():
