@@ -63,8 +63,11 @@ def commands(bench: Bench) -> Iterator[Row]:
 
 @part(timed=True)
 def first(bench: Bench) -> Iterator[Row]:
-    """`dbicl run` on that table with an empty kernel cache, and again with the cache that it left."""
+    """`dbicl run` on that table with an empty kernel cache, and again with the cache that it left. Then on a
+    table of 300 columns, which should need little or nothing compiled.
+    """
     table, _ = planted_table(bench)
+    wide = write_table(dbicl.simulate((2000, 300), blocks=[(220, 12)] * 8)[0], bench.scratch / "wide.tsv")
     for method in bench.pick(["find", "bicspam", "unibic"], ["unibic"]):
         search = [*DBICL, "run", table, "--method", method, "-o", bench.scratch / "out.zarr", "--overwrite"]
         cache = bench.scratch / method
@@ -72,9 +75,12 @@ def first(bench: Bench) -> Iterator[Row]:
         again = command(search, env={"DBICL_CACHE_DIR": str(cache)})
         yield {
             "method": f"`{method}`",
-            "first run": cold.seconds,
+            "first run": at_most(cold.seconds, 12) if method == "find" else cold.seconds,
             "second run": again.seconds,
             "compiling": at_most(Seconds(cold.seconds - again.seconds), 30),
+            "300 columns": command(
+                [wide if word is table else word for word in search], env={"DBICL_CACHE_DIR": str(cache)}
+            ).seconds,
             "says so, the first time only": holds(
                 "compiling" in cold.stderr and "compiling" not in again.stderr
             ),

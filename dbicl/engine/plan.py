@@ -14,6 +14,7 @@ from dbicl.engine.spill import HELD_SHARE
 from dbicl.engine.staging import needs_restaging
 from dbicl.engine.threads import ThreadRunner
 from dbicl.model.errors import InputError
+from dbicl.model.ranks import code_type
 
 PROCESS_BYTES = 300 * 10**6
 """Python with its libraries and kernels loaded."""
@@ -75,7 +76,7 @@ class Plan:
     @property
     def held_bytes(self) -> int:
         """Of all partitions. What the workers' memory cannot take spills to their disks."""
-        rank_bytes = math.prod(self.shape) * np.min_scalar_type(self.shape[1]).itemsize
+        rank_bytes = math.prod(self.shape) * code_type(self.shape[1]).itemsize
         return int(rank_bytes * COSTS[self.method].held_copies)
 
     @property

@@ -1,5 +1,7 @@
 """Grades every row by how closely it follows each of many orders."""
 
+from typing import Any
+
 import numpy as np
 
 from dbicl.kernels.jit import helper, kernel
@@ -14,20 +16,18 @@ BLANK = 127
 
 
 @helper
-def _add_greater(first: Array, second: Array, counts: Array) -> None:
-    for row in range(len(counts)):
-        counts[row] += first[row] > second[row]
-
-
-@helper
-def _count_plain(tile: Array, order: Array, recent: Array, falling: Array) -> None:
-    """Discordant pairs, for rows without ties or missing cells."""
-    for place in range(1, len(order)):
-        for earlier in range(place):
-            _add_greater(tile[order[earlier]], tile[order[place]], recent)
-        for row in range(len(recent)):
-            falling[row] += recent[row]
-            recent[row] = 0
+def _add_greater(tile: Array, order: Array, place: int, cells: Array, flip: Any, counts: Array) -> None:
+    """The earlier columns that exceed ``cells``, or are below them if ``flip`` has every bit set."""
+    for earlier in range(0, place, 3):
+        # Three share a load and a store. After the last comes the cells' own column, which adds nothing.
+        one, two, three = order[earlier], order[earlier + 1], order[min(earlier + 2, place)]
+        for row in range(len(counts)):
+            cell = cells[row] ^ flip
+            counts[row] += (
+                (tile[one, row] ^ flip > cell)
+                + (tile[two, row] ^ flip > cell)
+                + (tile[three, row] ^ flip > cell)
+            )
 
 
 @helper
@@ -43,9 +43,8 @@ def _count_tied(
     falling, rising, seen = counts[0], counts[1], counts[2]
     for place in range(len(order)):
         own_high, own_low = high[order[place]], low[order[place]]
-        for earlier in range(place):
-            _add_greater(low[order[earlier]], own_high, down)
-            _add_greater(own_low, high[order[earlier]], up)
+        _add_greater(low, order, place, own_high, low.dtype.type(0), down)
+        _add_greater(high, order, place, own_low, missing_code(high), up)
         for row in range(len(down)):
             present = own_high[row] == own_low[row]
             seen[row] += present
@@ -102,14 +101,15 @@ def grade_rows(
         for place in range(0 if all_plain else len(columns)):
             for row in range(height):
                 low[place, row] = 0 if high[place, row] == missing else high[place, row]
-        recent, counts = np.zeros((2, height), np.uint8), np.empty((3, height), np.uint16)
+        recent, counts = np.zeros((2, height), np.uint16), np.empty((3, height), np.uint16)
         arrangements = np.empty((2, height))
         for index in range(len(grades)):
             order = places[indptr[index] : indptr[index + 1]]
             length, n_pairs = len(order), len(order) * (len(order) - 1) // 2
             counts.fill(0)
             if all_plain:
-                _count_plain(high, order, recent[0], counts[0])
+                for place in range(1, length):
+                    _add_greater(high, order, place, high[order[place]], codes.dtype.type(0), counts[0])
             else:
                 arrangements.fill(1.0)
                 _count_tied(high, low, order, recent, counts, arrangements)

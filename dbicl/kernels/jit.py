@@ -1,5 +1,6 @@
 """The one place that sets JIT options, and that decides where compiled kernels are kept."""
 
+import gc
 import hashlib
 import inspect
 import os
@@ -8,9 +9,9 @@ import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -36,7 +37,7 @@ def kernel(function: Function) -> Function:
     by_types: dict[Hashable, Any] = {}
 
     def first_call(types: Hashable, arguments: tuple[Any, ...]) -> Any:
-        with _compiling:
+        with _compiling, _without_collection():
             dispatcher = _compiled(function, tuple(map(numba.typeof, arguments)))
         result = dispatcher(*arguments)
         by_types[types] = dispatcher
@@ -67,6 +68,18 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """A function that only kernels call. It compiles faster, having no entry from Python."""
     return cast(Function, numba.extending.register_jitable(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Compiling makes millions of objects that live on, and searching them for cycles is a seventh of it."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _type_of(value: Any) -> Any:

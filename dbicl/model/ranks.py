@@ -9,7 +9,7 @@ from dbicl.model.arrays import Array
 
 class Ranks(NamedTuple):
     codes: Array
-    """Rows × columns, in the narrowest unsigned type that fits. A cell's code is its rank in its row, from 0.
+    """Rows × columns, in the type of :func:`code_type`. A cell's code is its rank in its row, from 0.
     Tied cells share the middle of their ranks, rounded down. A missing cell has the type's maximum."""
     first_row: int
     present: Array
@@ -50,5 +50,8 @@ class Ranks(NamedTuple):
 
 
 def code_type(n_cols: int) -> np.dtype[np.unsignedinteger]:
-    """The narrowest type that has a code for each column and one more for a missing cell."""
-    return np.min_scalar_type(n_cols)
+    """It has a code for each column, and one more for a missing cell.
+
+    Bytes would make narrow searches 5% faster, and have every kernel compiled again for the first wide one.
+    """
+    return np.promote_types(np.min_scalar_type(n_cols), np.uint16)

@@ -13,7 +13,7 @@ WIDTHS = [2, 63, 64, 65, 255, 256, 257]
 def test_codes_are_middle_ranks(width):
     values = messy(12, width)
     ranks = encode(values)
-    assert ranks.codes.dtype == (np.uint8 if width <= 255 else np.uint16)
+    assert ranks.codes.dtype == np.uint16
     codes = np.where(ranks.codes == ranks.missing, -1, ranks.codes.astype(int))
     assert codes.tolist() == [ranks_of(row) for row in values]
     assert ranks.present.tolist() == np.isfinite(values).sum(axis=1).tolist()
@@ -22,21 +22,21 @@ def test_codes_are_middle_ranks(width):
 
 def test_infinities_rank_at_the_ends_and_nan_is_not_one_of_them():
     ranks = encode(np.array([[np.inf, np.nan, 0, -np.inf, np.inf], [np.nan, 1, 0, -np.inf, 2]]))
-    assert ranks.codes.tolist() == [[2, 255, 1, 0, 2], [255, 2, 1, 0, 3]]
+    assert ranks.codes.tolist() == [[2, 65535, 1, 0, 2], [65535, 2, 1, 0, 3]]
 
 
 def test_values_that_differ_in_their_last_bits_keep_their_order():
     steps = np.random.default_rng(0).permutation(200)
     values = np.array([1 + steps * 2.0**-52, -2 + steps * 2.0**-52, (steps - 100) * 5e-324])
     assert (encode(values).codes == steps).all()
-    assert encode(np.array([[0.0, 1, -0.0, -1, -np.nan]])).codes.tolist() == [[1, 3, 1, 0, 255]]
+    assert encode(np.array([[0.0, 1, -0.0, -1, -np.nan]])).codes.tolist() == [[1, 3, 1, 0, 65535]]
 
 
 def test_the_test_sees_unreliable_cells_as_tied():
     ranks = encode(np.array([[3, 1, np.nan, 2, 9, 8, 7, 6, 5]] * 3))
     ranks.unreliable[:] = (3 / 8, 2 / 8), (0, 0), (1, 0)
     tested = as_tested(ranks)
-    assert tested.codes[:2].tolist() == [[1, 1, 255, 1, 7, 7, 5, 4, 3], ranks.codes[1].tolist()]
+    assert tested.codes[:2].tolist() == [[1, 1, 65535, 1, 7, 7, 5, 4, 3], ranks.codes[1].tolist()]
     assert tested.varied.tolist() == [True, True, False]
 
 

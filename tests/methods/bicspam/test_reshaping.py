@@ -57,7 +57,7 @@ def test_order_likelihoods_sum_over_every_true_order():
 
 def test_plausible_rows_have_few_pairs_out_of_order():
     values, cols = holed(2, (300, 8), 5), np.array([5, 1, 2, 7, 0])
-    signs = plausible_signs(encode(values).codes[:, cols], 255, True)
+    signs = plausible_signs(encode(values).codes[:, cols], 65535, True)
     expected = [int(naive.disorder(row) < 0.36) - int(naive.disorder(-row) < 0.36) for row in values[:, cols]]
     assert signs.tolist() == expected
 
