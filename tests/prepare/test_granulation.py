@@ -29,7 +29,7 @@ def test_each_side_is_cut_into_equal_ranks():
 def test_granulation_never_turns_an_order_or_splits_a_tie(q, r):
     values = random_rows(np.random.default_rng(1), 20, 30, levels=12, dropped=0.1)
     for row, codes in zip(values, granulated_ranks(values, 0, q, r).codes, strict=True):
-        kept = codes != 255
+        kept = codes != 65535
         assert not (kept & np.isnan(row)).any()
         assert (codes[kept, None] <= codes[kept])[row[kept, None] <= row[kept]].all()
         assert 2 <= len(set(codes[kept])) <= 2 * r

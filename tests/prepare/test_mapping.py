@@ -66,9 +66,9 @@ def test_a_value_near_a_boundary_takes_two_items_or_three():
 
 def test_each_handler_of_missing_cells():
     values = np.array([[0, np.nan, 4], [0, 2, 4], [np.nan] * 3])
-    gone = [65535] * 3
+    gone = [255] * 3
     expected = {
-        "restrictive": ([[0, 65535, 3], [0, 2, 3], gone],) * 2,
+        "restrictive": ([[0, 255, 3], [0, 2, 3], gone],) * 2,
         "drop-rows": ([gone, [0, 2, 3], gone],) * 2,
         "relaxed": ([[0, 0, 3], [0, 2, 3], gone], [[0, 3, 3], [0, 2, 3], gone]),
         "delta": ([[0, 1, 3], [0, 2, 3], gone], [[0, 2, 3], [0, 2, 3], gone]),
