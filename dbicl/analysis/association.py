@@ -35,14 +35,13 @@ def associations(
     steps = np.full((len(orders), len(activity)), np.nan, np.float32)
     steps[np.arange(len(orders)).repeat(orders.n_cols), orders.col_indices] = orders.col_levels
     if groups is not None:
-        activity, steps = (
-            activity.groupby(groups).mean(),
-            pd.DataFrame(steps.T).groupby(groups).min().values.T,
-        )
+        activity = activity.groupby(groups).mean()
+        steps = pd.DataFrame(steps.T).groupby(groups).min().to_numpy().T
         traits = {name: each.pooled(groups) for name, each in traits.items()}
         outcomes = {pair: each.pooled(groups) for pair, each in outcomes.items()}
         covariates = [each.pooled(groups) for each in covariates]
-    levels, design = activity.to_numpy().T, design_matrix(covariates, len(activity))
+    levels, ids = activity.to_numpy().T, activity.columns.to_numpy()
+    design = design_matrix(covariates, len(activity))
     columns: dict[str, list[object]] = {name: [] for name in _COLUMNS}
 
     def add(tests: Lines, ids: Array, **named: str) -> None:
@@ -52,12 +51,10 @@ def associations(
                 column += np.full(np.size(lines["p"]), lines.get(name, np.nan), object).tolist()
 
     for name, trait in traits.items():
-        add(activity_tests(levels, trait, design), activity.columns.to_numpy(), annotation=name)
+        add(activity_tests(levels, trait, design), ids, annotation=name)
         add(order_tests(steps, trait), orders.ids, annotation=name)
     for (time, event), outcome in outcomes.items():
-        add(
-            survival_tests(levels, outcome, design), activity.columns.to_numpy(), annotation=time, level=event
-        )
+        add(survival_tests(levels, outcome, design), ids, annotation=time, level=event)
     table = pd.DataFrame(columns).astype(_COLUMNS).dropna(subset="p")
     table = table.assign(**corrected(table["p"].to_numpy()), strength=table["difference"].abs())
     # The markers of a rare group all reach the least p that there is.

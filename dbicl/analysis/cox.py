@@ -28,10 +28,9 @@ def fit_cox(times: Array, events: Array, terms: Array) -> Fits:
     coefficients, steps, errors = np.zeros((3, len(terms), terms.shape[2]))
     going = np.arange(len(terms))
     for _ in range(_MOST_STEPS):
+        tried = (coefficients + steps)[going]
         with np.errstate(all="ignore"):
-            likelihood, score, information = _derivatives(
-                terms[going], (coefficients + steps)[going], died, risk_sets
-            )
+            likelihood, score, information = _derivatives(terms[going], tried, died, risk_sets)
             gain = np.where(np.isfinite(information).all(axis=(1, 2)), likelihood - best[going], -np.inf)
         # Newton's method overshoots where a few samples hold all the activity.
         steps[going[gain < 0]] /= 2

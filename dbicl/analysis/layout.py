@@ -39,9 +39,8 @@ class Block:
         levels = np.unique(self.profile, return_inverse=True)[1]
         moved = np.abs(self.loadings) * self.profile.std()
         weights = None if self.kind == ORDER else moved / np.hypot(moved, 1)
-        return Candidate(
-            self.rows, np.sign(self.loadings), self.cols, levels, weights=weights, kind=self.kind
-        )
+        signs = np.sign(self.loadings)
+        return Candidate(self.rows, signs, self.cols, levels, weights=weights, kind=self.kind)
 
 
 def lay_out_orders(

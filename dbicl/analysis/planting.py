@@ -89,9 +89,8 @@ class Planting:
             # A task carries only the planted rows of the tiles that it touches.
             own = [block.within(start - self.tile_rows, stop + self.tile_rows) for block in self.blocks]
             draw = replace(self, blocks=own).draw
-            graph |= {
-                (name, down, across): (draw, (start, stop), cols) for across, cols in enumerate(acrosses)
-            }
+            for across, cols in enumerate(acrosses):
+                graph[name, down, across] = draw, (start, stop), cols
         return da.Array(graph, name, sizes, meta=np.empty((0, 0), self.options.dtype))
 
     def _tile(self, first: int) -> Array:

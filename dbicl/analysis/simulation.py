@@ -148,26 +148,19 @@ def simulate(
         _draw_sizes(shape, layout, rng) if blocks is None else [_pair("blocks", size, 1) for size in blocks]
     )
     shared = None if layout["overlap"] == "random" else _pair("overlap", layout["overlap"], 0)
-    planted = lay_out_orders(
-        shape, sizes, shared, layout["reversed_rows"], shuffle, background == "uniform", rng
-    )
+    uniform = background == "uniform"
+    planted = lay_out_orders(shape, sizes, shared, layout["reversed_rows"], shuffle, uniform, rng)
     if pattern == "row-constant":
         planted = [replace(each, profile=np.zeros(len(each.cols))) for each in planted]
     log_depth, axes = rng.normal(0, depth_sd, shape[1]), rng.standard_normal((n_axes, shape[1]))
     taken = np.unique(flatten([each.rows for each in planted], np.int64))
     against = _USUALLY_REVERSED if reversed_rows is None else reversed_rows
-    planted += lay_out_programmes(
-        shape, _programme_sizes(programmes, shape, rng), taken, strength, against, rng
-    )
+    wanted = _programme_sizes(programmes, shape, rng)
+    planted += lay_out_programmes(shape, wanted, taken, strength, against, rng)
     matrix = _labelled(Planting(shape, planted, axes, log_depth, options), chunks)
 
-    recorded = {
-        "setting": setting,
-        **asdict(options),
-        "depth_sd": depth_sd,
-        "strength": strength,
-        "n_axes": n_axes,
-    }
+    recorded = asdict(options) | {"setting": setting, "depth_sd": depth_sd, "strength": strength}
+    recorded["n_axes"] = n_axes
     attrs = {
         "method": "simulate",
         "options": recorded,

@@ -107,11 +107,8 @@ def _by_level(order: Array, inside: Array, codes: Array, trait: Trait) -> Lines:
     # With two levels, the second test would be the first one mirrored.
     for code in tested[:1] if np.count_nonzero(counts) == 2 else tested:
         found = _rank_sum(stats.rankdata(order), codes[inside] == code)
-        yield {
-            "test": "order",
-            "level": trait.levels[code],
-            **_verdict(*found, counts[code], "late", "early"),
-        }
+        verdict = _verdict(*found, counts[code], "late", "early")
+        yield {"test": "order", "level": trait.levels[code], **verdict}
 
 
 def _by_number(order: Array, inside: Array, numbers: Array) -> Lines:

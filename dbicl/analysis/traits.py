@@ -72,7 +72,7 @@ def cleaned(values: Array) -> tuple[pd.Series, str]:
     return read, f"{counted(counts[unread].sum(), 'cell')} taken as missing ({examples})" * bool(unread.any())
 
 
-def read_trait(name: str, values: Array, as_codes: bool = False, *, asked: bool = False) -> Trait:
+def read_trait(name: str, values: Array, *, as_codes: bool = False, asked: bool = False) -> Trait:
     """``as_codes`` says that numbers are only codes. What is ``asked`` for may have many rare levels."""
     read, missing = cleaned(values)
     counts = read.value_counts()

@@ -47,9 +47,8 @@ def measured(
     if len(unweighted):
         chosen = [biclusters[place] for place in unweighted]
         signed = [Members(each.rows, each.signs) for each in chosen]
-        for place, own in zip(
-            unweighted, weights_of(standard, signed, [*map(_columns_to_weigh, chosen)]), strict=True
-        ):
+        derived = weights_of(standard, signed, [_columns_to_weigh(each) for each in chosen])
+        for place, own in zip(unweighted, derived, strict=True):
             weights[place] = own
     members = [Members(each.rows, each.signs * own) for each, own in zip(biclusters, weights, strict=True)]
     activity = activity_of(standard, members, matrix.shape[1])

@@ -10,7 +10,7 @@ import xarray as xr
 from dbicl.analysis.association import associations
 from dbicl.analysis.follow_up import FollowUp, evident_follow_up, is_named_for_censoring, read_follow_up
 from dbicl.analysis.trait_tests import FEWEST_EVENTS
-from dbicl.analysis.traits import Trait, read_trait
+from dbicl.analysis.traits import read_trait
 from dbicl.api.cohort import cohort_axes
 from dbicl.api.enrich import ResultLike, as_result
 from dbicl.io.matrix import open_matrix
@@ -62,8 +62,10 @@ def associate(
     matrix = None if matrix is None else open_matrix(matrix)
     axes, is_searched = cohort_axes(result, matrix, samples)
     record = result.attrs.get("preparation", {}) if is_searched else {}
-    columns, adjusting = matching.annotations(axes, SAMPLE), sample_annotations(axes, covariates)
-    chosen = columns if annotations is None else sample_annotations(axes, annotations)
+    adjusting = sample_annotations(axes, covariates)
+    chosen = (
+        matching.annotations(axes, SAMPLE) if annotations is None else sample_annotations(axes, annotations)
+    )
     outcomes, skipped, censored = _outcomes(axes, chosen, survival)
     batches = sample_classes("batch", record.get("batch"), result.axes)
     codes = sample_annotations(axes, categorical)
@@ -72,9 +74,8 @@ def associate(
     for name, values in {**chosen, **adjusting}.items():
         as_codes = name in codes or (batches is not None and np.array_equal(pd.factorize(values)[0], batches))
         if name not in censored:
-            read[name] = read_trait(
-                name, values, as_codes, asked=annotations is not None or name in adjusting
-            )
+            asked = annotations is not None or name in adjusting
+            read[name] = read_trait(name, values, as_codes=as_codes, asked=asked)
     for name in (name for name in adjusting if name in censored or not read[name].is_testable):
         cause = read[name].note if name in read else "it is an outcome"
         raise InputError(f'"{name}" cannot be a covariate: {cause}.')
@@ -91,8 +92,9 @@ def associate(
     activity = _activity(result, matrix, needed=only_activity or survival is not None)
     groups = sample_classes("groups", record.get("groups"), result.axes)
     table = associations(activity, orders, traits, outcomes, [read[name] for name in adjusting], groups)
-    if len(result):
-        skipped |= _untested(table, traits, outcomes, bool(adjusting))
+    for name in [*traits, *(time for time, _ in outcomes)] if len(result) else ():
+        if not table["annotation"].eq(name).any():
+            skipped[name] = _why_untested(name not in traits, bool(adjusting))
     notes = {name: each.note for name, each in read.items() if each.note and name not in skipped}
     notes |= {time: _about(event, each) for (time, event), each in outcomes.items() if time not in skipped}
     table.attrs = {"skipped": skipped, "notes": notes, "covariates": list(adjusting)}
@@ -132,14 +134,7 @@ def _about(event: str, follow_up: FollowUp) -> str:
     return f'tested as survival, with "{event}" ({counts}){caution}{missing}'
 
 
-def _untested(
-    table: pd.DataFrame, traits: Mapping[str, Trait], outcomes: Mapping[tuple[str, str], Any], adjusted: bool
-) -> dict[str, str]:
-    few = "too few samples have it" + ", or the covariates determine it" * adjusted
-    causes = dict.fromkeys(traits, few)
-    causes |= {
-        time: f"Cox's model needs {FEWEST_EVENTS} events, and one more for each covariate term"
-        for time, _ in outcomes
-    }
-    tested = set(table["annotation"])
-    return {name: cause for name, cause in causes.items() if name not in tested}
+def _why_untested(is_survival: bool, adjusted: bool) -> str:
+    if is_survival:
+        return f"Cox's model needs {FEWEST_EVENTS} events, and one more for each covariate term"
+    return "too few samples have it" + ", or the covariates determine it" * adjusted

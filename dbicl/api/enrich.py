@@ -69,14 +69,8 @@ def enrich(
     sets = read_gene_sets(gene_sets, ontology=ontology)
     axes = result.axes
     if isinstance(key, Mapping | pd.Series):
-        ids = (
-            pd.Series(key, dtype=object)
-            .dropna()
-            .astype(str)
-            .rename(index=bare)
-            .groupby(level=0)
-            .agg("///".join)
-        )
+        ids = pd.Series(key, dtype=object).dropna().astype(str).rename(index=bare)
+        ids = ids.groupby(level=0).agg("///".join)
         symbols = ids.reindex(axes.get_index(FEATURE).map(bare), fill_value="").to_numpy(object)
         axes, key = axes.assign_coords({SYMBOL: (FEATURE, symbols)}), SYMBOL
     genes = map_genes(axes, sets, key, background, modality, result.eligible)

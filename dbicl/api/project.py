@@ -65,18 +65,15 @@ def project(
             for place, (log10_p, disorder) in zip(orders, confirmed, strict=True):
                 lines[place] |= {"test": "same order", "disorder": disorder, "log10_p": log10_p}
     table = pd.DataFrame(lines, index, _COLUMNS).astype(dict.fromkeys(_FIGURES, float))
-    p = 10 ** table["log10_p"].dropna()
+    tested = table["log10_p"].notna().to_numpy()
+    p = 10 ** table["log10_p"].to_numpy()[tested]
     if len(p) < len(table):
         notice(
             f"Not tested: {counted(len(table) - len(p), 'bicluster')}. Each needs {FEWEST_GENES} features "
             "that vary in the matrix, and other features there to compare them with."
         )
-    figures = {
-        "p": p.values,
-        "p_adjusted": adaptive_q(p.values),
-        "bonferroni": corrected(p.values)["bonferroni"],
-    }
-    table.loc[table["log10_p"].notna(), list(figures)] = np.column_stack(list(figures.values()))
+    figures = p, adaptive_q(p), corrected(p)["bonferroni"]
+    table.loc[tested, ["p", "p_adjusted", "bonferroni"]] = np.column_stack(figures)
     return table
 
 

@@ -85,9 +85,8 @@ def match_features(ours: xr.Dataset, rows: Array, theirs: xr.Dataset) -> list[li
         )
     offered, matches = FeatureNames(theirs), []
     for row, names in zip(rows, _names_of(ours, rows), strict=True):
-        found = offered.rows(
-            [name for name in names if name not in NO_NAME], assays[own[row]] if assays else None
-        )
+        among = assays[own[row]] if assays else None
+        found = offered.rows([name for name in names if name not in NO_NAME], among)
         matches.append([each for each in found if bare(offered.labels[each]) == names[0]] or found)
     if matches and not any(matches):
         raise InputError(

@@ -46,9 +46,7 @@ def sample_annotations(
 
 def with_annotations_of(matrix: xr.DataArray, axes: xr.Dataset) -> xr.Dataset:
     """Both have the same samples."""
-    return axes.assign_coords(
-        {name: (SAMPLE, values) for name, values in annotations(matrix, SAMPLE).items()}
-    )
+    return axes.assign_coords({name: (SAMPLE, each) for name, each in annotations(matrix, SAMPLE).items()})
 
 
 def is_known(values: Array) -> Array:

@@ -59,7 +59,6 @@ def enrichment(
     ax.set_yticks(range(len(terms)), names)
     ax.set(xlim=(-0.6, len(ids) - 0.4), ylim=(len(terms) - 0.4, -0.6))
     meaning = canvas.part_of("enriched biclusters", len(ids), len(every))
-    canvas.finish(ax, "Enriched gene sets", meaning, frame=canvas.OPEN_FRAME).grid(
-        color="0.92", linewidth=0.6
-    )
+    canvas.finish(ax, "Enriched gene sets", meaning, frame=canvas.OPEN_FRAME)
+    ax.grid(color="0.92", linewidth=0.6)
     return ax

@@ -17,7 +17,7 @@ from dbicl.model import matching
 from dbicl.model.arrays import Array, evenly
 from dbicl.model.candidate import ON_OFF
 from dbicl.model.errors import InputError
-from dbicl.model.features import FeatureNames
+from dbicl.model.features import locate_features
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE
 from dbicl.model.on_off import is_on
 from dbicl.model.options import check_count
@@ -101,19 +101,16 @@ def heatmap(
     canvas.name_samples(ax, matching.sample_names(one.axes, view.cols))
     _draw(ax, view, panel.values, colours, strips, one.rows[wanted], one.rows[sought])
     canvas.colour_bar(ax, colours, panel.unit)
-    x, y = (
-        canvas.part_of(meaning, len(view.cols), total),
-        canvas.part_of("features", len(rows), len(one.rows)),
-    )
+    x = canvas.part_of(meaning, len(view.cols), total)
+    y = canvas.part_of("features", len(rows), len(one.rows))
     return canvas.finish(ax, f"Bicluster {one.id}: {size_text(one)}", x, y)
 
 
 def _sought(bicluster: Bicluster, genes: str | Sequence[str]) -> Array:
     """The places of these genes among its rows."""
-    found, names = np.zeros(len(bicluster.rows), bool), matching.listed(genes)
-    for gene, rows in zip(
-        names, FeatureNames(bicluster.axes).locate("genes", names) if names else (), strict=True
-    ):
+    found = np.zeros(len(bicluster.rows), bool)
+    for gene in matching.listed(genes):
+        rows = locate_features("genes", gene, bicluster.axes)
         if not (own := np.isin(bicluster.rows, rows)).any():
             raise InputError(f'genes names "{gene}", which is not in bicluster {bicluster.id}.')
         found |= own

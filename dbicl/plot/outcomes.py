@@ -64,22 +64,16 @@ def _boxes(ax: Axes | None, activity: Array, by: Annotation, size: float) -> Axe
         groups.sort(key=lambda group: -group[1].mean())
     names = canvas.literals(by.levels or ())
     is_crowded = len(groups) > _MOST_IN_OWN_ORDER or max(map(len, names)) > 9
-    ax = canvas.axes_for(
-        ax, min(16, 1.2 + len(groups) * (0.17 if len(groups) > 12 else 0.7)), 3.4 + is_crowded
-    )
+    width = min(16, 1.2 + len(groups) * (0.17 if len(groups) > 12 else 0.7))
+    ax = canvas.axes_for(ax, width, 3.4 + is_crowded)
     rng, form = np.random.default_rng(0), "{} ({:,})" if is_crowded else "{}\nn = {:,}"
     for place, (code, own) in enumerate(groups, 1):
         across = place + rng.uniform(-0.22, 0.22, len(own)) * (len(own) > 2)
         ax.scatter(across, own, size, by.colours[code], alpha=0.8, linewidths=0)
-    style: dict[str, Any] = {
-        "widths": 0.65,
-        "showfliers": False,
-        "showcaps": False,
-        "medianprops": {"color": "k", "lw": 1.6},
-    }
+    boxes, median = [own for _, own in groups], {"color": "black", "linewidth": 1.6}
+    ax.boxplot(boxes, widths=0.65, showfliers=False, showcaps=False, medianprops=median)
     labels = [form.format(names[code], len(own)) for code, own in groups]
-    ax.boxplot([own for _, own in groups], tick_labels=labels, **style)
-    ax.tick_params("x", rotation=90 * is_crowded)
+    ax.set_xticklabels(labels, rotation=90 * is_crowded)
     return ax
 
 

@@ -78,7 +78,7 @@ def overview(
     cols = np.arange(n_samples) if n_samples <= _MOST_SAMPLES else np.unique(shown.col_indices)
     cols = cols[evenly(len(cols), _MOST_SAMPLES)]
     places = [
-        pd.Series(each.levels / each.levels.max() if each.levels.any() else 0.5, each.cols) for each in shown
+        pd.Series(one.levels / one.levels.max() if one.levels.any() else 0.5, one.cols) for one in shown
     ]
     names = [f"{each.id} ({len(each.rows):,} × {len(each.cols):,})" for each in shown]
     ax = canvas.axes_for(ax, 8, min(7, 2.6 + 0.15 * len(shown)))
@@ -87,10 +87,8 @@ def overview(
     image = _by_sample(ax, table, result.axes, annotations, gap=1)
     image.set(cmap=colormaps["viridis"].with_extremes(bad="white"), clim=(0, 1))
     canvas.colour_bar(ax, image, "place in order").set_ticks([0, 1], labels=["first", "last"])
-    x, y = (
-        canvas.part_of("samples", len(cols), n_samples),
-        "bicluster" + " (features × samples)" * (len(shown) > 8),
-    )
+    x = canvas.part_of("samples", len(cols), n_samples)
+    y = "bicluster (features × samples)" if len(shown) > 8 else "bicluster"
     return canvas.finish(ax, f"Samples of {_which(shown, result)}", x, y, ["bottom"])
 
 

@@ -122,9 +122,8 @@ def _standardised(views: Sequence[View], matrix: xr.DataArray) -> list[Array]:
     rows = np.unique(np.concatenate([view.rows for view in views]))
     wanted = [(np.sort(view.rows), view.cols) for view in views]
     with Engine(Threads(), False) as engine:
-        parts = (
-            Reader(aligned(matrix, axes), axes, record, engine).standardised(rows).gather(_cells_of, wanted)
-        )
+        reader = Reader(aligned(matrix, axes), axes, record, engine)
+        parts = reader.standardised(rows).gather(_cells_of, wanted)
     blocks = (np.concatenate(pieces) for pieces in zip(*parts, strict=True))
     return [block[view.rows.argsort().argsort()] for block, view in zip(blocks, views, strict=True)]
 

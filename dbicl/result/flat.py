@@ -106,9 +106,8 @@ class FlatBiclusters:
         if not isinstance(one, Bicluster):
             raise InputError(f"The first argument must be a result or a bicluster, not {type(one).__name__}.")
         names = {*_NAMES.values()} - {"id", "sample_activity"}
-        alone = cls.from_candidates(
-            [Candidate(**{name: getattr(one, name) for name in names})], one.axes, one.attrs
-        )
+        candidate = Candidate(**{name: getattr(one, name) for name in names})
+        alone = cls.from_candidates([candidate], one.axes, one.attrs)
         activity = None if one.sample_activity is None else one.sample_activity[None]
         return replace(alone, ids=np.array([one.id]), sample_activity=activity, eligible=one.eligible)
 

@@ -38,10 +38,8 @@ def annotations_and_links(
             levels, codes = list(annotation.levels), np.nan_to_num(annotation.values, nan=-1).astype(int)
             counts = np.bincount(codes + 1, minlength=len(levels) + 1)[1:].tolist()
             described |= {"levels": levels, "codes": codes[kept].tolist(), "counts": counts}
-            links |= {
-                "levelQ": _by_level(result, of_activity, levels),
-                **_by_group(activity, codes, len(levels)),
-            }
+            links |= _by_group(activity, codes, len(levels))
+            links["levelQ"] = _by_level(result, of_activity, levels)
         else:
             described["numbers"] = rounded([float(f"{each:.7g}") for each in annotation.values[kept]], None)
             links["strength"] = [(each or 0) ** 2 for each in trend["effect"]]
