@@ -8,7 +8,7 @@ import numpy as np
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import GRADED, ON_OFF, Candidate
 from dbicl.model.on_off import two_states
-from dbicl.model.ragged import Ragged, offsets
+from dbicl.model.ragged import Ragged, flatten, offsets
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.profiles import unit_lines
 from dbicl.refine.programmes import Group
@@ -28,6 +28,8 @@ NEARLY_EXACT = 0.6
 """An order whose rows have this share of an exact row's evidence."""
 SHARPER = 1.12
 """Merely leaving out a programme's noisiest columns raises its evidence by less than this factor."""
+FRAGMENT = 2.0
+"""A programme of under half an order's rows is more than a piece of it at this many times their evidence."""
 SLICE_COLS = 10
 RELATED = 0.45
 """An exact order's rows may have this rank correlation outside its columns, and a rough one's less."""
@@ -77,7 +79,8 @@ def unexplained(orders: list[Candidate], programmes: list[Candidate], prepared: 
 
 def without_echoes(programmes: list[Candidate], orders: list[Candidate]) -> list[Candidate]:
     """The rows of an order correlate too, and so are also found as a programme."""
-    return [each for each in programmes if not any(shared_rows(each, order).mean() > 0.5 for order in orders)]
+    ordered = flatten([each.rows for each in orders], np.int64)
+    return [each for each in programmes if np.isin(each.rows, ordered).mean() <= 0.5]
 
 
 def _share_rows(order: Candidate, programme: Candidate) -> bool:
@@ -99,7 +102,9 @@ def _is_sharper(order: Candidate, programme: Candidate) -> bool:
     )
     # Many of a graded programme's rows are exact on a few far-apart columns, which is little of its evidence.
     is_slice = programme.kind != ON_OFF and len(order.cols) < SLICE_COLS and 2 * own.mean() < other.mean()
-    return bool(own.mean() > SHARPER * other.mean() or (exactness(order) > NEARLY_EXACT and not is_slice))
+    # The most alike few of a noisy order's rows look like a programme too.
+    needed = SHARPER if 2 * len(own) > len(order.rows) else 1 / FRAGMENT
+    return bool(own.mean() > needed * other.mean() or (exactness(order) > NEARLY_EXACT and not is_slice))
 
 
 def _correlations_elsewhere(orders: list[Candidate], prepared: Prepared) -> list[float]:

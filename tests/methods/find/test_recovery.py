@@ -5,6 +5,7 @@ import dbicl
 from benchmarks.datasets import unibic_benchmark
 from benchmarks.harness import Bench
 from benchmarks.modules import Modules
+from benchmarks.processed import processed
 from benchmarks.suites.biology import TERMS, judge_of, load
 
 MODULES = {"shape": (1000, 100), "blocks": [(100, 15)] * 4, "reversed_rows": 0.2}
@@ -91,3 +92,10 @@ def test_an_exact_order_takes_in_no_sample_that_is_merely_typical_of_every_row()
     cells = np.ix_(np.arange(100), np.arange(48, 60))
     values[cells] = np.sort(values[cells], axis=1)
     assert sorted(dbicl.find(values, column_effects="keep")[0].cols) == list(range(48, 60))
+
+
+@pytest.mark.parametrize("seed", [4, 5, 8])
+def test_a_noisy_order_is_not_lost_to_the_few_of_its_rows_that_are_most_alike(seed):
+    (found,) = dbicl.find(processed("unequal spread", (2000, 40), seed, (80, 12)))
+    assert sorted(found.cols) == list(range(12))
+    assert np.mean(found.rows < 80) > 0.9
