@@ -38,7 +38,8 @@ def proteins(random: Generator, signal: np.ndarray) -> np.ndarray:
     """Log intensities, missing more often the dimmer they are, and then centred on their medians."""
     values = arrays(random, signal) + 17
     values[random.random(values.shape) < expit(1.5 * (22.5 - values))] = np.nan
-    values[np.isnan(values).all(axis=1), 0] = 21
+    unseen = np.flatnonzero(np.isnan(values).all(axis=1))
+    values[unseen, random.integers(signal.shape[1], size=len(unseen))] = 21
     return values - np.nanmedian(values, axis=0) + np.nanmedian(values)
 
 
@@ -116,6 +117,11 @@ def filled_in_places(random: Generator, signal: np.ndarray) -> np.ndarray:
 
 def repeated_samples(values: np.ndarray) -> np.ndarray:
     values[:, -2:] = values[:, -4:-2]
+    return values
+
+
+def shifted_copies(values: np.ndarray) -> np.ndarray:
+    values[:, -2:] = values[:, -4:-2] + 0.537
     return values
 
 
@@ -210,6 +216,10 @@ PROCESSED: dict[str, Kind] = {
     "three noisy arrays": noisy_arrays,
     "Ct, rows centred": after(cycles, centred),
     "ΔCt, rows centred": after(cycles, lambda values: values - np.median(values, axis=0), centred),
+    "two arrays listed again with an offset": after(arrays, shifted_copies, partial(np.round, decimals=2)),
+    "arrays of unequal gain, rows centred": after(gains, centred),
+    "proteins, zero imputed, rows z-scored": after(imputed(np.zeros_like), row_z_scores),
+    "voom, as ratios to a control": after(counts, voom, lambda values: values - values[:, -1:]),
 }
 
 

@@ -19,8 +19,7 @@ def prepared_from(data, partition_rows=None, n_threads=1, **preparation):
 
 
 def background_of(prepared):
-    """Of values that are on a log scale."""
-    return measure_background(prepared, [None] * len(prepared.usable))
+    return measure_background(prepared)
 
 
 def values_of(prepared):

@@ -58,9 +58,8 @@ def _propose(
     if not prepared.usable.any():
         return []
     named = np.empty(0, np.int64) if containing is None else containing
-    background, _, _, grown, axes = survey(
-        prepared, [None] * len(prepared.usable), fewest_rows, named, covered_rows, seed
-    )
+    prepared = replace(prepared, log_offsets=(None,) * len(prepared.usable))  # Pools hold logs.
+    background, _, _, grown, axes = survey(prepared, fewest_rows, named, covered_rows, seed)
     stage = prepared.engine.stage
     groups = (
         [each for each in kind if len(each.rows) > 1 and _holds(each.rows, containing)]

@@ -5,7 +5,6 @@ of the columns' covariance to about the size of the noise, and what rows still s
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -52,10 +51,9 @@ class Background:
         return self.plain.usual_noise * math.sqrt(self.plain.width - 1)
 
 
-def measure_background(prepared: Prepared, log_offsets: Sequence[float | None]) -> Background:
-    """``log_offsets`` has for each modality what :func:`~dbicl.prepare.standard.log_offset` gives."""
+def measure_background(prepared: Prepared) -> Background:
     runs, n_modalities = prepared.recipe.runs, len(prepared.usable)
-    read = prepared.map_values(_standardise, runs, tuple(log_offsets))
+    read = prepared.map_values(_standardise, runs, prepared.log_offsets)
     standard, deviations = read.map(_profiles_of), np.concatenate(read.gather(_deviations_of))
     loudness, counted = np.ones(len(deviations), np.float32), np.zeros(len(deviations), np.float32)
     for number in range(n_modalities):

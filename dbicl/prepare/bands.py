@@ -9,6 +9,7 @@ from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.offsets import FEWEST_FLAT, leading_axis
 from dbicl.prepare.ranks import as_tested, rows_of
+from dbicl.prepare.scales import unit_rows
 
 _FIRST_OF_EIGHTH = BAND_OF_PLACE[:: len(BAND_OF_PLACE) // 8]
 _EIGHTH_OF_BAND = np.repeat(np.arange(8), np.diff(_FIRST_OF_EIGHTH, append=N_BANDS))
@@ -16,8 +17,8 @@ _NOISY = 0.3
 """The bias of both outer eighths from which a sample counts as noisy."""
 _FOLLOWS = 0.7
 """The rank correlation with a common order from which a row responds."""
-_PROBIT_GRID = np.linspace(-4, 4, 161)
-_PROBIT_SHARES = np.array([NormalDist().cdf(z) for z in _PROBIT_GRID])
+_TAIL_LOADING = 0.75
+"""The correlation of a normal value with the cube of its rank in one half."""
 
 
 def count_bands(ranks: Ranks, n_modalities: int) -> Array:
@@ -28,16 +29,9 @@ def count_bands(ranks: Ranks, n_modalities: int) -> Array:
     return tally
 
 
-def bands_of(ranks: Ranks) -> Array:
-    """1 × columns × bands, whatever the rows' modality."""
-    return count_bands(ranks._replace(modality=np.zeros_like(ranks.modality)), 1)
-
-
 def without_responders(ranks: Ranks) -> Ranks:
     """Without the rows that closely follow a common order, so long as a good share of rows does not."""
-    unit = _centred(as_tested(ranks))
-    unit /= np.maximum(np.sqrt(np.einsum("rc,rc->r", unit, unit)), 1e-9)[:, None]
-    flat = ranks.varied
+    unit, flat = unit_rows(_centred(as_tested(ranks))), ranks.varied
     fewest = max(FEWEST_FLAT * flat.sum(), 10)
     by_chance = 2 * NormalDist().cdf(-_FOLLOWS * np.sqrt(unit.shape[1] - 1))
     for _ in range(3):
@@ -77,42 +71,23 @@ def _log_ratios(tally: Array) -> Array:
     return np.asarray(np.log1p(trust * excess), np.float32)
 
 
-def has_offsets(ranks: Ranks) -> bool:
-    """Whether the columns of one modality are shifted as wholes, by enough to be worth removing.
-
-    A bicluster moves the tail of a column that it lies in, and leaves the other tail almost alone. An offset
-    moves both alike. So a column's shift is the least that its low, middle and high ranks agree on.
-    """
-    tally = bands_of(ranks)[0]
-    tally = tally[tally.sum(axis=1) > 0]
-    if len(tally) < 2:
-        return False
-    totals = tally.sum(axis=1, keepdims=True)
-    below = tally.cumsum(axis=1)[:, BAND_OF_PLACE[[15, 63, 111]]]
-    overall = below.sum(axis=0) / totals.sum()
-    usable = (overall > 0.02) & (overall < 0.98)
-    if not usable.any():
-        return False
-    shifts = (_probit(overall) - _probit((below + 0.5) / (totals + 1)))[:, usable]
-    agreed = np.maximum(np.maximum(shifts.min(axis=1), -shifts.max(axis=1)), 0)
-    spread, widest = np.sqrt(np.mean(agreed**2)), np.sqrt(np.mean(np.abs(shifts).max(axis=1) ** 2))
-    error = 1.6 / np.sqrt(totals[:, 0])
-    # Rows that go against a large offset fill the other tail, but cannot hide it from the mean ranks.
-    middles = np.bincount(BAND_OF_PLACE, np.linspace(0, np.sqrt(12), len(BAND_OF_PLACE))) / np.bincount(
-        BAND_OF_PLACE
-    )
-    if (tally @ middles / totals[:, 0]).std() > 0.35 + error.mean() / 2 or (agreed > 0.6 + 2 * error).any():
-        return True
-    return bool(spread > max(0.12 + error.mean() / 2, widest / 2))
-
-
 def shift_of(ranks: Ranks) -> float:
-    """How far the columns' mean ranks differ beyond chance, in SDs of a row's ranks."""
-    scores = _centred(ranks) * (ranks.varied / np.maximum(ranks.present, 1)).astype(np.float32)[:, None]
-    sums, squares = scores.sum(axis=0), np.einsum("rc,rc->c", scores, scores)
-    counts = (ranks.codes[ranks.varied] != ranks.missing).sum(axis=0)
-    excess = np.sum((sums**2 - squares * (1 + 3 * np.sqrt(2 / len(sums)))) / np.maximum(counts, 1))
-    return float(np.sqrt(max(excess, 0) / max(squares.sum(), 1e-9)))
+    """How far the columns are shifted beyond chance, in SDs of a row's noise.
+
+    An offset fills one end of the rows' ranks and empties the other, where a bicluster moves one end alone.
+    So a column's shift is the lesser of what the two ends say. One column that is far off counts too.
+    """
+    ranks = rows_of(ranks, ranks.varied)
+    places = _centred(ranks) / ranks.present[:, None].astype(np.float32)
+    counts = (ranks.codes != ranks.missing).sum(axis=0) + 1e-9
+    cubes, ends = places * places * places, []
+    for end in np.minimum(cubes, 0), np.maximum(cubes, 0):
+        usual = end.sum() / counts.sum()
+        variance = np.vdot(end, end) / counts.sum() - usual**2
+        ends.append((end.sum(axis=0) / counts - usual) / _TAIL_LOADING / np.sqrt(max(variance, 1e-30)))
+    agreed = np.abs(np.clip(ends[0], np.minimum(ends[1], 0), np.maximum(ends[1], 0)))
+    typical = (counts @ agreed**2 - len(counts) - 3 * np.sqrt(2 * len(counts))) / counts.sum()
+    return float(max(np.sqrt(max(typical, 0)), np.max(agreed - 3 / np.sqrt(counts)) / 3))
 
 
 def _centred(ranks: Ranks) -> Array:
@@ -120,7 +95,3 @@ def _centred(ranks: Ranks) -> Array:
     centred = ranks.codes.astype(np.float32) - ((ranks.present[:, None] - 1) / 2).astype(np.float32)
     centred[ranks.codes == ranks.missing] = 0
     return np.asarray(centred)
-
-
-def _probit(shares: Array) -> Array:
-    return np.asarray(np.interp(shares, _PROBIT_SHARES, _PROBIT_GRID))

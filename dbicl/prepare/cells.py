@@ -57,13 +57,19 @@ class Cells:
     def record(self, axes: xr.Dataset, preparation: Preparation, set_aside: Array) -> dict[str, Any]:
         """From which figures and activities prepare a gene as here. ``set_aside`` flags genes."""
         units, base = self.normalisation or (np.ones(1), None)
-        plain = Correction("multiplicative", True, logged=base, normalised=self.normalisation is not None)
+        plain = Correction(
+            "multiplicative",
+            True,
+            log_offset=LOG_OFFSET,
+            log_base=base,
+            normalised=self.normalisation is not None,
+        )
         corrections = tuple(
             replace(plain, curves=Curves(np.log(each * units)[None])) for each in self.size_factors
         )
         recipe = Recipe(Runs.of(self.modality), corrections, None, self.batches, None)
         n_aside = np.bincount(self.modality, set_aside).astype(int)
-        return record_of(recipe, preparation, modalities_of(axes)[1], n_aside) | {"log_offset": LOG_OFFSET}
+        return record_of(recipe, preparation, modalities_of(axes)[1], n_aside)
 
     def calls(self, *per_cell: Array) -> list[tuple[Any, ...]]:
         """For each block: itself, and its own stretch of the last axis of each array."""

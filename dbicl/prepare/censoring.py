@@ -1,14 +1,13 @@
 """Values that were not measured but reached or written in: floors, caps and imputed constants."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from dbicl.model.arrays import Array
 from dbicl.prepare.limits import Limit
 from dbicl.prepare.ranks import digests
-from dbicl.prepare.scales import median, some_cells, some_rows, spreads
+from dbicl.prepare.scales import median, some_cells, spreads
 
 FEWEST_CELLS = 4
 _LIMIT_SHARE, _IMPUTED_SHARE = 0.005, 0.02
@@ -20,22 +19,16 @@ _TRIPLES, _TRIPLES_TRIED = 10, 4
 _COLUMNS_TRIED, _CELLS_TRIED = 48, 20_000
 
 
-class Censoring(NamedTuple):
-    limits: tuple[Limit, ...] = ()
-    imputed: Array | None = None
-    """For each column, a constant amid its measured values, or NaN."""
-
-
-def find_censoring(sample: Array, coarse: bool) -> Censoring:
-    """``sample`` holds distinct rows that vary, with NaN for infinities. ``coarse`` values all recur."""
-    probe = np.sort(some_rows(sample, 256).T, axis=1)
-    limits, imputed = _recurring(sample) if (probe[:, 1:] == probe[:, :-1]).any() else Censoring()
+def find_censoring(sample: Array, coarse: bool) -> tuple[tuple[Limit, ...], Array | None]:
+    """The limits, and each column's imputed constant. ``coarse`` values all recur, so only ends count."""
+    probe = np.sort(sample[:256].T, axis=1)
+    limits, imputed = _recurring(sample) if (probe[:, 1:] == probe[:, :-1]).any() else ((), None)
     if coarse:
-        return Censoring(tuple(each for each in limits if np.ptp(each.profile) == 0))
-    return Censoring(limits or _own_limit(sample), imputed)
+        return tuple(each for each in limits if np.ptp(each.profile) == 0), None
+    return limits or _own_limit(sample), imputed
 
 
-def _recurring(sample: Array) -> Censoring:
+def _recurring(sample: Array) -> tuple[tuple[Limit, ...], Array | None]:
     """Values that recur within columns: at one end of most columns, or anywhere in some."""
     ordered = np.sort(sample[: max(512, 2**17 // sample.shape[1])].T, axis=1)
     n_present = np.maximum((~np.isnan(ordered)).sum(axis=1), 1)
@@ -50,7 +43,7 @@ def _recurring(sample: Array) -> Censoring:
             limits.append(Limit(sign, np.where(cells > 1, profile, np.nan)))
             spike &= mode != profile
     # Zeros are tied already, and may well be measurements: a gene that is off, or a ratio of one.
-    return Censoring(tuple(limits), _imputed(sample, np.where(spike & (mode != 0), mode, np.nan), below))
+    return tuple(limits), _imputed(sample, np.where(spike & (mode != 0), mode, np.nan), below)
 
 
 def commonest_in_rows(values: Array) -> Array:
@@ -90,13 +83,10 @@ def _imputed(sample: Array, modes: Array, below: Array) -> Array | None:
     """A column-constant bicluster repeats values too, but in one set of rows, and at scattered heights."""
     if np.isnan(modes).all():
         return None
-    filled, lowest = sample == modes, sample == np.fmin.reduce(sample, axis=1, keepdims=True)
-    if 4 * (filled & lowest).sum() > filled.sum() and below[~np.isnan(modes)].mean() > _TAIL:
-        return None  # The rows' own floors, as in ratios to a sample that was on the floor too.
     columns = np.flatnonzero(~np.isnan(modes))
     everywhere = len(columns) > 0.8 * len(modes) and below[columns].std() < _TAIL
     if not everywhere and len(columns) <= _MOST_COMPARED:
-        cells = filled[:, columns].astype(np.float32)
+        cells = (sample[:, columns] == modes[columns]).astype(np.float32)
         shared = cells.T @ cells
         sizes = shared.diagonal().copy()
         np.fill_diagonal(shared, 0)

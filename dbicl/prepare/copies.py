@@ -1,47 +1,61 @@
-"""Exact copies of rows or of samples, which are one observation each."""
+"""Rows and samples that are no observations of their own."""
 
 import numpy as np
 
 from dbicl.model.arrays import Array
 from dbicl.prepare.offsets import ENOUGH_ROWS
-from dbicl.prepare.ranks import digests, encode
-from dbicl.prepare.scales import median, only_finite, some_rows
+from dbicl.prepare.ranks import encode
+from dbicl.prepare.scales import Scale, centred, median, only_finite, to_additive
 
-_OFF_SCALE, _MOST_OFF_SCALE = 100, 3
 _FEWEST_VALUES = 20
 """A column with fewer cells above its least may be constant, or equal another, by chance."""
+_SAME = 0.02
+"""A copy is no further from its original than this share of the distance between similar samples."""
+_OFF_SCALE, _MOST_OFF_SCALE = 100, 3
 
 
 def is_toy(distinct: Array, copies: Array) -> bool:
     """Whether a few patterns, full of ties, are all there is: too few to judge column effects from."""
-    if len(distinct) >= 8 * ENOUGH_ROWS:
-        return False
-    ranks = encode(distinct)
-    is_tied = copies @ ranks.tied_pairs > 0.2 * copies @ (ranks.present * (ranks.present - 1.0) / 2)
-    return bool(is_tied and ranks.varied.sum() < ENOUGH_ROWS and 2 * ranks.varied.sum() <= copies.sum())
+    ranks = encode(distinct[: 8 * ENOUGH_ROWS])
+    n_varied, pairs = ranks.varied.sum(), ranks.present * (ranks.present - 1.0) / 2
+    is_few = ranks.n_rows == len(copies) and n_varied < ENOUGH_ROWS and 2 * n_varied <= copies.sum()
+    return bool(is_few and copies @ ranks.tied_pairs > 0.2 * copies @ pairs)
 
 
-def unusable_columns(sample: Array) -> tuple[tuple[int, ...], tuple[tuple[int, int], ...]]:
-    """Those that hold one value, and those that repeat another, each with that other."""
-    few = some_rows(sample, 64)
-    varied = np.fmax.reduce(few, axis=0) > np.fmin.reduce(few, axis=0)
-    if varied.all() and len(np.unique(digests(few.T))) == len(varied):
-        return (), ()
-    least = np.fmin.reduce(sample, axis=0)
-    n_above = (sample > least).sum(axis=0)
-    if np.median(n_above) < _FEWEST_VALUES:
-        return (), ()
-    _, firsts, kinds = np.unique(digests(sample.T), return_index=True, return_inverse=True)
-    copies = np.flatnonzero((firsts[kinds] != np.arange(len(kinds))) & (n_above >= _FEWEST_VALUES))
-    constant = np.flatnonzero((n_above == 0) & ~np.isnan(least))
-    return tuple(constant.tolist()), tuple(zip(copies.tolist(), firsts[kinds[copies]].tolist(), strict=True))
+def repeated_columns(sample: Array, scale: Scale) -> tuple[tuple[int, int], ...]:
+    """Each that repeats an earlier one but for an offset and for rounding, with that one."""
+    few = centred(to_additive(sample[:64], scale).T)
+    # Copies lie side by side along any direction.
+    order = np.argsort(few @ np.cos(np.arange(few.shape[1])), kind="stable")
+    pairs = np.sort(np.hstack([[order[:-apart], order[apart:]] for apart in (1, 2, 3)]), axis=0)
+    gaps = np.std(few[pairs[0]] - few[pairs[1]], axis=1)
+    near = _SAME * np.median(gaps)
+    first, second = pairs[:, gaps <= near]
+    one, other = (to_additive(sample[:, each].T, scale) for each in (first, second))
+    same = (np.std(centred(one) - centred(other), axis=1) <= near) & (_n_values(one.T) >= _FEWEST_VALUES)
+    return tuple(sorted(dict(zip(second[same].tolist(), first[same].tolist(), strict=True)).items()))
 
 
-def off_scale_columns(sample: Array) -> tuple[int, ...]:
-    """Those that vary so much more than the others that they measure something else, as gene length does."""
-    few = only_finite(some_rows(sample, 64))
+def constant_columns(sample: Array, scale: Scale) -> tuple[int, ...]:
+    """Those of one value, and a few that vary so widely that they measure something else, such as length."""
+    few = only_finite(sample[:64])
     sizes = median(np.abs(few - median(few, axis=0)), axis=0)
-    typical = float(np.median(sizes))
-    columns = np.flatnonzero(sizes > _OFF_SCALE * typical).tolist()
+    off_scale = (sizes > _OFF_SCALE * np.median(sizes)) & (scale == "additive" and np.median(sizes) > 0)
     # More could be a bicluster, in a matrix with next to no noise.
-    return tuple(columns) if typical and len(columns) <= _MOST_OFF_SCALE else ()
+    unusable = off_scale & (off_scale.sum() <= _MOST_OFF_SCALE)
+    if not sizes.all() and np.median(n_values := _n_values(sample)) >= _FEWEST_VALUES:
+        constant = (n_values == 0) & ~np.isnan(sample).all(axis=0)
+        unusable |= constant & (not _is_control(sample[:512], constant))
+    return tuple(np.flatnonzero(unusable).tolist())
+
+
+def _is_control(rows: Array, constant: Array) -> bool:
+    """The control of log ratios is all zeros too, but lies among each row's values as any sample does."""
+    if constant.sum() != 1 or np.mean(rows < rows[:, constant]) < 0.05:
+        return False
+    distances = median(np.abs(centred(rows)), axis=0)
+    return bool(0.7 * np.median(distances) < distances[constant][0] < 3 * np.median(distances))
+
+
+def _n_values(sample: Array) -> Array:
+    return np.asarray((sample > np.fmin.reduce(sample, axis=0)).sum(axis=0))

@@ -1,65 +1,69 @@
 """What is done to the values of one modality, before batches and groups."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from dbicl.model.arrays import Array
-from dbicl.prepare.censoring import Censoring, commonest_in_rows
+from dbicl.prepare.censoring import commonest_in_rows
 from dbicl.prepare.limits import Limit
 from dbicl.prepare.offsets import Curves
 from dbicl.prepare.ranks import digests
-from dbicl.prepare.scales import Scale, mean, only_finite, shift, spreads, to_additive
+from dbicl.prepare.scales import Scale, centred, mean, median, shift, spreads, to_additive
 
 _TRUSTED_ERRORS = 3.0
+"""A row must vary by this many standard errors of the curves, or their error would decide its order."""
+_OUTLIER_MADS = 10
 
 
 @dataclass(frozen=True)
 class Correction:
+    """But for ``curves``, the fields have the names under which a result records them."""
+
     scale: Scale
     counts: bool
     curves: Curves | None = None
     """The column effects, on the scale where they add: the value, its log or its logit."""
-    censoring: Censoring = field(default_factory=Censoring)
+    own_multiples: bool = False
+    """Whether each row has its own multiple of the offsets, as it does once rows are scaled one by one."""
+    limits: tuple[Limit, ...] = ()
+    imputed: Array | None = None
+    """For each column, a constant that was written in amid its measured values, or NaN."""
     step: float | None = None
     """What the values were rounded to, where that is coarse."""
-    logged: float | None = None
-    """The base, where the values arrive as log(1 + count)."""
-    constant: tuple[int, ...] = ()
-    """Columns that hold one value throughout, or that are on another scale altogether."""
-    copies: tuple[tuple[int, int], ...] = ()
-    """Each column that repeats an earlier one, and that one."""
-    standardised: bool = False
-    """Whether the rows arrive scaled to one SD, which gives each its own multiple of the offsets."""
+    log_base: float | None = None
+    """Where the values arrive as log(1 + count)."""
     normalised: bool = False
     """Whether counts arrive divided by their depth, and so are not whole."""
+    log_offset: float | None = None
+    """What is added to corrected values before taking their logs, where they need that to be standardised."""
+    constant_samples: tuple[int, ...] = ()
+    """Columns that hold one value throughout, or that are on another scale altogether."""
+    repeated_samples: tuple[tuple[int, int], ...] = ()
+    """Each column that repeats an earlier one, and that one."""
 
     @property
     def changes_anything(self) -> bool:
-        censors = self.censoring.imputed is not None or any(each.is_uneven for each in self.censoring.limits)
-        return self.curves is not None or censors or bool(self.constant or self.copies)
+        moves = self.curves is not None or any(each.is_uneven for each in self.limits)
+        return moves or self.imputed is not None or bool(self.constant_samples or self.repeated_samples)
 
     def measured(self, values: Array) -> Array:
         """The values that the effects act on, with NaN for what is no measurement of its own."""
-        if left_out := [*self.constant, *dict(self.copies)]:
+        if left_out := [*self.constant_samples, *dict(self.repeated_samples)]:
             values = values.copy()
             values[:, left_out] = np.nan
-        if self.censoring.imputed is not None:
-            values = np.where(values == self.censoring.imputed, np.nan, values)
-        if self.logged is None:
+        if self.imputed is not None:
+            values = np.where(values == self.imputed, np.nan, values)
+        if self.log_base is None:
             return values
-        return np.asarray(self.logged**values - 1 if self.normalised else np.rint(self.logged**values - 1))
+        return np.asarray(
+            self.log_base**values - 1 if self.normalised else np.rint(self.log_base**values - 1)
+        )
 
-    def censored(self, measured: Array) -> Array:
-        cells = np.zeros(measured.shape, bool)
-        for limit in self.censoring.limits:
-            cells |= limit.reach(measured).cells
-        return cells
-
-    def without_effects(self, measured: Array) -> Array:
-        if self.curves is None:
-            return measured
-        return shift(self.unrounded(measured), self._effects(measured), self.scale)
+    def uncensored(self, measured: Array) -> Array:
+        for limit in self.limits:
+            measured = np.where(limit.reach(measured).cells, np.nan, measured)
+        return measured
 
     def unrounded(self, measured: Array) -> Array:
         """Each value moves at random within its rounding step, or else the offsets would order the ties."""
@@ -70,75 +74,66 @@ class Correction:
             words = (words ^ words >> np.uint64(29)) * np.uint64(factor)
         return np.asarray(measured + self.step * (words / 2.0**64 - 0.5))
 
+    def without_effects(self, measured: Array) -> Array:
+        if self.curves is None:
+            return measured
+        effects = self.curves.offsets if self.curves.knots is None else self.curves.at(self._levels(measured))
+        if self.own_multiples:
+            effects = np.outer(_multiples(self.uncensored(measured), effects), effects)
+        return shift(self.unrounded(measured), effects, self.scale)
+
     def retie(self, corrected: Array, measured: Array, shifted: bool) -> Array:
         """Cells that were in no order stay in none. ``shifted`` says that columns have moved."""
         if self.counts:
             return np.where(measured == 0, 0, corrected) if shifted else corrected
         if shifted:
-            still = np.fmin.reduce(measured, axis=1) == np.fmax.reduce(measured, axis=1)
-            tied = still[:, None] & ~np.isnan(measured) if self.step else commonest_in_rows(measured)
-            rows = np.flatnonzero(tied.any(axis=1))
-            corrected[rows] = _tied(corrected[rows], measured[rows], tied[rows])
-        for limit in self.censoring.limits:
+            least, most = (end.reduce(measured, axis=1, keepdims=True) for end in (np.fmin, np.fmax))
+            cells = (measured == least) & (least == most) if self.step else commonest_in_rows(measured)
+            low, high = ((cells & (measured == end)).any(axis=1) for end in (least, most))
+            corrected = _tied(corrected, cells, low.astype(int) - high)
+        for limit in self.limits:
             if limit.is_uneven or shifted:
-                corrected = corrected.copy() if corrected is measured else corrected
-                self._onto(limit, corrected, measured)
+                corrected = _tied(corrected, limit.reach(measured).cells, np.full(len(measured), limit.sign))
         return corrected
 
-    def unreliable(self, measured: Array) -> Array:
+    def unreliable(self, measured: Array, corrected: Array) -> Array:
         """Rows × 2: the shares of the lowest and of the highest cells whose order may be technical."""
         shares = np.zeros((len(measured), 2))
-        for limit in self.censoring.limits:
+        for limit in self.limits:
             shares[:, int(limit.sign < 0)] = limit.share_near(measured)
-        if self.curves is not None and self.curves.errors is not None and self.curves.knots is not None:
-            # Beyond the fitted levels, the curves' own error would order a steady row.
-            levels = self._levels(measured)
-            rows = np.flatnonzero((levels < self.curves.knots[0]) | (levels > self.curves.knots[-1]))
-            spread = spreads(to_additive(self.without_effects(measured[rows]), self.scale))
-            shares[rows[spread < _TRUSTED_ERRORS * self.curves.error_at(levels[rows])]] = 1, 0
+        if self.curves is not None and self.curves.knots is not None:
+            errors = self.curves.error_at(self._levels(measured))
+            shares[spreads(to_additive(corrected, self.scale)) < _TRUSTED_ERRORS * errors] = 1, 0
         return shares
 
-    def _effects(self, measured: Array) -> Array:
-        assert self.curves is not None
-        if self.standardised:
-            cells = np.where(self.censored(measured), np.nan, only_finite(measured))
-            offsets = np.where(np.isnan(cells), np.nan, self.curves.offsets)
-            offsets -= mean(offsets, axis=1)[:, None]
-            multiples = np.nansum(offsets * cells, axis=1) / np.maximum(np.nansum(offsets**2, axis=1), 1e-30)
-            return np.outer(np.clip(multiples, 0, 1 / self.curves.offsets.std()), self.curves.offsets)
-        return self.curves.offsets if self.curves.knots is None else self.curves.at(self._levels(measured))
-
     def _levels(self, measured: Array) -> Array:
+        """Curves were fitted to rows that are clear of the limits, and do not hold any nearer to those."""
         assert self.curves is not None
         assert self.curves.knots is not None
-        additive = to_additive(measured, self.scale)
-        if not self.censoring.limits:
-            return mean(additive, axis=1)
-        # Curves were fitted to rows that are clear of the limits, and do not hold any nearer to those.
-        levels, signs = (
-            mean(np.where(self.censored(measured), np.nan, additive), axis=1),
-            {each.sign for each in self.censoring.limits},
-        )
-        low, high = self.curves.knots[[0, -1]]
-        return np.clip(levels, low if 1 in signs else -np.inf, high if -1 in signs else np.inf)
-
-    def _onto(self, limit: Limit, corrected: Array, measured: Array) -> None:
-        """Give each row that reaches the limit one floor in all columns."""
-        cells, floors, _ = limit.reach(measured)
-        rows = np.flatnonzero(cells.any(axis=1))
-        floors = floors[rows]
-        if self.curves is not None:
-            floors = shift(floors, self._effects(measured[rows]), self.scale)
-        floor = limit.sign * mean(floors, axis=1)[:, None] + limit.tolerance
-        corrected[rows] = limit.sign * np.where(
-            cells[rows], floor, np.maximum(limit.sign * corrected[rows], floor)
-        )
+        levels = mean(to_additive(self.uncensored(measured), self.scale), axis=1)
+        for limit in self.limits:
+            levels = (
+                levels.clip(min=self.curves.knots[0])
+                if limit.sign > 0
+                else levels.clip(max=self.curves.knots[-1])
+            )
+        return levels
 
 
-def _tied(corrected: Array, measured: Array, tied: Array) -> Array:
-    """The tied cells take one value again, which is still the row's least or greatest if it was."""
-    common = mean(np.where(tied, corrected, np.nan), axis=1)
-    given = np.fmax.reduce(np.where(tied, measured, np.nan), axis=1)
-    for end in np.fmin, np.fmax:
-        common = np.where(given == end.reduce(measured, axis=1), end.reduce(corrected, axis=1), common)
-    return np.where(tied, common[:, None], corrected)
+def _multiples(rows: Array, offsets: Array) -> Array:
+    """Each row's slope on the offsets, without its outliers."""
+    distances = np.abs(rows - median(rows, axis=1)[:, None])
+    usual = distances <= _OUTLIER_MADS * median(distances, axis=1)[:, None]
+    shapes, cells = (centred(np.where(usual, each, np.nan)) for each in (offsets, rows))
+    return np.asarray((shapes * cells).sum(axis=1) / np.maximum((shapes**2).sum(axis=1), 1e-30)).clip(0)
+
+
+def _tied(values: Array, cells: Array, signs: Array) -> Array:
+    """Each row's ``cells`` take one value: below its others where its sign is 1, and above where it is -1."""
+    rows, values = np.flatnonzero(cells.any(axis=1)), values.copy()
+    cells, signs, own = cells[rows], signs[rows], values[rows]
+    common = mean(np.where(cells, own, np.nan), axis=1)
+    nearest = np.fmin.reduce(np.where(cells, np.nan, np.where(signs[:, None] < 0, -own, own)), axis=1)
+    beyond = signs * np.fmin(signs * common, nearest - 1e-6 * (np.abs(nearest) + np.abs(common)))
+    values[rows] = np.where(cells, np.where(signs, beyond, common)[:, None], own)
+    return values

@@ -1,187 +1,189 @@
 """Decides, from a sample of one modality's rows, how its values must be corrected."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from dbicl.model.arrays import Array
-from dbicl.model.ranks import Ranks
-from dbicl.prepare.bands import band_bias, bands_of, has_offsets, shift_of
+from dbicl.prepare.bands import shift_of
 from dbicl.prepare.censoring import commonest_in_rows, find_censoring
-from dbicl.prepare.copies import off_scale_columns, unusable_columns
+from dbicl.prepare.copies import constant_columns, repeated_columns
 from dbicl.prepare.correction import Correction
 from dbicl.prepare.limits import with_clearance
-from dbicl.prepare.offsets import ENOUGH_ROWS, Curves, fit_curves, fit_flat_rows, log_size_factors
+from dbicl.prepare.offsets import ENOUGH_ROWS, Curves, fit_curves, flat_rows, leading_axis
 from dbicl.prepare.ranks import encode, rows_of
 from dbicl.prepare.scales import (
-    are_z_scores,
+    FAINT_MEAN_COUNT,
+    centred,
     judge_scale,
     log_base,
     mean,
     only_finite,
     rounding_step,
-    rows_to_fit,
     some_rows,
     spreads,
     to_additive,
+    unit_rows,
+    varied_rows,
 )
 
-_MOST_TIERS = 8
-_QUIET_SHARE = 0.85
-_FEW_COLUMNS = 32
-_MARKED_BIAS = 0.25
-_OUT_OF_LINE, _NEGLIGIBLE = 0.15, 0.05
-"""Shifts of the columns, in SDs of a row's ranks: one that must go, and one that may stay after a fit."""
+_NEGLIGIBLE, _OUT_OF_LINE, _LARGE = 0.04, 0.12, 0.25
+"""Shifts of the columns, in SDs of a row's ranks: one that may stay after a fit, one that must go, and one
+that must go even in a cohort, where a smaller one may be biology."""
 
 
 def estimate(sample: Array, choice: str) -> Correction:
     """``sample`` holds distinct rows in a random order, and ``choice`` is the value of ``column_effects``."""
-    correction = Correction(*judge_scale(sample))
-    varied = np.fmax.reduce(sample, axis=1) > np.fmin.reduce(sample, axis=1)
-    if not varied.any():
+    correction, sample = Correction(*judge_scale(sample)), varied_rows(sample)
+    if not len(sample):
         return correction
-    sample = sample if varied.all() else sample[varied]
-    constant, copies = unusable_columns(sample)
+    correction = replace(correction, repeated_samples=repeated_columns(sample, correction.scale))
     if choice == "keep":
-        return replace(correction, copies=copies)
-    if correction.scale == "additive":
-        constant += off_scale_columns(sample)
-    correction, forced = replace(correction, constant=constant, copies=copies), choice != "auto"
+        return correction
+    correction = replace(correction, constant_samples=constant_columns(sample, correction.scale))
+    sample, forced = only_finite(sample), choice != "auto"
     if forced:
         correction = replace(correction, scale="additive" if choice == "subtract" else "multiplicative")
     elif (base := log_base(sample)) is not None:
-        as_counts = _for_counts(replace(correction, scale="multiplicative", counts=True, logged=base), sample)
+        as_counts = _for_counts(
+            replace(correction, scale="multiplicative", counts=True, log_base=base), sample
+        )
         if as_counts.curves is not None:
             return as_counts
     if correction.counts and correction.scale == "multiplicative":
         return _for_counts(correction, sample, forced)
-    return _for_measurements(replace(correction, counts=False), only_finite(sample), forced)
+    return _for_measurements(replace(correction, counts=False), sample, forced)
+
+
+def _for_counts(correction: Correction, sample: Array, forced: bool = False) -> Correction:
+    """Size factors, if they differ beyond chance: from ratios, or from totals where counts are sparse."""
+    counts = correction.measured(sample)
+    level = mean(counts, axis=1)
+    bright = (level >= 2 * FAINT_MEAN_COUNT) & (np.mean(counts == 0, axis=1) < 0.1)
+    if bright.sum() >= ENOUGH_ROWS:
+        logs = np.log(np.maximum(counts[bright], 0.5))
+        flat = flat_rows(logs, by_level=False, may_be_flat=False)
+        curves = fit_curves(logs if flat is None else logs[flat], by_level=False)
+        differ = curves.offsets.std() > max(0.01, 2 * np.max(curves.errors))
+    else:
+        # The fainter half decides, because a block of bright rows changes totals as depth would.
+        residuals = centred(counts[level <= np.nanmedian(level)])
+        differ = np.sum(residuals.sum(axis=0) ** 2) > 3 * np.sum(residuals**2)
+        logs = np.log((np.nansum(counts, axis=0) + 0.5) / (np.nan_to_num(level) @ ~np.isnan(counts) + 0.5))
+        curves = Curves(logs[None] - np.median(logs))
+    return replace(correction, curves=curves if differ or forced else None)
 
 
 def _for_measurements(correction: Correction, sample: Array, forced: bool) -> Correction:
     """Find what is censored, then the column effects in the rest, then how near a limit is too near."""
-    ranks = encode(sample[:256])
-    step = rounding_step(sample, ranks)
+    step = rounding_step(sample)
     if step and not forced and np.nanmax(sample) - np.nanmin(sample) <= step:
         return correction  # Flags have no level to shift.
-    censoring = find_censoring(correction.measured(sample), coarse=step is not None)
-    correction = replace(correction, step=step, censoring=censoring)
-    rows = measured = correction.measured(sample)
-    plateaus = step is None and np.mean(ranks.tied_pairs >= 3) > 0.02
-    if correction.changes_anything or plateaus:
-        # Censored cells say nothing of offsets, and the rest of a much censored row is a biased sample.
-        censored = correction.censored(measured) | (plateaus and commonest_in_rows(measured))
-        shares = censored.mean(axis=1)
-        rows = np.where(censored, np.nan, measured)[shares <= max(0.05, np.quantile(shares, 0.2))]
-        rows = rows[np.fmax.reduce(rows, axis=1) > np.fmin.reduce(rows, axis=1)]
-    ranks = encode(rows)
-    large = len(rows) > 0 and has_offsets(ranks)
-    # Where every row has biology, only an offset that shows in all of them is surely none of it.
-    if len(rows) and (
-        forced
-        or large
-        or ((_out_of_line(rows, ranks) or _is_split(ranks)) and not _is_cohort(rows, correction))
-    ):
-        correction = _with_curves(correction, rows, forced, large)
-        if correction.curves is not None and correction.curves.knots is None and not forced:
-            correction = replace(correction, standardised=are_z_scores(sample))
-    limits = censoring.limits
+    limits, imputed = find_censoring(correction.measured(sample), coarse=step is not None)
+    correction = replace(correction, step=step, limits=limits, imputed=imputed)
+    measured = correction.measured(sample)
+    if len(rows := _least_censored(measured, correction)):
+        correction = _with_effects(correction, rows, forced)
     if limits and step is None:
-        measured = rows_to_fit(measured)
-        limits = tuple(
-            with_clearance(each, measured, correction.without_effects(measured)) for each in limits
-        )
+        few = some_rows(measured)
+        limits = tuple(with_clearance(each, few, correction.without_effects(few)) for each in limits)
     shifted = correction.curves is not None
-    limits = tuple(each for each in limits if each.clearance or each.is_uneven or (shifted and each.shared))
-    return replace(correction, censoring=censoring._replace(limits=limits))
+    return replace(
+        correction, limits=tuple(each for each in limits if each.clearance or each.is_uneven or shifted)
+    )
 
 
-def _for_counts(correction: Correction, sample: Array, forced: bool = False) -> Correction:
-    counts = only_finite(correction.measured(sample))
-    offsets, differ = log_size_factors(counts)
-    return replace(correction, curves=Curves(offsets) if differ or forced else None)
+def _least_censored(measured: Array, correction: Correction) -> Array:
+    """Censored cells say nothing of offsets, and the rest of a much censored row is a biased sample."""
+    rows = correction.uncensored(measured)
+    if (
+        correction.step is None
+        and np.mean(commonest_in_rows(rows[:256]).sum(axis=1) > 2 + rows.shape[1] / 100) > 0.02
+    ):
+        rows = np.where(commonest_in_rows(rows), np.nan, rows)
+    if rows is not measured:
+        shares = np.mean(np.isnan(rows) > np.isnan(measured), axis=1)
+        rows = rows[shares <= max(0.05, np.quantile(shares, 0.2))]
+    return varied_rows(rows)
 
 
-def _with_curves(correction: Correction, rows: Array, forced: bool, large: bool) -> Correction:
+def _with_effects(correction: Correction, rows: Array, forced: bool) -> Correction:
     """The simplest that bring the flat rows into line, or none if they are in line as given."""
-    rows, unrounded = rows_to_fit(rows), correction.unrounded(rows_to_fit(rows))
-    tried = []
-    # The look of the values can mislead: a long tail may be the rows' levels and not the noise.
-    for scale in dict.fromkeys([correction.scale] if forced else [correction.scale, "additive"]):
-        additive = to_additive(unrounded, scale)
-        usable = np.isfinite(additive).sum(axis=1) > 1
-        if not usable.any():
-            continue
-        by_level = not forced and _have_levels(additive[usable])
-        fit = fit_flat_rows(additive[usable], by_level)
-        flat, curves = rows[usable][fit.rows], [fit.curves]
-        if forced:
-            return replace(correction, curves=fit.curves)
-        # Where every row has biology, only an offset that shows in all of them is surely none of it.
-        if (fit.is_cohort and not large) or not _out_of_line(flat, encode(flat)):
-            return correction
+    additive = to_additive(correction.unrounded(rows), correction.scale)
+    usable = np.isfinite(additive).sum(axis=1) > 1
+    if not usable.any():
+        return correction
+    rows, additive = (rows, additive) if usable.all() else (rows[usable], additive[usable])
+    by_level = not forced and _have_levels(additive)
+    if not (forced or by_level or _misfit(rows) > _OUT_OF_LINE):
+        return correction
+    # A few rows are enough to tell a cohort.
+    flat = flat_rows(additive[: max(400, 2**17 // rows.shape[1])], by_level)
+    if flat is not None and len(flat) < len(rows):
+        flat = flat_rows(additive, by_level)
+    if forced:
+        return replace(correction, curves=fit_curves(additive if flat is None else additive[flat], by_level))
+    if flat is None:
+        # What the rows of one level share may be biology, as a gained chromosome arm is.
+        is_large = shift_of(encode(some_rows(rows))) > _LARGE
+        return next(_models(correction, rows, slice(None), by_level=False)) if is_large else correction
+    # The loudest rows may hold a bicluster, which no model should be judged by.
+    loudness = spreads(additive[flat])
+    quiet = rows[flat][loudness <= np.quantile(loudness, 0.85)]
+    best, least = correction, 0.8 * _misfit(quiet)
+    for model in _models(correction, rows, flat, by_level) if least > 0.8 * _OUT_OF_LINE else ():
+        assert model.curves is not None
+        left = _misfit(model.without_effects(quiet)) * (1 if model.curves.knots is None else 1.3)
+        best, least = (model, left) if left < least else (best, least)
+        if least < _NEGLIGIBLE:
+            break
+    return best
+
+
+def _models(correction: Correction, rows: Array, flat: Array | slice, by_level: bool) -> Iterator[Correction]:
+    """The look of the values can mislead: a long tail may be the rows' levels and not their noise."""
+    for scale in dict.fromkeys([correction.scale, "additive"]):
+        additive = to_additive(correction.unrounded(rows), scale)
+        curves = fit_curves(additive[flat], by_level=False)
+        own_multiples = scale == "additive" and _have_own_multiples(additive, curves.offsets)
+        yield replace(correction, scale=scale, curves=curves, own_multiples=own_multiples)
         if by_level:
-            # Without flat rows to go by, what the rows of one level share may be biology, as a gained arm is.
-            curves = [fit_curves(additive[usable][fit.rows], by_level=False), *curves[: not fit.is_cohort]]
-        # The loudest rows may hold a bicluster, which no curve should be judged by.
-        loudness = np.nan_to_num(spreads(additive[usable][fit.rows]))
-        flat = flat[loudness <= np.quantile(loudness, _QUIET_SHARE)]
-        for each in curves:
-            corrected = replace(correction, scale=scale, curves=each)
-            after = corrected.without_effects(flat)
-            left = max(shift_of(tier) for tier in _tiers(after, encode(after)))
-            tried.append((left * (1 if each.knots is None else 1.4), corrected))
-            if tried[-1][0] < _NEGLIGIBLE:
-                return corrected
-    return min(tried, key=lambda each: each[0])[1] if tried else correction
+            yield replace(correction, scale=scale, curves=fit_curves(additive[flat], by_level=True))
 
 
-def _is_cohort(rows: Array, correction: Correction) -> bool:
-    additive = to_additive(some_rows(rows, max(400, 2**16 // rows.shape[1])), correction.scale)
-    additive = additive[np.isfinite(additive).sum(axis=1) > 1]
-    return len(additive) > 0 and fit_flat_rows(additive, _have_levels(additive)).is_cohort
+def _have_own_multiples(rows: Array, offsets: Array) -> bool:
+    """Whether rows are z-scores, or were centred and now differ most in how much of the offsets they show."""
+    few = rows[:512]
+    sizes = np.sqrt(mean(few**2, axis=1))
+    if np.median(np.abs(mean(few, axis=1)) / sizes) > 0.02:
+        return False
+    along = leading_axis(unit_rows(centred(few - offsets))) @ unit_rows(centred(offsets))[0]
+    return bool(np.mean(np.abs(sizes - 0.95) < 0.1) > 0.9 or abs(along) > 0.95)
 
 
-def _is_split(ranks: Ranks) -> bool:
-    """Whether rows follow one order both ways, as when scaling to a total makes the flat rows fall."""
-    return ranks.codes.shape[1] <= _FEW_COLUMNS and bool(
-        np.abs(band_bias(bands_of(ranks))).max(axis=2).mean() > _MARKED_BIAS
-    )
+def _misfit(rows: Array) -> float:
+    """The greatest shift of the columns: in all rows, in those of one level, or in the steadiest."""
+    rows = some_rows(rows)
+    ranks, tiers = encode(rows), [np.arange(len(rows))]
+    if len(rows) >= 2 * ENOUGH_ROWS:
+        low, middle = np.quantile(np.nan_to_num(spreads(rows[:256])), [0.03, 0.5])
+        # Among rows that differ in spread by chance alone, the steadiest may be a bicluster.
+        if low < middle * min(0.7, np.exp(-2.2 / np.sqrt(rows.shape[1]))):
+            order = np.argsort(spreads(rows), kind="stable")
+            tiers += [order[: max(ENOUGH_ROWS, len(rows) // parts)] for parts in (8, 64)]
+        if _have_levels(rows):
+            order = np.argsort(mean(rows, axis=1), kind="stable")
+            tiers += np.array_split(order, np.clip(len(rows) // (3 * ENOUGH_ROWS), 2, 8))
+            tiers += [order[: 2 * ENOUGH_ROWS], order[-2 * ENOUGH_ROWS :]]
+    return max(shift_of(rows_of(ranks, tier)) for tier in tiers)
 
 
-def _out_of_line(rows: Array, ranks: Ranks) -> bool:
-    return has_offsets(ranks) or any(shift_of(tier) > _OUT_OF_LINE for tier in _tiers(rows, ranks)[1:])
-
-
-def _tiers(rows: Array, ranks: Ranks) -> list[Ranks]:
-    """All rows, those of each level, and the steadiest: an effect may be large in any one of these."""
-    tiers, (in_level, in_spread) = [], _how_rows_differ(rows)
-    if in_level:
-        n_tiers = int(np.clip(len(rows) // (3 * ENOUGH_ROWS), 2, _MOST_TIERS))
-        order = np.argsort(mean(rows, axis=1), kind="stable")
-        tiers += [*np.array_split(order, n_tiers), order[: 2 * ENOUGH_ROWS], order[-2 * ENOUGH_ROWS :]]
-    if in_spread:
-        order = np.argsort(spreads(rows), kind="stable")
-        tiers += [order[: max(ENOUGH_ROWS, len(rows) // parts)] for parts in (8, 64)]
-    return [ranks, *(rows_of(ranks, tier) for tier in tiers if len(rows) >= 2 * ENOUGH_ROWS)]
-
-
-def _have_levels(additive: Array) -> bool:
-    """Whether rows differ in level in every column. In ratios to a control, a level is a response."""
-    ordered = np.sort(some_rows(additive, 600), axis=0)
-    known = np.isfinite(ordered).sum(axis=0)
-    columns = np.flatnonzero(known)
-    widths = np.sort(ordered[(known * 49 // 50)[columns], columns] - ordered[known[columns] // 50, columns])
-    trim = len(widths) // 50
-    return _how_rows_differ(additive)[0] and bool(widths[trim] > widths[-1 - trim] / 2)
-
-
-def _how_rows_differ(rows: Array) -> tuple[bool, bool]:
-    """Whether in level, and whether in spread by more than a few samples make equal rows seem to."""
-    few = some_rows(rows, 200)
-    ordered = np.sort(np.nan_to_num(spreads(few)))
-    low, middle = ordered[len(few) // 32], ordered[len(few) // 2]
-    return (
-        bool(spreads(mean(few, axis=1)[None])[0] > middle),
-        bool(low < middle * min(0.7, np.exp(-2.2 / np.sqrt(rows.shape[1])))),
-    )
+def _have_levels(rows: Array) -> bool:
+    """Whether rows differ in level, and in every column. In ratios to a control, a level is a response."""
+    few = rows[:400]
+    if spreads(mean(few, axis=1)[None])[0] <= np.nanmedian(spreads(few)):
+        return False
+    widths = np.sort(np.nan_to_num(spreads(few.T)))
+    widths = widths[widths > 0]
+    return bool(widths[len(widths) // 50] > widths[-1 - len(widths) // 50] / 2)

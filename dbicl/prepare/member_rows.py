@@ -75,8 +75,11 @@ class Reader:
                 map(_compact, record["modalities"]),
             )
             self.scales = Scales({**record, "batch": batches, "modalities": list(facts)}, names)
-        if "log_offset" in record:
-            offsets = (record["log_offset"],) * len(record["modalities"])
+        recorded = {
+            each["name"]: each["log_offset"] for each in record.get("modalities", ()) if "log_offset" in each
+        }
+        if recorded:
+            offsets = tuple(recorded.get(str(name)) for name in ([""] if names is None else names))
             self.scales = self.scales._replace(offsets=offsets)
             return
         judged = probe_rows(self.modality, matrix.shape[1], _SCALE_ROWS)

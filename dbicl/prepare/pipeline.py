@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from operator import itemgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,11 +23,12 @@ from dbicl.prepare.copies import is_toy
 from dbicl.prepare.correction import Correction
 from dbicl.prepare.effects import estimate
 from dbicl.prepare.options import Preparation, sample_classes
-from dbicl.prepare.ranks import as_floats, rows_of, stack
-from dbicl.prepare.recipe import Recipe, Runs
+from dbicl.prepare.ranks import rows_of, stack
+from dbicl.prepare.recipe import Recipe, Runs, correct
 from dbicl.prepare.record import record_of
 from dbicl.prepare.sampling import draw_rows
 from dbicl.prepare.scales import judge_scale
+from dbicl.prepare.standard import log_offset
 
 T = TypeVar("T")
 
@@ -56,6 +56,8 @@ class Prepared:
     """Whether the matrix is a few tied patterns, as a toy is. Its copies of rows are then its content."""
     record: dict[str, Any]
     """What was done, as JSON values. ``record["summary"]`` says it in one line."""
+    log_offsets: tuple[float | None, ...]
+    """For each modality, what is added before taking logs to standardise it. None takes none."""
 
     @property
     def engine(self) -> Engine:
@@ -117,25 +119,29 @@ def prepare(
     modality, names = modalities_of(axes)
     runs, edges = Runs.of(modality), borders(n_rows, n_cols, partition_rows)
     _, sampled, copies, sample = draw_rows(matrix, edges, engine, runs)
+    if np.isnan(sample).all():
+        raise InputError("The matrix holds no numbers: every cell is missing.")
     drawn = is_toy(sample, copies)
     corrections = []
     for number in range(len(names)):
         own = sample[modality[sampled] == number] if len(names) > 1 else sample
         as_given = drawn and preparation.column_effects == "auto"
-        corrections.append(
-            Correction(*judge_scale(own)) if as_given else estimate(own, preparation.column_effects)
-        )
+        correction = Correction(*judge_scale(own)) if as_given else estimate(own, preparation.column_effects)
+        corrected = correct(correction.measured(own[: max(256, 2**16 // n_cols)]), correction, batches)
+        corrections.append(replace(correction, log_offset=log_offset(corrected)))
     recipe = Recipe(runs, tuple(corrections), preparation.min_count, batches, groups)
-    counted = read(matrix, edges, engine, _read_ranks, recipe)
-    tally, usable, empty, set_aside = counted.reduce(_survey, add, len(names))
-    if empty.sum() == n_rows:
-        raise InputError("The matrix holds no numbers: every cell is missing.")
-    ranks, n_gapped = counted.map(itemgetter(0)), round(share_with_gaps(sample) * n_rows)
+    ranks = read(matrix, edges, engine, recipe.ranks)
+    tally, usable, empty = ranks.reduce(_survey, add, len(names))
+    set_aside = empty * [recipe.least_mean(each) > 0 for each in corrections]
+    n_gapped = round(share_with_gaps(sample) * n_rows)
     unbiased = drawn or preparation.column_effects == "keep"
     bias = _bias(ranks, np.zeros_like(tally) if unbiased else tally, sampled)
     record = record_of(recipe, preparation, names, set_aside) | {"rows_with_gaps": n_gapped}
     shape = n_rows, tally.shape[1]
-    return Prepared(matrix, axes, recipe, ranks, shape, modality, usable, bias, sampled, drawn, record)
+    offsets = tuple(each.log_offset for each in corrections)
+    return Prepared(
+        matrix, axes, recipe, ranks, shape, modality, usable, bias, sampled, drawn, record, offsets
+    )
 
 
 def _bias(ranks: Partitions[Ranks], tally: Array, sampled: Array) -> Array:
@@ -166,14 +172,6 @@ def _sampled_ranks(ranks: Ranks, sampled: Array) -> Ranks:
     return rows_of(ranks, ranks.local(sampled))
 
 
-def _read_ranks(values: Array, first_row: int, recipe: Recipe) -> tuple[Ranks, Array]:
-    """And whether each row came without any value."""
-    ranks = recipe.ranks(values, first_row)
-    empty = ranks.present == 0
-    empty[empty] = np.isnan(as_floats(values[empty])).all(axis=1)
-    return ranks, empty
-
-
 def _as_unreliable(ranks: Ranks, before: Ranks) -> Ranks:
     mirrored = ranks.codes.shape[1] > before.codes.shape[1]
     return ranks._replace(
@@ -189,9 +187,8 @@ def _on_prepared(
     return function(recipe.apply(values, first_row), first_row, *args)
 
 
-def _survey(counted: tuple[Ranks, Array], n_modalities: int) -> tuple[Array, ...]:
-    """For each modality: its bands of rank, and how many rows are usable, came empty, and were set aside."""
-    ranks, empty = counted
-    masks = ranks.varied, empty, ~empty & (ranks.present == 0)
+def _survey(ranks: Ranks, n_modalities: int) -> tuple[Array, ...]:
+    """For each modality: its bands of rank, its usable rows and its empty rows."""
+    masks = ranks.varied, ranks.present == 0
     counts = (np.bincount(ranks.modality[mask], minlength=n_modalities) for mask in masks)
     return count_bands(ranks, n_modalities), *counts

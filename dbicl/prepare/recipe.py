@@ -71,8 +71,10 @@ class Recipe:
         prepared = self.apply(values, first_row) if self.changes_anything else values
         ranks = encode(prepared, first_row, self.runs.at(first_row, len(values)))
         for rows, correction in self._blocks(values, first_row):
-            if correction.censoring.limits or correction.curves is not None:
-                ranks.unreliable[rows] = correction.unreliable(correction.measured(as_floats(values[rows])))
+            if correction.limits or correction.curves is not None:
+                ranks.unreliable[rows] = correction.unreliable(
+                    correction.measured(as_floats(values[rows])), prepared[rows]
+                )
         return ranks
 
     def _blocks(self, values: Array, first_row: int) -> Iterator[tuple[slice | Array, Correction]]:

@@ -1,12 +1,12 @@
 """Says what was done to a matrix, in one line for people and in full for the result."""
 
 from collections.abc import Mapping
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
 
 from dbicl.model.arrays import Array
-from dbicl.prepare.censoring import Censoring
 from dbicl.prepare.correction import Correction
 from dbicl.prepare.limits import Limit
 from dbicl.prepare.offsets import Curves
@@ -21,8 +21,8 @@ def record_of(recipe: Recipe, preparation: Preparation, names: list[str], set_as
     modalities, steps = [], []
     for name, correction, n_rows in zip(names, recipe.corrections, set_aside.tolist(), strict=True):
         modalities.append({"name": name, "rows_set_aside": n_rows, **_facts(correction)})
-        if done := _phrases(correction, n_rows):
-            steps.append(f"{name}: {', '.join(done)}" if len(names) > 1 else ", ".join(done))
+        if done := ", ".join(_phrases(correction, n_rows)):
+            steps.append(f"{name}: {done}" if len(names) > 1 else done)
     classes, design = recipe.batches or (None, None)
     if classes is not None:
         spared = "" if design is None else ", sparing what is protected"
@@ -33,94 +33,67 @@ def record_of(recipe: Recipe, preparation: Preparation, names: list[str], set_as
         "summary": "; ".join(steps) or UNTOUCHED,
         "column_effects": preparation.column_effects,
         "min_count": preparation.min_count,
-        "batch": _classes(preparation.batch, classes),
-        "protect": None if design is None else design.tolist(),
-        "groups": _classes(preparation.groups, recipe.groups),
+        "batch": preparation.batch if isinstance(preparation.batch, str) else _as_json(classes),
+        "protect": _as_json(design),
+        "groups": preparation.groups if isinstance(preparation.groups, str) else _as_json(recipe.groups),
         "modalities": modalities,
     }
-
-
-def _facts(correction: Correction) -> dict[str, Any]:
-    limits, imputed = correction.censoring
-    facts: dict[str, Any] = {
-        "log_base": correction.logged,
-        "step": correction.step,
-        "standardised": correction.standardised,
-        "normalised": correction.normalised,
-        "constant_samples": list(correction.constant),
-        "repeated_samples": [list(pair) for pair in correction.copies],
-        "limits": [vars(each) | {"profile": _listed(each.profile)} for each in limits],
-        "imputed": None if imputed is None else _listed(imputed),
-    }
-    if correction.curves is not None:
-        offsets, knots, _ = correction.curves
-        if knots is not None:
-            facts |= {"offsets": offsets.tolist(), "levels": knots.tolist()}
-        elif correction.scale == "multiplicative":
-            facts["size_factors"] = np.exp(offsets[0]).tolist()
-        else:
-            facts["offsets"] = offsets[0].tolist()
-    given = {key: value for key, value in facts.items() if value}
-    return {"scale": correction.scale, "counts": correction.counts, **given}
 
 
 def correction_of(facts: Mapping[str, Any]) -> Correction:
     """As recorded for one modality."""
     arrays = {key: np.array(facts[key], float) for key in ("offsets", "levels", "imputed") if key in facts}
     offsets = np.log(facts["size_factors"]) if "size_factors" in facts else arrays.get("offsets")
-    limits = [
-        Limit(**each | {"profile": np.array(each["profile"], float)}) for each in facts.get("limits", ())
-    ]
+    limits = (each | {"profile": np.array(each["profile"], float)} for each in facts.get("limits", ()))
+    rebuilt: dict[str, Any] = {
+        "curves": None if offsets is None else Curves(np.atleast_2d(offsets), arrays.get("levels")),
+        "limits": tuple(Limit(**each) for each in limits),
+        "imputed": arrays.get("imputed"),
+    }
     return Correction(
-        facts["scale"],
-        facts["counts"],
-        None if offsets is None else Curves(np.atleast_2d(offsets), arrays.get("levels")),
-        Censoring(tuple(limits), arrays.get("imputed")),
-        facts.get("step"),
-        facts.get("log_base"),
-        tuple(facts.get("constant_samples", ())),
-        tuple(map(tuple, facts.get("repeated_samples", ()))),
-        facts.get("standardised", False),
-        facts.get("normalised", False),
+        **{each.name: facts[each.name] for each in fields(Correction) if each.name in facts} | rebuilt
     )
 
 
-def _listed(values: Array) -> list[float | None]:
-    """JSON has no NaN."""
-    return [None if np.isnan(each) else each for each in values.tolist()]
+def _facts(correction: Correction) -> dict[str, Any]:
+    facts = asdict(correction)
+    offsets, knots, _ = facts.pop("curves") or (None, None, None)
+    if knots is not None:
+        facts |= {"offsets": offsets, "levels": knots}
+    elif offsets is not None:
+        divides = correction.scale == "multiplicative"
+        facts |= {"size_factors": np.exp(offsets[0])} if divides else {"offsets": offsets[0]}
+    return {key: value for key, value in _as_json(facts).items() if value or key in ("counts", "log_offset")}
+
+
+def _as_json(value: Any) -> Any:
+    """JSON has no arrays, no tuples and no NaN."""
+    if isinstance(value, np.ndarray):
+        return np.where(np.isnan(value), np.array(None), value).tolist()
+    if isinstance(value, dict):
+        return {key: _as_json(each) for key, each in value.items()}
+    return [_as_json(each) for each in value] if isinstance(value, tuple) else value
 
 
 def _phrases(correction: Correction, n_set_aside: int) -> list[str]:
-    phrases = [] if correction.logged is None else ["logs of counts undone"]
+    phrases = [] if correction.log_base is None else ["logs of counts undone"]
     if correction.curves is not None:
         offsets, knots, _ = correction.curves
-        low, high = offsets.min(), offsets.max()
-        where = "" if knots is None else " by row level"
+        low, high, where = offsets.min(), offsets.max(), "" if knots is None else " by row level"
         if correction.scale == "multiplicative":
             what = "counts" if correction.counts else "columns"
             phrases.append(f"{what} divided by size factors{where} ({np.exp(low):.2f} to {np.exp(high):.2f})")
         else:
             scale = " on the logit scale" if correction.scale == "proportions" else ""
             phrases.append(f"column offsets subtracted{scale}{where} ({low:.2g} to {high:.2g})")
-    for limit in correction.censoring.limits:
-        end = "lower" if limit.sign > 0 else "upper"
-        verb = (
-            "near the {} detection limit count as ties in the test"
-            if limit.clearance
-            else "at the {} detection limit tied"
-        )
-        phrases.append(f"values {verb.format(end)}")
-    if correction.censoring.imputed is not None:
-        phrases.append("values that were filled in for missing ones are ignored")
-    if correction.constant:
-        phrases.append(f"{len(correction.constant):,} constant or off-scale samples left out")
-    if correction.copies:
-        phrases.append(f"{len(correction.copies):,} repeated samples left out")
-    if n_set_aside:
-        phrases.append(f"{n_set_aside:,} faint rows set aside")
-    return phrases
-
-
-def _classes(annotation: Any, classes: Array | None) -> Any:
-    """The annotation's name where it has one, and otherwise each sample's class."""
-    return annotation if classes is None or isinstance(annotation, str) else classes.tolist()
+    for limit in correction.limits:
+        end = "the detection limit" if limit.sign > 0 else "the upper limit"
+        phrases.append(f"values near {end} are no evidence" if limit.clearance else f"values at {end} tied")
+    if correction.imputed is not None:
+        phrases.append("imputed values taken as missing")
+    left_out = {
+        "constant or off-scale samples left out": len(correction.constant_samples),
+        "repeated samples left out": len(correction.repeated_samples),
+        "faint rows set aside": n_set_aside,
+    }
+    return phrases + [f"{number:,} {what}" for what, number in left_out.items() if number]

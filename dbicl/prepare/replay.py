@@ -30,6 +30,6 @@ def prepared_rows(record: Mapping[str, Any], axes: xr.Dataset, rows: Array, valu
         if len(own):
             correction = correction_of(facts)
             prepared[own] = correct(correction.measured(prepared[own]), correction, batches)
-            for copy, original in correction.copies:
+            for copy, original in correction.repeated_samples:
                 prepared[own, copy] = prepared[own, original]
     return prepared

@@ -5,14 +5,12 @@ from typing import Literal
 import numpy as np
 
 from dbicl.model.arrays import Array
-from dbicl.model.ranks import Ranks
 
 Scale = Literal["additive", "multiplicative", "proportions"]
 
 SD_PER_MAD = 1.4826
 FAINT_MEAN_COUNT = 5.0
 _LARGEST_LOG = 40
-_CELLS_TO_FIT = 2**18
 _CELLS_TO_JUDGE = 20_000
 
 
@@ -42,12 +40,6 @@ def are_intensities(cells: Array) -> bool:
     return bool(middle > max(0, -quartile) and high - middle > 5 * (middle - low))
 
 
-def are_z_scores(rows: Array) -> bool:
-    few = some_rows(rows, 64).astype(float)
-    sizes = np.sqrt(mean(few**2, axis=1))
-    return bool(np.mean((np.abs(mean(few, axis=1)) < 0.02) & (np.abs(sizes - 0.95) < 0.1)) > 0.9)
-
-
 def log_base(sample: Array) -> float | None:
     """The base, if the values are log(1 + count). Small counts tell, even after rounding in a file."""
     if (sample[:64] < 0).any():
@@ -67,13 +59,14 @@ def some_cells(sample: Array) -> Array:
     return np.asarray(cells[np.isfinite(cells)])
 
 
-def some_rows(rows: Array, most: int) -> Array:
-    return rows[:most]
+def some_rows(rows: Array) -> Array:
+    """Enough of them to tell a shift that matters from chance."""
+    return rows[: max(2048, 2**18 // rows.shape[1])]
 
 
-def rows_to_fit(rows: Array) -> Array:
-    """Enough of them to put the error of a fit far below a row's noise."""
-    return some_rows(rows, max(2000, _CELLS_TO_FIT // rows.shape[1]))
+def varied_rows(rows: Array) -> Array:
+    varied = np.fmax.reduce(rows, axis=1) > np.fmin.reduce(rows, axis=1)
+    return rows if varied.all() else rows[varied]
 
 
 def to_additive(values: Array, scale: Scale) -> Array:
@@ -104,6 +97,8 @@ def only_finite(values: Array) -> Array:
 def mean(values: Array, axis: int) -> Array:
     """Of the finite cells; NaN where there are none."""
     finite = np.isfinite(values)
+    if finite.all() and values.size:
+        return np.asarray(values.mean(axis=axis, dtype=np.float64))
     with np.errstate(invalid="ignore"):
         return np.asarray(
             np.where(finite, values, 0).sum(axis=axis, dtype=np.float64) / finite.sum(axis=axis)
@@ -131,19 +126,21 @@ def class_means(values: Array, classes: Array) -> Array:
         )
 
 
-def rounding_step(sample: Array, ranks: Ranks) -> float | None:
-    """The step between neighbouring values, if it is so coarse that it ties cells of the typical row."""
-    pairs = np.maximum(ranks.present * (ranks.present - 1.0) / 2, 1)
-    if np.mean(ranks.tied_pairs / pairs) < 0.01:
-        return None
+def rounding_step(sample: Array) -> float | None:
+    """The step between neighbouring values, if it is coarse beside the typical row's spread."""
     gaps = np.diff(np.unique(some_cells(sample)))
-    if not len(gaps):
-        return None
-    step = float(np.quantile(gaps, 0.25))
-    regular = np.mean(np.abs(gaps / step - 1) < 1e-3) > 0.5
-    return (
-        step if regular and step > 0.1 * np.median(np.nan_to_num(spreads(some_rows(sample, 256)))) else None
-    )
+    step = float(np.quantile(gaps, 0.25)) if len(gaps) else 0.0
+    is_coarse = step > 0.1 * np.median(np.nan_to_num(spreads(sample[:256])))
+    return step if is_coarse and np.mean(np.abs(gaps / step - 1) < 1e-3) > 0.5 else None
+
+
+def centred(rows: Array) -> Array:
+    """On each row's mean, with 0 for a missing cell."""
+    return np.where(np.isfinite(rows), rows - mean(rows, axis=1)[:, None], 0)
+
+
+def unit_rows(rows: Array) -> Array:
+    return np.asarray(rows / np.maximum(np.sqrt(np.einsum("rc,rc->r", rows, rows)), 1e-30)[:, None])
 
 
 def spreads(rows: Array) -> Array:

@@ -6,16 +6,13 @@ from dbicl.kernels.profiles import standardise_rows
 from dbicl.model.arrays import Array
 from dbicl.prepare.scales import are_intensities
 
-_CELLS_TO_JUDGE = 20_000
-
 
 def log_offset(sample: Array) -> float | None:
     """What to add before taking logs, or None for values that are on a log scale already.
 
     Counts and intensities have a long right tail. ``sample`` holds some prepared rows of one modality.
     """
-    cells = sample.ravel()[:: 1 + sample.size // _CELLS_TO_JUDGE | 1]
-    cells = cells[np.isfinite(cells) & (cells != 0)]
+    cells = sample[np.isfinite(sample) & (sample != 0)]
     if not (cells.size and are_intensities(cells)) or np.quantile(cells, 0.99) <= 4 * np.median(cells):
         return None
     # Differences among the faintest values are noise, which logs would magnify.

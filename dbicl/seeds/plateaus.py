@@ -20,7 +20,7 @@ _ROWS_TRIED = 2048
 def constant_blocks(prepared: Prepared) -> list[Candidate]:
     """Start from the columns that single rows tie on, and keep those on which their like rows tie too."""
     ranks = prepared.ranks
-    floored = any(each.censoring.limits for each in prepared.recipe.corrections)
+    floored = any(each.limits for each in prepared.recipe.corrections)
     sets = ranks.reduce(_plateaus, _unlike, floored)
     if not sets:
         return []

@@ -43,7 +43,8 @@ def test_each_assay_loses_its_own_axes_and_has_its_own_scale():
 
 def test_intensities_are_compared_as_logs():
     logs = np.random.default_rng(0).normal(5, 2, (200, 30))
-    background = measure_background(prepared_from(np.exp(logs), column_effects="keep"), [1e-6])
+    prepared = prepared_from(np.exp(logs), column_effects="keep")
+    logs, background = np.log(np.exp(logs) + prepared.log_offsets[0]), measure_background(prepared)
     units = units_of(background.standard)
     assert units @ units.T == pytest.approx(np.corrcoef(logs), abs=0.01)
 

@@ -13,7 +13,6 @@ from dbicl.model.arrays import Array
 from dbicl.model.candidate import AXIS, Candidate
 from dbicl.model.options import SearchOptions
 from dbicl.model.ragged import flatten
-from dbicl.prepare.member_rows import Reader
 from dbicl.prepare.pipeline import Prepared
 from dbicl.refine.programmes import Group
 from dbicl.select.programmes import without_echoes
@@ -35,10 +34,9 @@ def search(
     if not prepared.usable.any():
         return [], {}
 
-    offsets = Reader(prepared.matrix, prepared.axes, prepared.record, prepared.engine).scales.offsets
     named = np.empty(0, np.int64) if containing is None else containing
     background, coverage, neighbours, grown, axes = survey(
-        prepared, offsets, fewest_rows, named, covered_rows, options.seed
+        prepared, fewest_rows, named, covered_rows, options.seed
     )
 
     wanted = _holding(containing, grown.programmes), _holding(containing, axes)
@@ -54,8 +52,8 @@ def search(
     if len(named):
         programmes = [replace(each, score=_firmness(each, named)) for each in programmes]
     found = in_turn(orders + without_echoes(programmes, orders), prepared.modality)
-    responses = stage("finding responses", find_responses, prepared, offsets, options.alpha)
-    found = with_responses(_holding(containing, significant(responses, prepared, options)), found, n_cols)
+    responses = stage("finding responses", find_responses, prepared, options.alpha)
+    found = with_responses(_holding(containing, significant(responses, prepared, options)), found, prepared)
     found = sorted((each.upright() for each in found), key=lambda each: -each.score)
     notes = [coverage.in_words(n_cols)]
     if covered_rows is not None and covered_rows < coverage.rows:

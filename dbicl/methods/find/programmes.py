@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -70,13 +69,12 @@ class Survey(NamedTuple):
 
 def survey(
     prepared: Prepared,
-    log_offsets: Sequence[float | None],
     fewest_rows: int,
     named: Array,
     covered_rows: int | None,
     seed: int,
 ) -> Survey:
-    stage, background = prepared.engine.stage, measure_background(prepared, log_offsets)
+    stage, background = prepared.engine.stage, measure_background(prepared)
     coverage = plan_coverage(prepared.shape, prepared.ranks.borders, covered_rows)
     neighbours = stage("finding neighbours", find_neighbours, background.white, coverage, seed)
     grown = stage("growing programmes", grow_programmes, background, neighbours, coverage, fewest_rows, named)

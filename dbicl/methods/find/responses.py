@@ -5,21 +5,21 @@ moves does tell, so members are chosen by a moderated t statistic, as in limma.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from dbicl.engine.partitions import Partitions, add
 from dbicl.model.arrays import Array
-from dbicl.model.candidate import AXIS, ON_OFF, Candidate
+from dbicl.model.candidate import AXIS, ON_OFF, ORDER, Candidate
 from dbicl.prepare.offsets import ENOUGH_ROWS, may_be_noisy_samples, normal_share
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.recipe import Runs
-from dbicl.prepare.scales import mean
+from dbicl.prepare.scales import mean, unit_rows
 from dbicl.prepare.standard import additive
 from dbicl.select.shortlist import shared_rows
-from dbicl.select.significance import assess, assess_among, steps_of
+from dbicl.select.significance import assess, assess_among
 
 MOST_COLS = 24
 FEWEST_SHARE = 0.03
@@ -30,10 +30,13 @@ FLAT_SHARE = 0.75
 """Of the other rows, which must look like pure noise along the response to be called flat."""
 TWO_STEPS = 0.9
 """The share of a response's variation that two steps must explain for it to be on/off."""
-SAME_SHAPE = 0.8
+TWINS, ORDER_TWINS = 0.95, 0.8
+"""A bicluster whose activity correlates with a response's beyond this is a piece of it. An order picks the
+rows whose noise suits it, which makes it look less alike."""
 _MOST_RESPONSES = 3
 _AXES_TRIED = 3
 _TIERS = 10
+_OTHER_RESPONSE = math.log(8)
 
 
 class _Rows(NamedTuple):
@@ -53,16 +56,12 @@ class _Noise(NamedTuple):
     freedom: float
 
 
-def find_responses(prepared: Prepared, log_offsets: Sequence[float | None], alpha: float) -> list[Candidate]:
-    """Assessed, and each of other rows than the ones before it."""
-    if prepared.shape[1] > MOST_COLS:
+def find_responses(prepared: Prepared, alpha: float) -> list[Candidate]:
+    """Assessed, and each of other rows than those before it. A study with ``protect`` may be wide."""
+    batches = prepared.recipe.batches
+    if prepared.shape[1] > MOST_COLS and (batches is None or batches.design is None):
         return []
-    recipe = prepared.recipe
-    spent = (
-        2 if recipe.batches is None or recipe.groups is not None else int(recipe.batches.classes.max()) + 2
-    )
-    held = prepared.map_values(_centred, recipe.runs, tuple(log_offsets), spent)
-    sampled = np.sort(prepared.sampled)
+    held, sampled = _read(prepared), np.sort(prepared.sampled)
     sample = _Rows(*map(np.concatenate, zip(*held.gather(_sampled, sampled), strict=True)))
     free, found = np.ones(prepared.shape[0], bool), list[Candidate]()
     for _ in range(_MOST_RESPONSES):
@@ -83,30 +82,38 @@ def find_responses(prepared: Prepared, log_offsets: Sequence[float | None], alph
     return found
 
 
-def with_responses(responses: list[Candidate], others: list[Candidate], n_cols: int) -> list[Candidate]:
-    """A response leads, and replaces its own pieces, unless its rows follow a narrow or an exact order."""
-    sharp = [each for each in others if len(each.cols) < 0.9 * n_cols or not each.tolerance]
-    for response in reversed(responses):
-        if not any(shared_rows(response, each).mean() > 0.8 for each in sharp):
-            score = max([response.score, *(np.nextafter(each.score, np.inf) for each in others)])
-            others = [
-                replace(response, score=score),
-                *(each for each in others if not _repeats(each, response)),
-            ]
-    return others
+def with_responses(
+    responses: list[Candidate], others: list[Candidate], prepared: Prepared
+) -> list[Candidate]:
+    """A response leads, and replaces its twins, unless its rows follow a narrow or an exact order."""
+    sharp = [each for each in others if len(each.cols) < 0.9 * prepared.shape[1] or not each.tolerance]
+    responses = [one for one in responses if not any(shared_rows(one, each).mean() > 0.8 for each in sharp)]
+    if not (responses and others):
+        return responses + others
+    members = [(each.rows, each.signs) for each in responses + others]
+    activities = unit_rows(_read(prepared).reduce(_activities, add, members))
+    alike = np.abs(activities[len(responses) :] @ activities[: len(responses)].T).max(axis=1)
+    kept = [
+        each
+        for each, closest in zip(others, alike, strict=True)
+        if closest < (ORDER_TWINS if each.kind == ORDER else TWINS)
+    ]
+    best = max(each.score for each in responses + others)
+    return [replace(each, score=best + len(responses) - place) for place, each in enumerate(responses)] + kept
 
 
-def _repeats(other: Candidate, response: Candidate) -> bool:
-    places = np.empty(len(response.cols))
-    places[response.cols] = _places(response)
-    own, its = _places(other), places[other.cols]
-    alike = own.std() * its.std() > 0 and abs(np.corrcoef(own, its)[0, 1]) > SAME_SHAPE
-    return bool(alike and (shared_rows(other, response).mean() > 0.5 or len(other.cols) >= 0.9 * len(places)))
+def _read(prepared: Prepared) -> Partitions[tuple[_Rows, int]]:
+    recipe = prepared.recipe
+    n_means = 1 if recipe.batches is None or recipe.groups is not None else recipe.batches.classes.max() + 1
+    return prepared.map_values(_centred, recipe.runs, prepared.log_offsets, int(n_means) + 1)
 
 
-def _places(candidate: Candidate) -> Array:
-    steps = steps_of(candidate)
-    return np.repeat((steps[1:] + steps[:-1]) / 2, np.diff(steps))
+def _activities(held: tuple[_Rows, int], members: list[tuple[Array, Array]]) -> Array:
+    units, first_row = unit_rows(held[0].cells), held[1]
+    spans = (slice(*rows.searchsorted([first_row, first_row + len(units)])) for rows, _ in members)
+    return np.array(
+        [signs[own] @ units[rows[own] - first_row] for (rows, signs), own in zip(members, spans, strict=True)]
+    )
 
 
 def _centred(
@@ -133,7 +140,7 @@ def _fit(rows: _Rows, fewest: float) -> tuple[Array, dict[int, _Noise]] | None:
     """The shape of the largest response, as a unit vector, and each modality's noise beside it."""
     if len(rows.cells) < 3 * ENOUGH_ROWS:
         return None
-    units = rows.cells / np.linalg.norm(rows.cells, axis=1, keepdims=True)
+    units = unit_rows(rows.cells)
     best, most = None, max(fewest, ENOUGH_ROWS) - 1
     # The first axis may be a noisy sample.
     for shape in np.linalg.eigh(units.T @ units)[1].T[-_AXES_TRIED:]:
@@ -160,10 +167,12 @@ def _noise(rows: _Rows, shape: Array, own: Array) -> _Noise:
     freedom, levels = rows.freedom[own], rows.levels[own]
     logs = np.log(_residual_variances(rows, shape)[own] + 1e-30) + 1 / freedom + 1 / (3 * freedom**2)
     tiers = np.array_split(np.argsort(levels, kind="stable"), int(np.clip(len(levels) // 100, 1, _TIERS)))
-    middles, typical = np.array([(levels[tier].mean(), logs[tier].mean()) for tier in tiers]).T
-    excess = np.var(logs - np.interp(levels, middles, typical)) - np.mean(2 / (freedom - 0.9))
-    prior = 2 / max(float(excess), 0.04) + 0.9
-    return _Noise(middles, np.exp(typical - 1 / prior), prior)
+    middles, typical = np.array([(levels[tier].mean(), np.median(logs[tier])) for tier in tiers]).T
+    # The rows of another response lie far above, and are no noise.
+    excess = logs - np.interp(levels, middles, typical)
+    excess = excess[excess < _OTHER_RESPONSE]
+    prior = 2 / max(float(excess.var() - np.mean(2 / (freedom - 0.9))), 0.04) + 0.9
+    return _Noise(middles, np.exp(typical + excess.mean() - 1 / prior), prior)
 
 
 def _scores(rows: _Rows, shape: Array, noise: dict[int, _Noise]) -> Array:

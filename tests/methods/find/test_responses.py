@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import dbicl
-from benchmarks.processed import counts, time_course
+from benchmarks.processed import counts, row_z_scores, time_course
 
 
 @pytest.mark.parametrize(("n_samples", "share"), [(6, 0.1), (6, 0.8), (12, 0.45), (20, 0.8)])
@@ -15,6 +15,24 @@ def test_a_time_course_is_one_module_of_its_responders(n_samples, share):
     assert found.cols.tolist() == list(range(n_samples))
     responds = found.rows < n_rising
     assert np.array_equal(found.signs[responds] < 0, found.rows[responds] % 3 == 0)
+
+
+@pytest.mark.parametrize("form", [row_z_scores, lambda values: values - values[:, :1]])
+@pytest.mark.parametrize(("n_samples", "share"), [(6, 0.6), (10, 0.8)])
+def test_a_time_course_is_found_in_z_scores_and_in_ratios_to_its_start(form, n_samples, share):
+    values, n_rising = time_course((2000, n_samples), share, seed=2)
+    (found,) = dbicl.find(form(values))
+    assert np.sum(found.rows < n_rising) > 0.95 * n_rising
+    assert np.mean(found.rows >= n_rising) < 0.05
+    assert len(found.cols) == n_samples
+
+
+def test_a_programme_among_the_responders_is_kept():
+    values, _ = time_course((2000, 20), 0.3, seed=3)
+    values[:25] += 3 * (np.arange(20) % 4 == 0)
+    response, programme = dbicl.find(values)
+    assert len(response.rows) > 550
+    assert np.sum(programme.rows < 25) == 25 > 0.9 * len(programme.rows)
 
 
 def test_treated_pairs_give_one_module_that_is_on_in_one_arm():
