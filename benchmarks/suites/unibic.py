@@ -32,7 +32,7 @@ def kernel(bench: Bench) -> Iterator[Row]:
         queries = [*texts[:n_rows], *(text[::-1] for text in texts[:n_rows])]
         sides = [(ranks.codes, rows, 0) for rows in np.split(np.arange(2 * n_rows), 2)]
         ours, theirs = side_by_side(
-            lambda: best_matches(*sides, np.array([[0, n_rows] * 2]), False, ranks.missing, 0, 1)[1],
+            lambda: best_matches(*sides, np.array([[0, n_rows] * 2]), False, 0, 1)[1],
             lambda: process.cdist(queries, texts[n_rows:], scorer=distance.LCSseq.similarity),
             budget=1,
         )

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from dbicl.kernels.chains import ABSENT, trace_chain
+from dbicl.kernels.chains import ABSENT, Lists, trace_chain, turned_block
 from dbicl.kernels.jit import helper, kernel
 from dbicl.model.arrays import Array
 
@@ -24,18 +24,16 @@ END_COLS = 3
 @helper
 def _find_bounds(block: Array, order: Array, scratch: Array, lower: Array, upper: Array) -> None:
     """Gaps × rows: the lowest and the highest code that fits."""
-    width, values, places = len(order), scratch[3], scratch[4]
+    width, values, places = len(order), scratch[3], scratch[0]
     for row in range(block.shape[1]):
         for place in range(width):
-            code = block[order[place], row]
-            # With the place added, ties rise.
-            values[place] = ABSENT if code == ABSENT else code * width + place
-        length, passed = trace_chain(values[:width], scratch, places), 0
+            values[place] = block[order[place], row]
+        length, passed = trace_chain(values[:width], 1, scratch), 0
         for gap in range(width + 1):
             if passed < length and places[passed] < gap:
                 passed += 1
-            lower[gap, row] = block[order[places[passed - 1]], row] if passed else 0
-            upper[gap, row] = block[order[places[passed]], row] if passed < length else len(block) - 1
+            lower[gap, row] = values[places[passed - 1]] if passed else 0
+            upper[gap, row] = values[places[passed]] if passed < length else len(block) - 1
 
 
 @helper
@@ -55,18 +53,17 @@ def _between_neighbours(
 
 
 @helper
-def _count_outside(block: Array, inside: Array, below: Array) -> None:
-    """Codes × rows: how many cells outside the order have a lower code."""
+def _count_outside(block: Array, inside: Array, counted: Array, counts: Array, below: Array) -> None:
+    """Codes × rows: how many cells outside the order have a lower code. ``counts`` has those ``counted``."""
     n_cols, n_rows = block.shape
-    for code in range(n_cols + 1):
-        for row in range(n_rows):
-            below[code, row] = 0
     for col in range(n_cols):
-        for row in range(0 if inside[col] else n_rows):
-            below[block[col, row] + 1, row] += block[col, row] != ABSENT
+        change, counted[col] = 1 - inside[col] - counted[col], 1 - inside[col]
+        for row in range(n_rows if change else 0):
+            counts[np.uint64(block[col, row] + 1), row] += change
     for code in range(n_cols):
+        lower, tied, higher = below[code], counts[code + 1], below[code + 1]
         for row in range(n_rows):
-            below[code + 1, row] += below[code, row]
+            higher[row] = lower[row] + tied[row]
 
 
 @helper
@@ -153,15 +150,16 @@ def _refit(block: Array, order: Array, width: int, most_error: float, forgives: 
     """Drop and add columns in ``order[:width]``, which has room for all. Returns the new width."""
     n_cols, n_rows = block.shape
     lower, upper = np.empty((n_cols + 1, n_rows), np.int32), np.empty((n_cols + 1, n_rows), np.int32)
-    below, scratch = np.empty((n_cols + 1, n_rows), np.int32), np.empty((5, n_cols + 1), np.int64)
-    inside, times_dropped, merits = np.zeros(n_cols, np.int8), np.zeros(n_cols, np.int8), np.empty(n_cols + 2)
+    counts, below = np.zeros((n_cols + 1, n_rows), np.int32), np.zeros((n_cols + 1, n_rows), np.int32)
+    inside, counted, times_dropped = np.zeros(n_cols, np.int8), np.zeros(n_cols, np.int8), np.zeros(n_cols)
     entrants, renewed = np.empty(n_cols + 1, np.int64), np.empty(n_cols, np.int64)
-    tight = np.empty((2, n_rows), np.int32)
+    tight, scratch = np.empty((2, n_rows), np.int32), np.empty((4, n_cols), np.int64)
+    merits, failed_at, n_dropped = np.empty(n_cols + 2), np.zeros(n_cols), 1
     for col in order[:width]:
         inside[col] = 1
     for _ in range(MOST_PASSES):
         _find_bounds(block, order[:width], scratch, lower, upper)
-        _count_outside(block, inside, below)
+        _count_outside(block, inside, counted, counts, below)
         n_outside, new_width = n_cols - width, 0
         # With few columns left outside, there is nothing to mistake a column for.
         needed = math.log(n_outside + 1) + MARGIN if n_outside > 3 else -1.0
@@ -180,21 +178,28 @@ def _refit(block: Array, order: Array, width: int, most_error: float, forgives: 
             if merits[place + 1] < merits[place] and merits[place + 1] <= merits[place + 2]:
                 inside[order[place]] = 0
                 times_dropped[order[place]] += 1
+                n_dropped += 1
             else:
                 renewed[new_width] = order[place]
                 new_width += 1
         if new_width == width:
             new_width = 0
             for gap in range(width + 1):
-                entrants[gap], merits[gap] = -1, needed + math.log(width + 1)
+                entrants[gap], merits[gap] = -1, -np.inf
             for col in range(n_cols):
-                if inside[col] or times_dropped[col] > 1:
+                if inside[col] or times_dropped[col] > 1 or failed_at[col] == n_dropped:
                     continue
                 gap = _best_gap(block[col], lower, upper, width, 1 - most_error, forgives, col)
-                if gap >= 0:
-                    error, evidence = _judge(block[col], lower[gap], upper[gap], below, n_outside, forgives)
-                    if error <= most_error + 1e-9 and evidence - DOUBT * error > merits[gap]:
-                        entrants[gap], merits[gap] = col, evidence - DOUBT * error
+                if gap < 0:
+                    failed_at[col] = n_dropped  # Until a column leaves, gaps only narrow.
+                    continue
+                error, evidence = _judge(block[col], lower[gap], upper[gap], below, n_outside, forgives)
+                passes = error <= most_error + 1e-9 and evidence - DOUBT * error > needed + math.log(
+                    width + 1
+                )
+                # Among equals, the one with least evidence lies most in the middle, and halves the gap.
+                if passes and -error - 1e-9 * evidence > merits[gap]:
+                    entrants[gap], merits[gap] = col, -error - 1e-9 * evidence
             for gap in range(width + 1):
                 for col in (entrants[gap], order[gap] if gap < width else -1):
                     if col >= 0:
@@ -210,33 +215,22 @@ def _refit(block: Array, order: Array, width: int, most_error: float, forgives: 
 
 @kernel
 def extend_columns(
-    table: Array, pools: Array, signs: Array, indptr: Array, cols: Array, most_error: float, forgives: bool
+    table: Array, pools: Lists, given: Lists, most_error: float, forgives: bool
 ) -> tuple[Array, Array, Array]:
-    """Refit each order ``cols[indptr[i]:indptr[i + 1]]`` to the rows ``table[pools[i]]`` with a sign.
+    """Refit each of the ``given`` orders to its pool of the rows of ``table``.
 
     Columns within ``most_error`` join, the best of each gap in a pass, and those beyond it leave. A missing
     cell is an error unless ``forgives``. Returns the widths, then the orders and their levels (orders × all
     columns). Neighbours share a level if they are tied, within the same error.
     """
-    n_orders, n_cols = len(pools), table.shape[1]
-    widths = np.zeros(n_orders, np.int64)
-    orders, levels = np.zeros((n_orders, n_cols), np.int64), np.zeros((n_orders, n_cols), np.int64)
-    for index in range(n_orders):
-        n_rows = 0
-        for sign in signs[index]:
-            n_rows += sign != 0
-        block, row, order = np.empty((n_cols, n_rows), np.int32), 0, orders[index]
-        for member in range(pools.shape[1]):
-            if signs[index, member]:
-                for col in range(n_cols):
-                    code = np.int64(table[pools[index, member], col])
-                    turned = code if signs[index, member] > 0 else n_cols - 1 - code
-                    block[col, row] = turned if code < n_cols else ABSENT
-                row += 1
-        width = indptr[index + 1] - indptr[index]
-        for place in range(width):
-            order[place] = cols[indptr[index] + place]
-        widths[index] = _refit(block, order, width, most_error, forgives)
+    widths, n_cols = given[0][1:] - given[0][:-1], table.shape[1]
+    orders, levels = np.zeros((len(widths), n_cols), np.int64), np.zeros((len(widths), n_cols), np.int64)
+    for index in range(len(widths)):
+        pool, order = pools[1][pools[0][index] : pools[0][index + 1]], orders[index]
+        block, n_rows = turned_block(table, pool, np.arange(n_cols), len(pool)), len(pool)
+        for place in range(widths[index]):
+            order[place] = given[1][given[0][index] + place]
+        widths[index] = _refit(block, order, widths[index], most_error, forgives)
         for place in range(1, widths[index]):
             n_tied, n_both = 0, 0
             for row in range(n_rows):

@@ -1,6 +1,6 @@
 """Longest common subsequences of rows' column orders.
 
-Rows are rank codes: ties share a code, and ``missing`` marks a column that the row drops. A common
+Rows are rank codes: ties share a code, and one beyond all ranks marks a column that the row drops. A common
 subsequence is a list of columns along which both rows rise strictly, so a tie is never order. Direction 1
 has the second row falling.
 """
@@ -9,26 +9,16 @@ from typing import TypeAlias
 
 import numpy as np
 
+from dbicl.kernels.bits import popcount, trailing_zeros
 from dbicl.kernels.jit import helper, kernel
-from dbicl.kernels.lanes import (
-    LANES,
-    aligned_lines,
-    any_less,
-    bit_at,
-    count_bits,
-    if_less,
-    load,
-    spread,
-    store,
-)
+from dbicl.kernels.lanes import LANES, aligned_lines, bit_at, count_bits, load, spread, store
 from dbicl.model.arrays import Array
 
 Side: TypeAlias = tuple[Array, Array, int]
 """A partition's codes, a list of its rows, and the position of its first row in the matrix."""
 
 WORD_BITS = 31  # The top bit of a word catches the carry.
-MOST_WORDS = 10  # Past this, patience sorting in lanes is the faster: its piles grow as √m only.
-PILES_PER_LANE = 50  # Past this many piles for each lane in use, one pair at a time is the faster.
+WORDS_A_LANE = 2  # Past this many words for each lane in use, one pair at a time is the faster.
 NO_CODE = 2**32 - 1
 LENGTH_SHIFT = 40
 """A match is one int64: the length above this bit, then the partner row, then one bit for the direction."""
@@ -36,23 +26,25 @@ LENGTH_SHIFT = 40
 # A step is a column, shifted to make room for two marks on the borders of its run of ties.
 OPENS_RUN, CLOSES_RUN, STEP_SHIFT = 1, 2, 2
 UNTIED = OPENS_RUN | CLOSES_RUN
+# numba makes a float of a uint64 and a plain int.
+_ONE, _SHIFT, _MASK = np.uint64(1), np.uint64(6), np.uint64(63)
 
 
 @helper
-def index_row(codes: Array, missing: int, starts: Array, steps: Array) -> int:
+def index_row(codes: Array, starts: Array, steps: Array) -> int:
     """Write a row of the index matrix, its columns by rising code, as ``steps``. Returns their number.
 
-    Codes are below ``len(starts) - 1``; ``starts`` is scratch.
+    Codes are below ``len(starts) - 1``; ``starts`` gets the end of each code's run.
     """
     for code in range(len(starts)):
         starts[code] = 0
     for col in range(len(codes)):
-        if codes[col] != missing:
+        if codes[col] < len(codes):
             starts[codes[col] + 1] += 1
     for code in range(1, len(starts)):
         starts[code] += starts[code - 1]
     for col in range(len(codes)):
-        if codes[col] != missing:
+        if codes[col] < len(codes):
             steps[starts[codes[col]]] = col << STEP_SHIFT
             starts[codes[col]] += 1
     done = 0
@@ -65,22 +57,22 @@ def index_row(codes: Array, missing: int, starts: Array, steps: Array) -> int:
 
 
 @helper
-def count_codes(codes: Array, missing: int, rows: Array) -> int:
+def count_codes(codes: Array, rows: Array) -> int:
     """One more than the highest code in these rows."""
     most = 0
     for row in rows:
         for col in range(codes.shape[1]):
-            most = max(most, 0 if codes[row, col] == missing else int(codes[row, col]) + 1)
+            most = max(most, int(codes[row, col]) + 1 if codes[row, col] < codes.shape[1] else 0)
     return most
 
 
 @helper
-def fill_tile(codes: Array, missing: int, rows: Array, cols: Array, tile: Array) -> None:
+def fill_tile(codes: Array, rows: Array, cols: Array, tile: Array) -> None:
     """``tile`` is ``cols`` × lanes. Lanes past the last row drop every column."""
     for lane in range(LANES):
         for line in range(len(cols)):
-            code = codes[rows[lane], np.uint64(cols[line])] if lane < len(rows) else missing
-            tile[line, lane] = NO_CODE if code == missing else code
+            code = codes[rows[lane], np.uint64(cols[line])] if lane < len(rows) else NO_CODE
+            tile[line, lane] = code if code < codes.shape[1] else NO_CODE
 
 
 @helper
@@ -119,117 +111,85 @@ def _compare_bits(steps: Array, tile: Array, n_words: int, carries: Array, lengt
 
 
 @helper
-def chain_lengths(tile: Array, steps: Array, backwards: bool, slack: Array, tails: Array, most: int) -> Array:
-    """Patience sorting in every lane at once: the longest rise of the lane's row along ``steps``.
-
-    The lane's own ties extend it where ``slack`` is 1. If a length passes ``most``, all lanes give
-    ``NO_CODE``. ``tails`` has 2 (``most`` + 2) lines.
-    """
-    empty, n_piles, before = spread(NO_CODE), 0, 0
-    opens, closes = (CLOSES_RUN, OPENS_RUN) if backwards else (OPENS_RUN, CLOSES_RUN)
-    store(tails, 0, empty)
-    for place in range(len(steps)):
-        step = steps[np.uint64(len(steps) - 1 - place if backwards else place)]
-        if step & UNTIED == opens:
-            # Tied columns all see the piles as they were before the run, so none can follow another.
-            before = most + 2
-            for pile in range(n_piles + 1):
-                store(tails, before + pile, load(tails, pile))
-        code = load(tile, step >> STEP_SHIFT)
-        offered, limit = code, code + slack
-        for pile in range(n_piles + 1):
-            tail, earlier = load(tails, pile), load(tails, before + pile)
-            store(tails, pile, if_less(offered, tail, offered, tail))
-            offered = if_less(earlier, limit, code, empty)
-        if step & closes:
-            before = 0
-            if any_less(load(tails, n_piles), empty):
-                n_piles += 1
-                if n_piles > most:
-                    return empty
-                store(tails, n_piles, empty)
-    lengths = spread(0)
-    for pile in range(n_piles):
-        lengths = if_less(load(tails, pile), empty, spread(pile + 1), lengths)
-    return lengths
+def _place(words: Array, summary: Array, code: np.uint64) -> None:
+    """Clear the lowest bit from ``code`` up, and set ``code``. ``summary`` marks the words that are not 0."""
+    word, bit = code >> _SHIFT, _ONE << (code & _MASK)
+    above, later = words[word] & -bit, word + _ONE
+    while not summary[later >> _SHIFT] >> (later & _MASK):
+        later = (later | _MASK) + _ONE
+    later += np.uint64(trailing_zeros(summary[later >> _SHIFT] >> (later & _MASK)))
+    # Both words are written, since a branch on which of them has that bit would often be mispredicted.
+    words[word] = (words[word] ^ (above & -above)) | bit
+    words[later] &= words[later] - np.uint64(above == 0)
+    summary[later >> _SHIFT] ^= np.uint64(words[later] == 0) << (later & _MASK)
+    summary[word >> _SHIFT] |= _ONE << (word & _MASK)
 
 
 @helper
-def sort_patiently(
-    steps: Array, codes: Array, missing: int, direction: int, tails: Array, piles: Array
-) -> int:
-    """The length for one pair, in O(m log m). ``piles`` gets the length that ends at each step, less one."""
-    length, run_start = 0, 0
-    flip = -direction  # All ones for a falling row: code ^ flip then reverses the order.
-    for place in range(len(steps)):
-        code = np.int64(codes[steps[place] >> STEP_SHIFT])
-        pile, span = 0, length + 1
-        while span > 1:
-            half = span >> 1
-            pile += half & ((tails[np.uint64(pile + half - 1)] - (code ^ flip)) >> 63)
-            span -= half
-        piles[place] = -1 if code == missing else pile
-        if steps[place] & CLOSES_RUN:
-            for tied in range(run_start, place + 1):
-                pile, code = piles[tied], np.int64(codes[steps[tied] >> STEP_SHIFT]) ^ flip
-                if pile == length:
-                    tails[pile] = code
-                    length += 1
-                elif pile >= 0:
-                    tails[pile] = min(tails[pile], code)
-            run_start = place + 1
-    return length
+def _compare_tails(row: Array, steps: Array, partner: Array, ends: Array, lengths: Array) -> None:
+    """One pair in both directions, by patience sorting with the piles' tails as a set of bits.
+
+    The set has four quarters: the row's codes, empty piles, and the same with the row upside down. Bit 0 of
+    each half is for the missing cells. ``ends`` are those of the partner's runs of ties.
+    """
+    n_cols, quarter = len(row), 64 * (1 + (len(row) + 128) // 4096)
+    words, summary = np.empty(4 * quarter, np.uint64), np.empty(quarter // 16, np.uint64)
+    for word in range(len(words)):
+        words[word] = summary[word >> 6] = -(word // quarter % 2)
+    # Where the partner ties, the row's codes are made to fall, so that no rise holds two tied columns.
+    free, offers = ends.copy(), np.zeros((n_cols + 1, 2), np.uint32)
+    for step in steps:
+        col = step >> np.uint32(STEP_SHIFT)
+        if partner[col] < n_cols:
+            run = np.uint32(partner[col])
+            free[run] -= 1
+            start = ends[run - 1] if run else 0
+            offers[np.uint32(free[run]), 0] = row[col] + 1
+            offers[np.uint32(start + ends[run] - 1 - free[run]), 1] = n_cols - row[col]
+    for place in range(-1, ends[-1]):
+        _place(words, summary, np.uint64(offers[place, 0]))
+        _place(words, summary, np.uint64(offers[place, 1] + 128 * quarter))
+    for way in range(2):
+        lengths[way] = 0
+        for word in range(quarter):
+            lengths[way] += popcount(words[2 * way * quarter + word])
+        lengths[way] -= 1
 
 
 @helper
 def _match_group(
-    side: Side,
-    other_side: Side,
-    one_group: bool,
-    missing: int,
-    share: int,
-    n_shares: int,
-    best: Array,
-    other_best: Array,
+    side: Side, other_side: Side, share: int, n_shares: int, one_group: bool, best: Array, other_best: Array
 ) -> None:
     (codes, rows, first_row), (other_codes, other_rows, other_first_row) = side, other_side
     n_cols = codes.shape[1]
-    starts = np.empty(count_codes(codes, missing, rows) + 1, np.int64)
+    starts = np.empty(count_codes(codes, rows) + 1, np.int32)
     steps, n_steps = np.empty((len(rows), n_cols), np.uint32), np.empty(len(rows), np.int64)
-    most_steps = 0
     for index in range(len(rows)):
-        n_steps[index] = index_row(codes[rows[index]], missing, starts, steps[index])
-        most_steps = max(most_steps, n_steps[index])
-    n_words = -(-count_codes(other_codes, missing, other_rows) // WORD_BITS)
-    cols, tile, lengths = np.arange(n_cols), aligned_lines(n_cols), aligned_lines(2)
-    most_piles = min(most_steps, PILES_PER_LANE * LANES)
-    lines = aligned_lines(2 * (most_steps if n_words <= MOST_WORDS else most_piles + 2))
-    tails, piles = np.empty(n_cols, np.int64), np.empty(n_cols, np.int64)
+        n_steps[index] = index_row(codes[rows[index]], starts, steps[index])
+    n_codes = count_codes(other_codes, other_rows)
+    n_words, ends, spare = (
+        -(-n_codes // WORD_BITS),
+        np.empty((LANES, n_codes + 1), np.int32),
+        np.empty(n_cols, np.uint32),
+    )
+    cols = np.arange(n_cols if n_words < WORDS_A_LANE * LANES else 0)
+    tile, carries, lengths = aligned_lines(len(cols)), aligned_lines(2 * len(cols)), aligned_lines(2)
     # Tiles are cut from the end, so that the short one has the fewest rows to meet.
     for stop in range(len(other_rows) - share * LANES, 0, -n_shares * LANES):
         start = max(0, stop - LANES)
         partners, partners_best = other_rows[start:stop], other_best[start:stop]
-        fill_tile(other_codes, missing, partners, cols, tile)
+        fill_tile(other_codes, partners, cols, tile)
+        for lane in range(max(0, len(partners) - n_words // WORDS_A_LANE), len(partners)):
+            index_row(other_codes[partners[lane]], ends[lane], spare)
         for index in range(stop - 1 if one_group else len(rows)):
             first_lane, own = max(0, index + 1 - start) if one_group else 0, steps[index, : n_steps[index]]
-            if n_words <= MOST_WORDS:
-                _compare_bits(own, tile, n_words, lines, lengths)
+            if len(partners) - first_lane > n_words // WORDS_A_LANE:
+                _compare_bits(own, tile, n_words, carries, lengths)
             else:
-                if first_lane:
-                    # A row would match itself at full length, and keep all lanes waiting.
-                    for col in range(n_cols):
-                        tile[col, first_lane - 1] = NO_CODE
-                most = min(most_piles, PILES_PER_LANE * (len(partners) - first_lane))
-                for direction in range(2):
-                    store(
-                        lengths, direction, chain_lengths(tile, own, direction == 1, spread(0), lines, most)
+                for lane in range(first_lane, len(partners)):
+                    _compare_tails(
+                        codes[rows[index]], own, other_codes[partners[lane]], ends[lane], lengths[:, lane]
                     )
-                    for lane in range(first_lane, len(partners)):
-                        if lengths[direction, lane] == NO_CODE:
-                            partner = other_codes[partners[lane]]
-                            lengths[direction, lane] = sort_patiently(
-                                own, partner, missing, direction, tails, piles
-                            )
             row, row_best = first_row + rows[index], best[index]
             for lane in range(len(partners)):
                 rising, falling = np.int64(lengths[0, lane]), np.int64(lengths[1, lane])
@@ -242,7 +202,7 @@ def _match_group(
 
 @kernel
 def best_matches(
-    side: Side, other_side: Side, spans: Array, one_side: bool, missing: int, share: int, n_shares: int
+    side: Side, other_side: Side, spans: Array, one_side: bool, share: int, n_shares: int
 ) -> tuple[Array, Array]:
     """The best match (see ``LENGTH_SHIFT``), or 0, of each listed row of either side.
 
@@ -256,42 +216,8 @@ def best_matches(
     for span in spans:
         here, there = slice(span[0], span[1]), slice(span[2], span[3])
         group, other_group = (codes, rows[here], first_row), (other_codes, other_rows[there], other_first_row)
-        _match_group(group, other_group, one_side, missing, share, n_shares, best[here], other_best[there])
+        _match_group(group, other_group, share, n_shares, one_side, best[here], other_best[there])
     return best, other_best
-
-
-@helper
-def trace_back(steps: Array, piles: Array, length: int, codes: Array, flip: int, cols: Array) -> None:
-    """Write the columns of one longest subsequence, from the piles that patience sorting left."""
-    above, run_is_used = np.int64(2**62), False
-    for place in range(len(steps) - 1, -1, -1):
-        col = steps[place] >> STEP_SHIFT
-        if length and piles[place] == length - 1 and not run_is_used and np.int64(codes[col]) ^ flip < above:
-            length -= 1
-            cols[length], above, run_is_used = col, np.int64(codes[col]) ^ flip, True
-        if steps[place] & OPENS_RUN:
-            run_is_used = False
-
-
-@kernel
-def common_orders(codes: Array, pairs: Array, missing: int) -> tuple[Array, Array, Array]:
-    """For each pair of rows (pairs × 2), a longest common subsequence in the better direction.
-
-    Returns the lengths, the directions, and the columns (pairs × columns, padded) as the first row rises.
-    """
-    n_cols = codes.shape[1]
-    lengths, directions = np.zeros(len(pairs), np.int64), np.zeros(len(pairs), np.int64)
-    cols = np.empty((len(pairs), n_cols), np.int64)
-    starts = np.empty(count_codes(codes, missing, pairs.ravel()) + 1, np.int64)
-    steps, tails, piles = np.empty(n_cols, np.uint32), np.empty(n_cols, np.int64), np.empty(n_cols, np.int64)
-    for pair in range(len(pairs)):
-        n_steps, partner = index_row(codes[pairs[pair, 0]], missing, starts, steps), codes[pairs[pair, 1]]
-        for direction in range(2):
-            length = sort_patiently(steps[:n_steps], partner, missing, direction, tails, piles)
-            if length > lengths[pair]:
-                lengths[pair], directions[pair] = length, direction
-                trace_back(steps[:n_steps], piles, length, partner, -direction, cols[pair])
-    return lengths, directions, cols
 
 
 @helper
@@ -327,7 +253,7 @@ def pair_lengths(codes: Array, pairs: Array, directions: Array, missing: int) ->
         for pair in range(batch * LANES, min((batch + 1) * LANES, len(pairs))):
             row, partner, falls = codes[pairs[pair, 0]], codes[pairs[pair, 1]], directions[pair]
             if not pair or pairs[pair, 0] != pairs[pair - 1, 0]:
-                n_steps = index_row(row, missing, starts, steps)
+                n_steps = index_row(row, starts, steps)
             for place in range(np.uint64(n_steps)):
                 code = int(partner[steps[place] >> np.uint32(STEP_SHIFT)])
                 code = NO_CODE >> 2 if code == missing else n_cols - 1 - code if falls else code

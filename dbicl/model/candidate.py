@@ -45,7 +45,9 @@ class Candidate:
     """One of ``KINDS``."""
 
     def upright(self) -> Self:
-        """Turned so that most of its rows rise."""
+        """Turned so that most of its rows rise. All the rows of a row-constant bicluster count as rising."""
+        if self.levels is not None and not self.levels.any():
+            return replace(self, signs=np.abs(self.signs))
         if self.signs.sum(dtype=np.int64) >= 0:
             return self
         levels = None if self.levels is None else self.levels[-1] - self.levels[::-1]

@@ -15,16 +15,15 @@ import numpy as np
 
 from dbicl.engine.fetch import by_partition, fetch_rows
 from dbicl.engine.partitions import Partitions
-from dbicl.engine.runner import MOST_SHARES
+from dbicl.kernels.chains import trace_chain
 from dbicl.kernels.lanes import LANES
-from dbicl.kernels.lcs import LENGTH_SHIFT, Side, best_matches, common_orders
+from dbicl.kernels.lcs import LENGTH_SHIFT, Side, best_matches
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
 from dbicl.seeds.coverage import RISK
 
 TASK_PAIRS = 2**23
 """Keeps tasks short, so that a run can be interrupted and work can spread."""
-TASKS_A_THREAD = 8
 _FEWEST_IN_GROUP = 8
 NO_ROWS = np.empty(0, np.int64)
 
@@ -103,23 +102,26 @@ def seeds_of_pairs(ranks: Partitions[Ranks], pairs: Array) -> list[Seed]:
         return []
     rows, places = np.unique(pairs, return_inverse=True)
     codes = fetch_rows(ranks, rows)
-    lengths, directions, cols = common_orders(codes, places.reshape(-1, 2), _missing(codes))
     return [
-        Seed((first, second), 1 - 2 * direction, order[:length].copy())
-        for (first, second), length, direction, order in zip(
-            pairs.tolist(), lengths.tolist(), directions.tolist(), cols, strict=True
-        )
+        Seed((first, second), *common_order(codes[one], codes[other]))
+        for (first, second), (one, other) in zip(pairs.tolist(), places.reshape(-1, 2).tolist(), strict=True)
     ]
 
 
-def _missing(codes: Array) -> int:
-    return int(np.iinfo(codes.dtype).max)
-
-
-def count_shares(ranks: Partitions[Ranks], n_jobs: int) -> int:
-    """Into how many tasks to cut each of some equal jobs, so that all threads finish close together."""
-    n_threads = min(ranks.engine.n_threads, MOST_SHARES * len(ranks))
-    return min(n_threads // math.gcd(n_threads, n_jobs), -(-TASKS_A_THREAD * n_threads // n_jobs))
+def common_order(row: Array, partner: Array) -> tuple[int, Array]:
+    """A longest common subsequence: 1 if the partner rises along it and -1 if it falls, and its columns."""
+    cols = np.flatnonzero(np.maximum(row, partner) < len(row))
+    own, codes, scratch = (
+        row[cols] * np.int64(len(row)),
+        partner[cols].astype(np.int64),
+        np.empty((3, len(cols)), np.int64),
+    )
+    found = []
+    for sign, rising in (1, codes), (-1, len(row) - 1 - codes):
+        # Where the row ties the partner falls, so that no rise holds two tied columns.
+        order = (own - rising).argsort()
+        found.append((sign, cols[order[scratch[0, : trace_chain(rising[order], 0, scratch)]]]))
+    return max(found, key=lambda each: len(each[1]))
 
 
 def _plan(ranks: Partitions[Ranks], n_groups: int, skip: Array, sizes: Array) -> Iterator[tuple[Any, ...]]:
@@ -132,7 +134,7 @@ def _plan(ranks: Partitions[Ranks], n_groups: int, skip: Array, sizes: Array) ->
         inner_groups = np.ones(len(ranks), np.int64)
         teams = np.array_split(parts, n_groups)
         meetings = [pair for team in teams for pair in combinations_with_replacement(team.tolist(), 2)]
-    to_fill_threads = count_shares(ranks, len(meetings))
+    to_fill_threads = ranks.engine.shares(len(meetings))
     for first, second in meetings:
         n_inner = int(inner_groups[first])
         n_pairs = int(sizes[first] * sizes[second]) // n_inner
@@ -168,7 +170,7 @@ def _compare(
     spans = np.column_stack([edges[:-1], edges[1:], other_edges[:-1], other_edges[1:]])
     if n_groups >= 4 * n_shares:
         spans, share, n_shares = spans[share::n_shares].copy(), 0, 1
-    best, other_best = best_matches(side, other_side, spans, same, part.missing, share, n_shares)
+    best, other_best = best_matches(side, other_side, spans, same, share, n_shares)
     found = [np.stack([side[1] + side[2], best]), np.stack([other_side[1] + other_side[2], other_best])]
     return _keep_best([np.maximum(*found)] if same else found, seed, most)
 
@@ -176,7 +178,7 @@ def _compare(
 def _compare_one(part: Ranks, row: int, codes: Array, seed: int, most: int) -> Array:
     rows = np.setdiff1d(np.arange(len(part.codes)), [row - part.first_row])
     anchor, side = (codes, np.zeros(1, np.int64), row), (part.codes, rows, int(part.first_row))
-    _, best = best_matches(anchor, side, np.array([[0, 1, 0, len(rows)]]), False, _missing(codes), 0, 1)
+    _, best = best_matches(anchor, side, np.array([[0, 1, 0, len(rows)]]), False, 0, 1)
     return _keep_best([np.stack([rows + part.first_row, best])], seed, most)
 
 

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from dbicl.kernels.lcs import LENGTH_SHIFT, best_matches, common_orders, pair_lengths
+from dbicl.kernels.lcs import LENGTH_SHIFT, best_matches, pair_lengths
+from dbicl.seeds.pairs import common_order
 from tests.naive.lcs import as_codes, best_length, lcs_length, random_rows
 
 # Around the borders of a word, of each code type, and of the switch to patience sorting.
-WIDTHS = [2, 3, 7, 30, 31, 32, 61, 62, 63, 64, 65, 100, 255, 256, 310, 311, 500, 1500, 5000]
+WIDTHS = [2, 3, 7, 30, 31, 32, 61, 62, 63, 64, 65, 100, 255, 256, 500, 1500, 1985, 3967, 3968, 5000]
 KINDS = {"plain": (None, 0), "ties": (0.3, 0), "dropped": (None, 0.4), "few levels, dropped": (0, 0.2)}
 
 
@@ -19,8 +20,7 @@ def rows_of_kind(n_rows, n_cols, kind):
 
 def compare(codes, rows, other_rows, one_side=False, share=0, n_shares=1):
     spans = np.array([[0, len(rows), 0, len(other_rows)]])
-    missing = int(np.iinfo(codes.dtype).max)
-    return best_matches((codes, rows, 0), (codes, other_rows, 0), spans, one_side, missing, share, n_shares)
+    return best_matches((codes, rows, 0), (codes, other_rows, 0), spans, one_side, share, n_shares)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -42,12 +42,12 @@ def test_lengths_and_directions_equal_the_textbook_table(n_cols, kind):
 @pytest.mark.parametrize("n_cols", [2, 3, 9, 64, 300])
 def test_a_traced_order_is_longest_and_strict_in_both_rows(n_cols, kind):
     values = rows_of_kind(6, n_cols, kind)
-    codes, pairs = as_codes(values), np.array([[0, 1], [2, 3], [5, 4], [3, 3]])
-    traced = common_orders(codes, pairs, int(np.iinfo(codes.dtype).max))
-    for (first, second), length, direction, cols in zip(pairs, *traced, strict=True):
-        assert length == best_length(values[first], values[second])
-        assert (np.diff(values[first, cols[:length]]) > 0).all()
-        assert (np.diff(values[second, cols[:length]]) * (1 - 2 * direction) > 0).all()
+    codes = as_codes(values)
+    for first, second in [(0, 1), (2, 3), (5, 4), (3, 3)]:
+        sign, cols = common_order(codes[first], codes[second])
+        assert len(cols) == best_length(values[first], values[second])
+        assert (np.diff(values[first, cols]) > 0).all()
+        assert (np.diff(values[second, cols]) * sign > 0).all()
 
 
 @pytest.mark.parametrize("n_shares", [1, 3])

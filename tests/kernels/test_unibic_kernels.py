@@ -4,27 +4,47 @@ from itertools import pairwise, permutations
 import numpy as np
 import pytest
 
-from dbicl.kernels.chains import ROW_BITS, closest_rows, match_rows
+from dbicl.kernels.chains import ABSENT, ROW_BITS, Rule, match_rows, trace_chain
 from dbicl.kernels.development import develop_seeds
 from dbicl.kernels.extension import extend_columns
-from dbicl.kernels.lcs import STEP_SHIFT, UNTIED
 from dbicl.kernels.ties import break_ties, tie_rates
+from dbicl.methods.unibic.scans import CLOSEST
+from dbicl.model.ragged import Ragged
 from dbicl.prepare.ranks import encode
 from tests.naive.lcs import follows, longest_rise, random_rows, with_order
 
 ORDERS = [np.array([3, 0, 7, 5, 1]), np.arange(12)[::-1], np.array([2, 9, 4, 11, 6, 8, 10, 0])]
 
 
-def flat_orders():
-    indptr = np.cumsum([0, *map(len, ORDERS)])
-    return np.arange(12), indptr, np.concatenate(ORDERS) << STEP_SHIFT | UNTIED
+def match(ranks, needed, rule, n_picks):
+    picks, signs = np.zeros((3, n_picks), np.int64), np.zeros((3, ranks.n_rows), np.int8)
+    side, rates = (ranks.codes, np.arange(ranks.n_rows), 1000), tie_rates(ranks.codes, ranks.tied_pairs)
+    return (
+        picks,
+        signs,
+        match_rows(side, rates, np.arange(12), tuple(Ragged.of(ORDERS)), needed, rule, picks, signs),
+    )
+
+
+def pool(signs):
+    return Ragged.of([np.where(signs < 0, ~np.arange(len(signs)), np.arange(len(signs)))])
+
+
+@pytest.mark.parametrize("slack", [0, 1])
+@pytest.mark.parametrize("length", [0, 1, 2, 9, 64, 257])
+def test_a_traced_chain_is_a_longest_one(length, slack):
+    for values in np.random.default_rng(length).integers(ABSENT, 2 + length // 3, (5, length)):
+        scratch = np.empty((3, length), np.int64)
+        places = scratch[0, : trace_chain(values, slack, scratch)]
+        assert len(places) == longest_rise(np.where(values == ABSENT, np.nan, values), slack)
+        assert (np.diff(places) > 0).all()
+        assert (np.diff(values[places], prepend=-1 + slack) > -slack).all()
 
 
 @pytest.mark.parametrize(("levels", "dropped"), [(None, 0), (5, 0.2)])
 def test_the_closest_rows_have_the_longest_chains(levels, dropped):
     values = random_rows(np.random.default_rng(0), 70, 12, levels, dropped)
-    ranks = encode(values)
-    picks = closest_rows(ranks.codes, ranks.missing, np.arange(70), 1000, *flat_orders(), 9)
+    picks = match(encode(values), np.full(3, np.inf), CLOSEST, 9)[0]
     for order, picked in zip(ORDERS, picks, strict=True):
         lengths = [max(longest_rise(row[order]), longest_rise(-row[order])) for row in values]
         rows, signs = (picked >> 1) % 2**ROW_BITS - 1000, 1 - 2 * (picked & 1)
@@ -43,12 +63,9 @@ def test_members_are_the_rows_that_the_stated_rule_admits(levels, dropped, forgi
     spoiled = rng.random(values.shape) < 0.1
     values[spoiled] = rng.permutation(values[spoiled])
     values[rng.random(values.shape) < dropped] = np.nan
-    ranks, needed, signs = encode(values), np.array([3.0, 7.0, 5.0]), np.zeros((3, 150), np.int8)
+    ranks, needed = encode(values), np.array([3.0, 7.0, 5.0])
     rates = tie_rates(ranks.codes, ranks.tied_pairs)
-    rule = (0.8, 0.7, forgives)
-    _, totals = match_rows(
-        ranks.codes, ranks.missing, np.arange(150), 0, *flat_orders(), rates, needed, rule, 64, signs
-    )
+    _, signs, totals = match(ranks, needed, Rule(0.8, 0.7, forgives), 64)
     expected = [
         [follows(row[order], rate, least, 0.8, forgives) for row, rate in zip(values, rates, strict=True)]
         for order, least in zip(ORDERS, needed, strict=True)
@@ -79,11 +96,8 @@ def test_ties_are_broken_by_the_shared_order_in_rows_that_have_many():
 
 
 def develop(values, signs, seed):
-    pools = np.arange(len(values))[None]
-    widths, cols, taken = develop_seeds(
-        encode(values).codes, pools, signs[None], np.array([0, len(seed)]), seed, 500
-    )
-    return cols[: widths[0]], np.flatnonzero(taken[0])
+    rows, cols = develop_seeds(encode(values).codes, pool(signs), Ragged.of([seed]), 500)
+    return seed[cols], np.flatnonzero(rows)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -105,9 +119,8 @@ def test_development_stops_before_chance_rows_cut_a_broad_bicluster():
 
 
 def refit(values, signs, order, forgives=True):
-    pools, indptr = np.arange(len(values))[None], np.array([0, len(order)])
     widths, cols, levels = extend_columns(
-        encode(values).codes, pools, signs[None], indptr, order, 0.3, forgives
+        encode(values).codes, pool(signs), Ragged.of([order]), 0.3, forgives
     )
     return cols[0, : widths[0]].tolist(), levels[0, : widths[0]].tolist()
 

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from dbicl.methods.unibic.expansion import expand
 from dbicl.methods.unibic.groups import choose_groups
+from dbicl.methods.unibic.growth import expand
 from dbicl.methods.unibic.index import Index, make_index, with_ties_broken
 from dbicl.methods.unibic.options import UnibicOptions
 from dbicl.methods.unibic.seed_list import LIST_PAIRS, SeedList
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
-from dbicl.model.options import SearchOptions
+from dbicl.model.options import FEWEST_COLS, SearchOptions
 from dbicl.prepare.pipeline import Prepared
 from dbicl.seeds.coverage import RISK
 from dbicl.seeds.pairs import best_pairs, count_groups, groups_to_cover, pairs_with
 from dbicl.select.absorb import absorb
-from dbicl.select.shortlist import select, significant
+from dbicl.select.shortlist import holding, select, significant
+from dbicl.select.significance import assess
 
 
 def search(
@@ -32,7 +33,7 @@ def search(
     n_rows, n_cols = prepared.shape
     candidates, passes = [], []
     for setting in own.settings(n_cols):
-        index, covered = make_index(prepared, setting, bool(own.discrete), listed), np.zeros(n_rows, bool)
+        index, covered = make_index(prepared, setting, own, listed), np.zeros(n_rows, bool)
         for seeding in [index, with_ties_broken(index, options.seed)] if index.has_ties else [index]:
             if seeding.n_rows < 2:
                 continue
@@ -44,9 +45,7 @@ def search(
             seeds = SeedList(prepared, seeding, index, options, own)
             candidates += seeds.grow_all(find_pairs, covered)
             passes.append({**setting._asdict(), "ties_broken": seeding is not index, "groups": k})
-    if containing is not None:
-        candidates = [each for each in candidates if np.isin(containing, each.rows).any()]
-    chosen = prepared.engine.stage("selecting", _choose, candidates, prepared, options, own)
+    chosen = select(absorb(holding(containing, candidates)), prepared, options, own.max_overlap)
     smallest = 1 + max((each["groups"] for each in passes), default=1)
     covered_rows = min(smallest, own.covered_rows or smallest)
     surely = "for certain" if covered_rows == smallest else f"with a chance of at least {1 - RISK:.0%}"
@@ -66,12 +65,24 @@ def expand_known(
     known: list[Candidate],
 ) -> tuple[list[Candidate], dict[str, Any]]:
     """Add rows to known biclusters, in place of a search. Overlap drops none of them."""
-    index = make_index(prepared, own.settings(prepared.shape[1])[0], bool(own.discrete), listed)
-    expanded = prepared.engine.stage("extending rows", expand, known, index, prepared, own)
-    kept = sorted(significant(expanded, prepared, options), key=lambda each: each.log10_p)
-    return [replace(each, score=-each.log10_p) for each in kept[: options.max_biclusters]], {
-        "known": len(known)
-    }
+    index = make_index(prepared, own.settings(prepared.shape[1])[0], own, listed)
+    orders = [
+        each for each in (_over_conditions(each, prepared) for each in known) if len(each.cols) >= FEWEST_COLS
+    ]
+    expanded = assess(prepared.engine.stage("extending rows", expand, index, orders), prepared)
+    kept = sorted(significant(expanded, prepared, options), key=lambda each: each.log10_p)[
+        : options.max_biclusters
+    ]
+    return [replace(each, score=-each.log10_p) for each in kept], {"known": len(known)}
+
+
+def _over_conditions(known: Candidate, prepared: Prepared) -> Candidate:
+    """Where samples are grouped, each condition takes the place of its first sample."""
+    groups = prepared.recipe.groups
+    cols = known.cols if groups is None else groups[known.cols]
+    first = np.sort(np.unique(cols, return_index=True)[1])
+    levels = None if known.levels is None else np.unique(known.levels[first], return_inverse=True)[1]
+    return replace(known, cols=cols[first], levels=levels)
 
 
 def _count_groups(index: Index, n_rows: int, options: SearchOptions, own: UnibicOptions) -> int:
@@ -93,10 +104,3 @@ def _pairs_around(index: Index, rows: Array, seed: int, skip: Array) -> Array:
     lists = [pairs_with(index.ranks, row, max(4, 1024 // len(rows)), seed).rows for row in rows.tolist()]
     places = np.concatenate([np.arange(len(pairs)) for pairs in lists])
     return np.concatenate(lists)[np.argsort(places, kind="stable")]
-
-
-def _choose(
-    candidates: list[Candidate], prepared: Prepared, options: SearchOptions, own: UnibicOptions
-) -> list[Candidate]:
-    """Step 6."""
-    return select(absorb(candidates), prepared, options, own.max_overlap)

@@ -10,16 +10,18 @@ import numpy as np
 
 from dbicl.kernels.development import FEWEST_COLS, develop_seeds
 from dbicl.kernels.extension import extend_columns
+from dbicl.methods.members import evenly_spaced
 from dbicl.methods.unibic.index import Index
-from dbicl.methods.unibic.options import UnibicOptions
-from dbicl.methods.unibic.scans import Pools, Rule, closest, members, on_pools, support
+from dbicl.methods.unibic.scans import CLOSEST, members, on_pools, support
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
-from dbicl.model.ragged import Ragged
+from dbicl.model.ragged import Ragged, offsets
 from dbicl.select.significance import log_choose
 
 MOST_ROUNDS = 6
 MOST_STRAYS = 3
+SCANNED_COLS = 256
+"""Until its rows are listed, a longer order is matched on so many columns: a match costs their square."""
 CHANCE_ROWS = 0.05
 """A row with errors joins only if chance rows as good would be this share of the bicluster at most."""
 PROMISING = -8.0
@@ -39,25 +41,27 @@ class Pattern(NamedTuple):
     levels: Array | None
     needed: float
     """The surprise that a member must show."""
-    n_rows: int
-    score: float
+    n_rows: int = 0
+    score: float = 0.0
     """−log of Ben-Dor's bound on the number of such biclusters in noise."""
 
 
-def develop(index: Index, seeds: Sequence[Array]) -> tuple[list[Array], Pools]:
-    """Step 4: the order and the rows of a strictly order-preserving bicluster for each seed's order."""
-    pools = closest(index, seeds)
-    orders, signs = zip(*on_pools(index, _develop, seeds, pools, index.n_rows), strict=True)
-    return list(chain.from_iterable(orders)), Pools(pools.rows, np.concatenate(signs))
+def develop(index: Index, seeds: Sequence[Array]) -> tuple[Ragged, Ragged]:
+    """Step 4: the rows and the order of a strictly order-preserving bicluster for each seed's order."""
+    orders = _thinned(seeds)
+    pools = support(index, orders, np.full(len(seeds), np.inf), CLOSEST)[0]
+    rows, cols = map(
+        np.concatenate, zip(*on_pools(index, develop_seeds, pools, orders, index.n_rows), strict=True)
+    )
+    return _only(pools, rows), _only(orders, cols)
 
 
-def extend(index: Index, orders: list[Array], pools: Pools, options: UnibicOptions) -> list[Pattern]:
+def extend(index: Index, pools: Ragged, orders: Ragged, column_error: float) -> list[Pattern]:
     """Step 5: columns, then rows, and again with the new rows until the columns stay as they are."""
-    rule, best = rule_for(index, options), dict[int, Pattern]()
-    seeds, n_rows = list(range(len(orders))), (pools.signs != 0).sum(axis=1)
-    reached_by: dict[tuple[bytes, int], int] = {}
+    best, reached_by = dict[int, Pattern](), dict[tuple[bytes, int], int]()
+    seeds, n_rows = list(range(orders.n_pieces)), pools.lengths
     for _ in range(MOST_ROUNDS):
-        refits = on_pools(index, _extend_columns, orders, pools, options.column_error, rule.forgives)
+        refits = on_pools(index, _extend_columns, pools, orders, float(column_error), index.rule.forgives)
         fresh = []
         for seed, size, (cols, levels) in zip(
             seeds, n_rows.tolist(), chain.from_iterable(refits), strict=True
@@ -69,17 +73,20 @@ def extend(index: Index, orders: list[Array], pools: Pools, options: UnibicOptio
             key = (cols if cols[0] < cols[-1] else cols[::-1]).tobytes(), size.bit_length()
             if key not in reached_by:
                 reached_by[key] = seed
-                fresh.append(Pattern(seed, cols, levels, needed_for(index, size), 0, 0.0))
+                fresh.append(Pattern(seed, cols, levels, _needed(index, size)))
             elif reached_by[key] != seed and reached_by[key] in best:
                 best.pop(seed, None)  # It has joined the path of another seed, which goes on for both.
         if not fresh:
             break
-        found = support(index, [each.cols for each in fresh], np.array([each.needed for each in fresh]), rule)
-        going_on, sign_costs = [], _sign_costs(found.pools.signs).tolist()
-        for place, (each, count, surprise) in enumerate(
-            zip(fresh, found.n_rows.tolist(), found.surprise.tolist(), strict=True)
+        needed, going_on = np.array([each.needed for each in fresh]), []
+        pools, n_rows, surprises = support(index, _thinned([each.cols for each in fresh]), needed, index.rule)
+        for place, (each, count, sign_cost) in enumerate(
+            zip(fresh, n_rows.tolist(), _sign_costs(pools), strict=True)
         ):
-            score = surprise - count * sign_costs[place] - _log_choices(index, count, len(each.cols))
+            width, orderings = len(each.cols), math.lgamma(len(each.cols) + 1)
+            choices = log_choose(index.n_rows, count) + log_choose(index.n_cols, width) + orderings
+            surprise = surprises[place] * orderings / math.lgamma(min(width, SCANNED_COLS) + 1)
+            score = float(surprise - count * sign_cost - choices)
             before = best[each.seed].score if each.seed in best else PROMISING
             if count >= 2 and score > min(before, SETBACK * before):
                 best[each.seed] = each._replace(n_rows=count, score=score)
@@ -87,69 +94,63 @@ def extend(index: Index, orders: list[Array], pools: Pools, options: UnibicOptio
                     going_on.append(place)
         if not going_on:
             break
-        seeds, orders = [fresh[place].seed for place in going_on], [fresh[place].cols for place in going_on]
-        pools, n_rows = found.pools.take(np.array(going_on)), found.n_rows[going_on]
+        seeds, orders = [fresh[at].seed for at in going_on], Ragged.of([fresh[at].cols for at in going_on])
+        pools, n_rows = pools.take(np.array(going_on)), n_rows[going_on]
     return sorted(
         (each for each in best.values() if each.score > 0), key=lambda each: (-each.score, each.seed)
     )
 
 
-def with_rows(index: Index, patterns: Sequence[Pattern], options: UnibicOptions) -> list[Candidate]:
-    orders, needed = [each.cols for each in patterns], np.array([each.needed for each in patterns])
-    listed = members(index, orders, needed, rule_for(index, options))
+def with_rows(index: Index, patterns: Sequence[Pattern]) -> list[Candidate]:
+    listed = members(
+        index, Ragged.of([each.cols for each in patterns]), np.array([each.needed for each in patterns])
+    )
     return [
         Candidate(rows, signs, each.cols, each.levels, each.score)
         for each, (rows, signs) in zip(patterns, listed, strict=True)
     ]
 
 
-def upright(candidate: Candidate) -> Candidate:
-    """Turned so that most of its rows rise. All the rows of a row-constant bicluster count as rising."""
-    levels = candidate.levels
-    if levels is not None and not levels.any():
-        return replace(candidate, signs=np.abs(candidate.signs))
-    return candidate.upright()
+def expand(index: Index, known: Sequence[Candidate]) -> list[Candidate]:
+    """Row extension alone, for biclusters that are known from another matrix."""
+    patterns, expanded = (
+        [Pattern(0, each.cols, each.levels, _needed(index, len(each.rows))) for each in known],
+        [],
+    )
+    for before, found in zip(known, with_rows(index, patterns), strict=True):
+        # Where a row is in both, the first place wins: its sign in this matrix.
+        rows, places = np.unique(np.append(found.rows, before.rows), return_index=True)
+        expanded.append(replace(found, rows=rows, signs=np.append(found.signs, before.signs)[places]))
+    return [each for each in expanded if len(each.rows)]
 
 
-def rule_for(index: Index, options: UnibicOptions) -> Rule:
-    # Rows that miss narrowly are picked too: members alone would hide the column that keeps those out.
-    return Rule(options.consistency, min(options.consistency, 1 - options.column_error), not index.separated)
+def _thinned(orders: Sequence[Array]) -> Ragged:
+    return Ragged.of([evenly_spaced(each, SCANNED_COLS) for each in orders])
 
 
-def needed_for(index: Index, n_members: int) -> float:
+def _only(lists: Ragged, kept: Array) -> Ragged:
+    return Ragged(offsets(kept)[lists.indptr], lists.values[kept])
+
+
+def _needed(index: Index, n_members: int) -> float:
     return math.log(2 * max(index.n_rows, 1) / (CHANCE_ROWS * max(n_members, 1)))
 
 
-def _sign_costs(signs: Array) -> Array:
+def _sign_costs(pools: Ragged) -> Array:
     """For each pool, the entropy of its rows' signs: choosing them is part of the search."""
-    falling = ((signs < 0).sum(axis=1) + 0.1) / ((signs != 0).sum(axis=1) + 0.2)
+    falling = (_only(pools, pools.values < 0).lengths + 0.1) / (pools.lengths + 0.2)
     return np.asarray(-falling * np.log(falling) - (1 - falling) * np.log1p(-falling))
 
 
-def _log_choices(index: Index, n_rows: int, n_cols: int) -> float:
-    return log_choose(index.n_rows, n_rows) + log_choose(index.n_cols, n_cols) + math.lgamma(n_cols + 1)
-
-
-def _develop(
-    table: Array, places: Array, signs: Array, seeds: Ragged, n_rows: int
-) -> tuple[list[Array], Array]:
-    widths, cols, taken = develop_seeds(table, places, signs, *seeds, n_rows)
-    return [
-        cols[start : start + width]
-        for start, width in zip(seeds.indptr.tolist(), widths.tolist(), strict=False)
-    ], taken
-
-
 def _extend_columns(
-    table: Array, places: Array, signs: Array, orders: Ragged, most_error: float, forgives: bool
+    table: Array, pools: Ragged, orders: Ragged, most_error: float, forgives: bool
 ) -> list[tuple[Array, Array]]:
-    widths, cols, levels = extend_columns(table, places, signs, *orders, float(most_error), forgives)
+    widths, cols, levels = extend_columns(table, pools, orders, most_error, forgives)
     refits = []
-    for at, width in enumerate(widths.tolist()):
+    for at, (width, pool) in enumerate(zip(widths.tolist(), pools.pieces(), strict=True)):
         order, steps = cols[at, :width].copy(), levels[at, :width].copy()
         if width and steps[-1] <= MOST_STRAYS < width - MOST_STRAYS:
-            taken = signs[at] != 0
-            block = table[np.ix_(places[at, taken], order)] * signs[at, taken, None].astype(np.int64)
+            block = table[np.ix_(np.maximum(pool, ~pool), order)] * np.where(pool < 0, -1, 1)[:, None]
             order, steps = _without_strays(block, order, steps, most_error)
         refits.append((order, steps))
     return refits

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dbicl.engine.partitions import Partitions
+from dbicl.kernels.chains import Rule
 from dbicl.kernels.ties import break_ties, tie_rates
-from dbicl.methods.unibic.options import Setting
+from dbicl.methods.unibic.options import Setting, UnibicOptions
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.granulation import NO_SEPARATION, granulated_ranks
@@ -31,15 +32,14 @@ class Index:
     n_kept: float
     """The mean number of cells in those rows."""
     has_ties: bool
-    separated: bool
-    """Whether a missing code may mean an inactive cell, which counts against its row."""
+    rule: Rule
 
     @property
     def n_rows(self) -> int:
         return int(self.sizes.sum())
 
 
-def make_index(prepared: Prepared, setting: Setting, discrete: bool, listed: Array | None) -> Index:
+def make_index(prepared: Prepared, setting: Setting, options: UnibicOptions, listed: Array | None) -> Index:
     """``listed`` holds the only rows to search, rising."""
     n_cols, separated = prepared.shape[1], setting.q < NO_SEPARATION
     ranks = prepared.ranks
@@ -47,19 +47,22 @@ def make_index(prepared: Prepared, setting: Setting, discrete: bool, listed: Arr
         ranks = prepared.map_values(granulated_ranks, *setting)
     if listed is not None:
         ranks = ranks.map(_keep_rows, listed)
-    return _as_index(ranks, n_cols, separated or discrete)
+    # Rows that miss narrowly are picked too: members alone would hide the column that keeps those out.
+    shares = float(options.consistency), float(min(options.consistency, 1 - options.column_error))
+    # A missing code may mean an inactive cell, which counts against its row.
+    return _as_index(ranks, n_cols, Rule(*shares, forgives=not (separated or options.discrete)))
 
 
 def with_ties_broken(index: Index, seed: int) -> Index:
     """The rows with many ties, each tie broken by one order of the columns that all rows share."""
     cols = np.random.default_rng(seed).permutation(index.n_cols)
-    return _as_index(index.ranks.map(_break_ties, cols), index.n_cols, index.separated)
+    return _as_index(index.ranks.map(_break_ties, cols), index.n_cols, index.rule)
 
 
-def _as_index(ranks: Partitions[Ranks], n_cols: int, separated: bool) -> Index:
+def _as_index(ranks: Partitions[Ranks], n_cols: int, rule: Rule) -> Index:
     sizes, n_cells, n_tied = np.transpose(ranks.gather(_survey))
     n_kept = float(n_cells.sum() / max(sizes.sum(), 1))
-    return Index(ranks, ranks.map(_rows_of), sizes, n_cols, n_kept, bool(n_tied.any()), separated)
+    return Index(ranks, ranks.map(_rows_of), sizes, n_cols, n_kept, bool(n_tied.any()), rule)
 
 
 def _survey(part: Ranks) -> Array:

@@ -1,166 +1,85 @@
 """The rounds of tasks in steps 4 and 5. Column orders go out to all rows; a few rows for each come back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from dbicl.engine.fetch import hold_codes
-from dbicl.kernels.chains import ROW_BITS, closest_rows, match_rows
-from dbicl.kernels.lcs import STEP_SHIFT, UNTIED
+from dbicl.kernels.chains import ROW_BITS, Rule, match_rows
 from dbicl.methods.unibic.index import Index, Rows
 from dbicl.model.arrays import Array
-from dbicl.model.ragged import Ragged
+from dbicl.model.ragged import Ragged, join_pieces, offsets
 from dbicl.model.ranks import Ranks
-from dbicl.seeds.pairs import count_shares
 
 T = TypeVar("T")
 
 FEWEST_ORDERS = 8
 POOL_ROWS = 64
 """How many rows one bicluster's columns are fitted to."""
+CLOSEST = Rule(1.0, 0.0, False)
 
 
-class Pools(NamedTuple):
-    """Orders × ``POOL_ROWS``: some rows for each order. A sign of 0 marks an unused place."""
-
-    rows: Array
-    signs: Array
-
-    def take(self, chosen: Array) -> "Pools":
-        return Pools(self.rows[chosen], self.signs[chosen])
-
-
-class Rule(NamedTuple):
-    """See :func:`dbicl.kernels.chains.match_rows`."""
-
-    member_share: float
-    pick_share: float
-    forgives: bool
-
-
-class Support(NamedTuple):
-    pools: Pools
-    """A fair sample of the rows that are members or nearly so."""
-    n_rows: Array
-    surprise: Array
-
-
-def closest(index: Index, orders: Sequence[Array]) -> Pools:
-    """For each order, the rows that share most of it."""
-    batches = [(_flat([orders[at] for at in batch]),) for batch in _batches(index, len(orders))]
-    return _as_pools(np.concatenate(_scan(index, _closest, _highest_picks, batches)))
-
-
-def support(index: Index, orders: Sequence[Array], needed: Array, rule: Rule) -> Support:
-    picks, totals = zip(
-        *_scan(index, _support, _add_support, _matches(index, orders, needed, rule)), strict=True
+def support(index: Index, orders: Ragged, needed: Array, rule: Rule) -> tuple[Ragged, Array, Array]:
+    """For each order: a pool of the rows that the rule picks, its members' number, and their surprise."""
+    picks, totals = map(np.concatenate, zip(*_scan(index, _support, _add, orders, needed, rule), strict=True))
+    rows = (picks >> 1 & (1 << ROW_BITS) - 1) ^ -(picks & 1)
+    return (
+        Ragged(offsets((picks > 0).sum(axis=1)), rows[picks > 0]),
+        totals[:, 0].astype(np.int64),
+        totals[:, 1],
     )
-    n_rows, surprise = np.concatenate(totals).T
-    return Support(_as_pools(np.concatenate(picks)), n_rows.astype(np.int64), surprise)
 
 
-def members(index: Index, orders: Sequence[Array], needed: Array, rule: Rule) -> list[tuple[Array, Array]]:
+def members(index: Index, orders: Ragged, needed: Array) -> list[tuple[Array, ...]]:
     """Each order's rising rows, and their signs."""
-    found = chain.from_iterable(_scan(index, _members, _join_members, _matches(index, orders, needed, rule)))
-    return [(rows, signs.astype(np.int8)) for rows, signs in found]
+    return list(chain.from_iterable(_scan(index, _members, join_pieces, orders, needed, index.rule)))
 
 
-def on_pools(
-    index: Index, function: Callable[..., T], orders: Sequence[Array], pools: Pools, *args: Any
-) -> list[T]:
-    """Call ``function(table, places, signs, orders, *args)`` on the workers, for runs of orders.
+def on_pools(index: Index, function: Callable[..., T], pools: Ragged, orders: Ragged, *args: Any) -> list[T]:
+    """Call ``function(table, pools, orders, *args)`` for runs of orders. Only workers see the table."""
+    rows, places = np.unique(np.maximum(pools.values, ~pools.values), return_inverse=True)
+    # A table needs a row, even where every pool is empty.
+    table = hold_codes(index.ranks, rows if len(rows) else np.zeros(1, np.int64))
+    pools = Ragged(pools.indptr, np.where(pools.values < 0, ~places, places))
+    calls = [(table, pools.take(run), orders.take(run), *args) for run in _runs(index, orders, 1)]
+    return index.ranks.engine.gather(function, calls)
 
-    ``table[places]`` are the codes of the pools' rows. They travel between workers only.
-    """
-    engine = index.ranks.engine
-    rows = np.unique(pools.rows)
-    table, places = hold_codes(index.ranks, rows), np.searchsorted(rows, pools.rows)
-    runs = np.array_split(np.arange(len(orders)), min(len(orders), engine.n_threads))
-    calls = [
-        (table, places[run], pools.signs[run], Ragged.of([orders[at] for at in run]), *args) for run in runs
-    ]
-    return engine.gather(function, calls)
+
+def _runs(index: Index, orders: Ragged, n_jobs: int) -> list[Array]:
+    # Each task first gathers its orders' columns from the rows, which too few orders would not repay.
+    n_runs = min(index.ranks.engine.shares(n_jobs), -(-orders.n_pieces // FEWEST_ORDERS))
+    return np.array_split(np.arange(orders.n_pieces), n_runs) if n_runs else []
 
 
 def _scan(
-    index: Index, function: Callable[..., T], combine: Callable[[list[T]], T], batches: list[Any]
+    index: Index, function: Callable[..., T], combine: Any, orders: Ragged, needed: Array, rule: Rule
 ) -> list[T]:
     parts = list(zip(index.ranks.held, index.rows.held, strict=True))
+    batches = [(orders.take(run), needed[run], rule) for run in _runs(index, orders, len(parts))]
     return index.ranks.engine.reduce(
         function, [[(*part, *args) for part in parts] for args in batches], combine
     )
 
 
-def _batches(index: Index, n_orders: int) -> list[Array]:
-    # Each task first gathers its orders' columns from the rows, which too few orders would not repay.
-    n_batches = min(count_shares(index.ranks, len(index.ranks)), -(-n_orders // FEWEST_ORDERS))
-    return np.array_split(np.arange(n_orders), n_batches) if n_orders else []
-
-
-def _matches(index: Index, orders: Sequence[Array], needed: Array, rule: Rule) -> list[Any]:
-    batches = _batches(index, len(orders))
-    return [(_flat([orders[at] for at in batch]), needed[batch], rule) for batch in batches]
-
-
-def _flat(orders: list[Array]) -> tuple[Array, Array, Array]:
-    indptr, cols = Ragged.of(orders)
-    used, places = np.unique(cols, return_inverse=True)
-    return used, indptr, places << STEP_SHIFT | UNTIED
-
-
-def _as_pools(picks: Array) -> Pools:
-    return Pools(picks >> 1 & (1 << ROW_BITS) - 1, ((1 - 2 * (picks & 1)) * (picks > 0)).astype(np.int8))
-
-
-def _highest_picks(parts: list[Array]) -> Array:
-    return np.sort(np.concatenate(parts, axis=1), axis=1)[:, : -POOL_ROWS - 1 : -1]
-
-
-def _closest(part: Ranks, rows: Rows, orders: tuple[Array, Array, Array]) -> Array:
-    return _highest_picks(
-        [closest_rows(part.codes, part.missing, rows.places, part.first_row, *orders, POOL_ROWS)]
-    )
-
-
-def _match(
-    part: Ranks, rows: Rows, orders: tuple[Array, Array, Array], needed: Array, rule: Rule, signs: Array
-) -> tuple[Array, Array]:
-    shares = float(rule.member_share), float(rule.pick_share), rule.forgives
-    return match_rows(
-        part.codes,
-        part.missing,
-        rows.places,
-        part.first_row,
-        *orders,
-        rows.tie_rates,
-        needed,
-        shares,
-        POOL_ROWS,
-        signs,
-    )
-
-
 def _support(
-    part: Ranks, rows: Rows, orders: tuple[Array, Array, Array], needed: Array, rule: Rule
+    part: Ranks, rows: Rows, orders: Ragged, needed: Array, rule: Rule, signs: Array | None = None
 ) -> tuple[Array, Array]:
-    return _add_support([_match(part, rows, orders, needed, rule, np.empty((0, 0), np.int8))])
-
-
-def _add_support(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-    return _highest_picks([picks for picks, _ in parts]), sum(
-        (totals for _, totals in parts[1:]), parts[0][1]
+    cols, places = np.unique(orders.values, return_inverse=True)
+    side, picks = (part.codes, rows.places, int(part.first_row)), np.zeros((len(needed), POOL_ROWS), np.int64)
+    signs = np.empty((0, 0), np.int8) if signs is None else signs
+    return _add(
+        [(picks, match_rows(side, rows.tie_rates, cols, (orders.indptr, places), needed, rule, picks, signs))]
     )
 
 
-def _members(
-    part: Ranks, rows: Rows, orders: tuple[Array, Array, Array], needed: Array, rule: Rule
-) -> list[Array]:
+def _add(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    picks, totals = zip(*parts, strict=True)
+    return np.sort(np.hstack(picks), axis=1)[:, : -POOL_ROWS - 1 : -1], np.sum(totals, axis=0)
+
+
+def _members(part: Ranks, rows: Rows, orders: Ragged, needed: Array, rule: Rule) -> list[tuple[Array, ...]]:
     signs = np.zeros((len(needed), part.n_rows), np.int8)
-    _match(part, rows, orders, needed, rule, signs)
-    return [np.stack([np.flatnonzero(line) + part.first_row, line[line != 0]]) for line in signs]
-
-
-def _join_members(parts: list[list[Array]]) -> list[Array]:
-    return [np.concatenate(pieces, axis=1) for pieces in zip(*parts, strict=True)]
+    _support(part, rows, orders, needed, rule, signs)
+    return [(np.flatnonzero(line) + part.first_row, line[line != 0]) for line in signs]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dbicl.methods.unibic.growth import develop, extend, upright, with_rows
+from dbicl.methods.unibic.growth import develop, extend, with_rows
 from dbicl.methods.unibic.index import Index
 from dbicl.methods.unibic.options import UnibicOptions
 from dbicl.methods.unibic.scans import POOL_ROWS
@@ -85,13 +85,13 @@ class SeedList:
 
     def _grow(self, pairs: Array, covered: Array) -> list[Candidate]:
         seeds = [seed.cols for seed in seeds_of_pairs(self.seeding.ranks, pairs)]
-        patterns = extend(self.index, *develop(self.seeding, seeds), self.own)
+        patterns = extend(self.index, *develop(self.seeding, seeds), self.own.column_error)
         covered, grown = covered.copy(), []
         while patterns := [each for each in patterns if not covered[pairs[each.seed]].all()]:
             n_listed = 1 + int(np.searchsorted(np.cumsum([each.n_rows for each in patterns]), LISTED_ROWS))
             listed, patterns = patterns[:n_listed], patterns[n_listed:]
             candidates = _without_idle_rows(
-                [*map(upright, with_rows(self.index, listed, self.own))], self.prepared
+                [each.upright() for each in with_rows(self.index, listed)], self.prepared
             )
             for pattern, candidate in zip(listed, candidates, strict=True):
                 if not covered[pairs[pattern.seed]].all() and significant(
