@@ -13,7 +13,7 @@ import dbicl
 from benchmarks.faults import a_worker_killed_in_each_stage, contents, kill_and_resume
 from benchmarks.figures import Bytes, Seconds, at_least, at_most, holds, ratio
 from benchmarks.harness import Bench, Row, once, part, warm
-from dbicl.engine.plan import plan_run
+from dbicl.api.dry_run import estimate_run
 
 METHODS = ("find", "bicspam", "unibic")
 WORKER_MEMORY = 1_500_000_000
@@ -134,7 +134,7 @@ def gtex(bench: Bench) -> Iterator[Row]:
     path, truth = stored(bench, layout, 0)
     matrix = dbicl.open_matrix(path)
     with workers_of(bench.pick(2, 1)) as client:
-        processes, plan = client.run(os.getpid), plan_run(matrix, "find", None)
+        processes, plan = client.run(os.getpid), estimate_run(matrix, "find")
         found = once(searcher("find", path))
         yield {
             "matrix": layout[0],

@@ -29,7 +29,7 @@ from benchmarks.suites.scale import (
     tall,
     wide,
 )
-from dbicl.api.depth import priced_run
+from dbicl.api.dry_run import estimate_run
 from dbicl.engine.capacity import Capacity
 from dbicl.engine.partitions import borders
 from dbicl.engine.remote import ClusterRunner
@@ -145,7 +145,7 @@ def out_of_core(bench: Bench) -> Iterator[Row]:
     """
     path, truth = realistic(bench, shape := bench.pick((12_328, 100_000), (600, 60)))
     with dbicl.local_cluster(2, n_threads=1, memory_limit="3GB") as client:
-        plan = priced_run(dbicl.open_matrix(path), "find", None, None, client)
+        plan = estimate_run(dbicl.open_matrix(path), "find", None, None, client)
         found = once(searcher("find", path))
         yield {
             "matrix": shape,

@@ -54,13 +54,13 @@ def command(
         check_result_path(output, overwrite=overwrite)
     matrix = open_matrix(named_assays(inputs), progress=execution["progress"], **reading)
     if dry_run:
-        from dbicl.api.depth import priced_run
+        from dbicl.api.dry_run import estimate_run
 
-        plan = priced_run(
+        estimate = estimate_run(
             matrix, method, options.get("partition_rows"), options.get("covered_rows"), execution["client"]
         )
-        click.echo(plan)
-        plan.check()
+        click.echo(estimate)
+        estimate.plan.check()
         return
     result = getattr(import_module(f"dbicl.api.{method}"), method)(matrix, **options, **execution)
     result.save(output, overwrite=overwrite)

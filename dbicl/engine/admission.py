@@ -11,7 +11,7 @@ import xarray as xr
 from dbicl import __version__
 from dbicl.engine.capacity import Launch
 from dbicl.engine.partitions import borders, read
-from dbicl.engine.plan import make_plan, plan_on
+from dbicl.engine.plan import plan_run
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import ThreadRunner
 from dbicl.model.arrays import Array
@@ -30,8 +30,10 @@ def admit(
             run |= _plain(group) or {}
         engine.checkpoint.check(run)
     if isinstance(engine.target, Launch):
-        make_plan(matrix, method, partition_rows, engine.target.capacity).check()
-    plan_on(engine, matrix, method, partition_rows).check()
+        plan_run(matrix, method, partition_rows, engine.target).check()
+    plan = plan_run(matrix, method, partition_rows, engine)
+    plan.check()
+    engine.kept = matrix.data if plan.keeps_values else None
     if not isinstance(engine.runner, ThreadRunner):
         engine.runner.workers.check_version()
     return run

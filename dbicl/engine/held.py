@@ -19,6 +19,12 @@ class Held(Generic[T]):
     """A task's result, in memory or spilled to disk. Only the engine that made it can open it."""
 
     content: Any
+    item: int | None = None
+    """With this it stands for one item of the result. That is ``whole``, which it keeps alive."""
+    whole: Any = None
+
+    def opened(self, result: Any) -> Any:
+        return result if self.item is None else result[self.item]
 
 
 def size_of(value: Any) -> int:

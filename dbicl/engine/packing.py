@@ -149,7 +149,8 @@ class Graph:
         def argument(value: Any) -> Any:
             if not isinstance(value, Held):
                 return self._shared.get(id(value), value)
-            return Place(needed.setdefault(value.content.key, len(needed)), value.content.position)
+            key, position, _ = value.content
+            return Held((needed.setdefault(key, len(needed)), position), value.item)
 
         def stays_inside(buffer: pickle.PickleBuffer) -> bool:
             if not (is_small := buffer.raw().nbytes < LARGE_ARGUMENT):
@@ -207,14 +208,15 @@ def _unpack(content: bytes, arrays: list[Any], *inputs: Any) -> Any:
 def run_calls(
     version: str, finish: Callable[[Iterator[Any]], Any], calls: Sequence[Call], *inputs: Any
 ) -> Any:
-    """Here a :class:`Place` has the number of an input for its key."""
+    """Here a :class:`Held` has the number of an input, and a position in that bundle."""
     if version != __version__:
         raise InputError(wrong_version(distributed.get_worker().address, __version__, version))
 
     def value(each: Any) -> Any:
-        if type(each) is not Place:
+        if not isinstance(each, Held):
             return each
-        return inputs[each.key] if each.position is None else inputs[each.key].values[each.position]
+        number, position = each.content
+        return each.opened(inputs[number] if position is None else inputs[number].values[position])
 
     with one_blas_thread():
         return finish(operator.call(*map(value, call)) for call in calls)

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 import xarray as xr
 
 from dbicl.engine.runner import Engine, Held
-from dbicl.engine.staging import hold_rows
+from dbicl.engine.staging import hold_rows, is_at_hand
 from dbicl.model.arrays import Array
 
 T = TypeVar("T")
@@ -25,6 +26,12 @@ def borders(n_rows: int, n_cols: int, partition_rows: int | None) -> Array:
         most = min(MOST_PARTITION_ROWS, max(1, PARTITION_CELLS // n_cols))
         partition_rows = -(-n_rows // -(-n_rows // most))
     return np.append(np.arange(0, n_rows, partition_rows), n_rows)
+
+
+def narrowed_borders(borders: Array, n_cols: int, width: int) -> Array:
+    """Some of the borders, for partitions that have become small by going from ``n_cols`` to ``width``."""
+    step = max(1, min(n_cols // width, PARTITION_CELLS // (int(np.diff(borders).max()) * width)))
+    return np.append(borders[:-1:step], borders[-1])
 
 
 def add(parts: list[Any]) -> Any:
@@ -48,6 +55,26 @@ class Partitions(Generic[T]):
     def map(self, function: Callable[..., R], *args: Any) -> "Partitions[R]":
         held = self.engine.hold(function, [(part, *args) for part in self.held])
         return Partitions(self.engine, self.borders, held)
+
+    def item(self, number: int) -> "Partitions[Any]":
+        """One item of each value, which is a tuple. This takes no task, and frees none of the others."""
+        return Partitions(self.engine, self.borders, [Held(each.content, number, each) for each in self.held])
+
+    def joined(self, borders: Array, stack: Callable[..., T]) -> "Partitions[T]":
+        """Fewer partitions, between some of the same borders. Each is ``stack(*values)``."""
+        if len(borders) == len(self.borders):
+            return self
+        spans = pairwise(np.searchsorted(self.borders, borders).tolist())
+        return Partitions(self.engine, borders, self.engine.hold(stack, [self.held[a:b] for a, b in spans]))
+
+    def places(self, rows: Array) -> list[Array]:
+        """For each partition, where those of these rising rows lie in it that it has."""
+        pieces = np.split(rows, np.searchsorted(rows, self.borders[1:-1]))
+        return [piece - first for piece, first in zip(pieces, self.borders.tolist(), strict=False)]
+
+    def holders(self, rows: Array) -> list[tuple[Held[T], Array]]:
+        """Calls that take these rising rows: each partition that has any, with their places in it."""
+        return [(part, own) for part, own in zip(self.held, self.places(rows), strict=True) if len(own)]
 
     def gather(self, function: Callable[..., R], *args: Any) -> list[R]:
         return self.engine.gather(function, [(part, *args) for part in self.held])
@@ -73,3 +100,29 @@ def read(
 ) -> Partitions[T]:
     """Hold ``function(values, first_row, *args)`` for each partition. ``values`` may be a read-only view."""
     return Partitions(engine, edges, hold_rows(matrix, edges, engine, function, args))
+
+
+def holding(
+    matrix: xr.DataArray, rows: Array, engine: Engine, partition_rows: int | None
+) -> tuple[xr.DataArray, Array, Array]:
+    """What to :func:`read` for these rising rows: a matrix, its borders, and the rows' places in it."""
+    data, n_cols = matrix.data, matrix.shape[1]
+    if is_at_hand(matrix, engine):
+        return matrix, borders(len(data), n_cols, partition_rows), rows
+    edges = borders(len(rows), n_cols, partition_rows)
+    if matrix.chunks is None:
+        data = data[rows]
+    else:
+        # A partition never spans chunks: the work is in decoding those, however few rows each gives.
+        cuts = np.searchsorted(rows, np.cumsum([0, *data.chunks[0]]))
+        chunks = tuple(np.diff(cuts).tolist()), data.chunks[1]
+        taken = data.map_blocks(_take, rows, cuts, np.cumsum([0, *data.chunks[0]]), chunks=chunks, meta=data)
+        data, edges = taken.blocks[np.flatnonzero(chunks[0])], np.union1d(edges, cuts)
+    part = xr.DataArray(data, dims=matrix.dims)
+    part.encoding = matrix.encoding
+    return part, edges, np.arange(len(rows))
+
+
+def _take(chunk: Array, rows: Array, cuts: Array, firsts: Array, block_id: tuple[int, int]) -> Array:
+    band = block_id[0]
+    return np.asarray(chunk[rows[cuts[band] : cuts[band + 1]] - firsts[band]])

@@ -38,6 +38,8 @@ class Engine:
         self.checkpoint = None if checkpoint is None else Checkpoint(checkpoint)
         self.staged: dict[Any, Any] = {}
         """Raw partitions that were costly to bring to the workers, kept for the next reading."""
+        self.kept: Any = None
+        """A stored array that is staged too, since it will be read again and there is room for it."""
         self.target = client
         self._cleanup = ExitStack()
         self._cleanup.callback(self.progress.close)

@@ -90,9 +90,9 @@ class Store:
 
 def load(held: Held[Any]) -> Any:
     if not isinstance(held.content, _OnDisk):
-        return held.content
+        return held.opened(held.content)
     with held.content.path.open("rb") as file:
-        return pickle.load(file)
+        return held.opened(pickle.load(file))
 
 
 class SpillingCache(UserDict[Any, Any]):

@@ -28,12 +28,18 @@ def needs_restaging(matrix: xr.DataArray, edges: Array) -> bool:
     return tall and len(widths) > 1
 
 
+def is_at_hand(matrix: xr.DataArray, engine: Engine) -> bool:
+    """Whether the workers have its values already, so that cutting rows out first would only copy them."""
+    is_staged = any(data is matrix.data for data, _ in engine.staged.values())
+    return is_staged or (matrix.chunks is None and engine.client is None)
+
+
 def hold_rows(
     matrix: xr.DataArray, edges: Array, engine: Engine, function: Callable[..., Any], args: tuple[Any, ...]
 ) -> list[Held[Any]]:
     """Hold ``function(values, first_row, *args)`` for each partition."""
     calls = [(start, *args) for start in edges[:-1].tolist()]
-    if matrix.chunks is not None and not needs_restaging(matrix, edges):
+    if matrix.chunks is not None and matrix.data is not engine.kept and not needs_restaging(matrix, edges):
         return engine.runner.hold_blocks(_row_blocks(matrix, edges), function, calls)
     raw = _raw_partitions(matrix, edges, engine)
     return engine.hold(function, [(part, *call) for part, call in zip(raw, calls, strict=True)])

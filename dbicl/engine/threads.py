@@ -1,5 +1,6 @@
 """Runs tasks on this process's threads. A round costs microseconds, so small searches stay quick."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -65,20 +66,18 @@ class ThreadRunner:
         self.may_use_fewer = settings.n_threads is None
         self._limit = settings.memory_limit and parse_memory("memory_limit", settings.memory_limit)
         self._progress = progress
-        self._store = Store(self.fits)
+        self._store = Store(lambda n_bytes: n_bytes <= self.capacity(n_bytes).memory_limit)
 
-    def capacity(self) -> Capacity:
-        if self._limit:
-            return Capacity(1, self.n_threads, int(self._limit))
+    def capacity(self, wanted: float = math.inf) -> Capacity:
+        """Where little memory is ``wanted``, this says only that there is enough."""
+        if self._limit or wanted <= _SURE_MEMORY:
+            return Capacity(1, self.n_threads, int(self._limit or _SURE_MEMORY))
         from distributed.system import MEMORY_LIMIT
 
         return Capacity(1, self.n_threads, MEMORY_LIMIT)
 
     def threads_worth(self, n_jobs: int, seconds: float | None) -> int:
         return self.n_threads if seconds is None else 1 + int(seconds / _TASK_SECONDS)
-
-    def fits(self, n_bytes: int) -> bool:
-        return (not self._limit and n_bytes <= _SURE_MEMORY) or n_bytes <= self.capacity().memory_limit
 
     def close(self) -> None:
         self._store.close()

@@ -6,11 +6,11 @@ of the columns' covariance to about the size of the noise, and what rows still s
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import lru_cache
 
 import numpy as np
 
-from dbicl.engine.partitions import PARTITION_CELLS, Partitions, add
+from dbicl.engine.partitions import Partitions, add, narrowed_borders
 from dbicl.kernels.profiles import LARGEST_CELL, fold_columns, quantise_rows, standardise_rows
 from dbicl.model.arrays import Array
 from dbicl.prepare.pipeline import Prepared
@@ -54,7 +54,8 @@ class Background:
 def measure_background(prepared: Prepared) -> Background:
     runs, n_modalities = prepared.recipe.runs, len(prepared.usable)
     read = prepared.map_values(_standardise, runs, prepared.log_offsets)
-    standard, deviations = read.map(_profiles_of), np.concatenate(read.gather(_deviations_of))
+    standard, traits = read.item(0), np.hstack(read.item(1).gather(np.asarray))
+    deviations, plain = traits[0], standard
     loudness, counted = np.ones(len(deviations), np.float32), np.zeros(len(deviations), np.float32)
     for number in range(n_modalities):
         if len(own := np.flatnonzero((prepared.modality == number) & (deviations > 0))):
@@ -62,7 +63,11 @@ def measure_background(prepared: Prepared) -> Background:
             # Loud rows say more about the axes. Of very many rows, some say enough.
             step = 1 + len(own) // _COVARIANCE_ROWS
             counted[own[::step]] = step * loudness[own[::step]]
-    plain = _stacked(standard.map(_fold) if prepared.shape[1] > MOST_COLS else standard, prepared.shape[1])
+    if prepared.shape[1] > MOST_COLS:
+        # Partitions that folding has made small are joined, since every two of them may have to meet.
+        plain = standard.map(_fold).joined(
+            narrowed_borders(read.borders, prepared.shape[1], MOST_COLS), _stack
+        )
     calls = [
         (part, runs, counted[start:stop], n_modalities)
         for part, start, stop in zip(plain.held, plain.borders, plain.borders[1:], strict=False)
@@ -73,14 +78,16 @@ def measure_background(prepared: Prepared) -> Background:
     shrunk = axes / np.sqrt(sizes + RIDGE * sizes.mean(axis=1, keepdims=True) + RIDGE_ROWS)[:, None]
     # Turned back, so that a column still stands for its sample, and modalities can be compared.
     white = plain.map(_whiten, runs, shrunk @ axes.transpose(0, 2, 1))
-    traits = np.stack([deviations, np.concatenate(standard.gather(_peaks))])
     varied = np.flatnonzero(deviations > 0)
     # Evenly by loudness, so that the order of the file plays no part.
     varied = varied[np.argsort(traits[0, varied] * (1 + 1e-8 * traits[1, varied].astype(float)))]
     drawn = varied[np.linspace(0, len(varied) - 1, min(len(varied), DRAWN_ROWS)).round().astype(np.int64)]
     places = np.argsort(np.argsort(drawn))
     spaces = (
-        Space.of(each, _stack(*each.gather(_own, np.sort(drawn))).take(places)) for each in (plain, white)
+        Space.of(
+            each, _stack(*prepared.engine.gather(Profiles.take, each.holders(np.sort(drawn)))).take(places)
+        )
+        for each in (plain, white)
     )
     return Background(standard, next(spaces), next(spaces), (sizes, axes), loudness, traits)
 
@@ -102,43 +109,21 @@ def _standardise(
                 block[modality[rows] == number] = additive(block[modality[rows] == number], offset)
         standard, deviations[rows] = standardise_rows(block)
         quantise_rows(standard, profiles.cells[rows], profiles.scales[rows])
-    return profiles, deviations
-
-
-def _profiles_of(read: tuple[Profiles, Array]) -> Profiles:
-    return read[0]
-
-
-def _deviations_of(read: tuple[Profiles, Array]) -> Array:
-    return read[1]
-
-
-def _peaks(profiles: Profiles) -> Array:
-    return np.asarray(LARGEST_CELL * profiles.scales)
+    return profiles, np.stack([deviations, LARGEST_CELL * profiles.scales])
 
 
 def _fold(profiles: Profiles) -> Profiles:
-    random, n_cols = np.random.default_rng(0), profiles.cells.shape[1]
     folded = np.zeros((len(profiles.cells), MOST_COLS), np.float32)
-    signs = random.choice(np.array([-1, 1], np.float32), n_cols)
-    fold_columns(profiles.cells, random.permutation(n_cols) % MOST_COLS, signs, folded)
+    fold_columns(profiles.cells, *_folding(profiles.cells.shape[1]), folded)
     return Profiles.of(folded, profiles.first_row)
 
 
-def stacked_borders(borders: Array, n_cols: int) -> Array:
-    """Partitions that folding has made small are joined, since every two of them may have to meet."""
-    cells = int(np.diff(borders).max()) * min(n_cols, MOST_COLS)
-    step = max(1, min(n_cols // MOST_COLS, PARTITION_CELLS // cells))
-    return np.append(borders[:-1:step], borders[-1])
-
-
-def _stacked(profiles: Partitions[Profiles], n_cols: int) -> Partitions[Profiles]:
-    borders = stacked_borders(profiles.borders, n_cols)
-    if len(borders) == len(profiles.borders):
-        return profiles
-    firsts = np.searchsorted(profiles.borders, borders).tolist()
-    calls = [profiles.held[start:stop] for start, stop in pairwise(firsts)]
-    return Partitions(profiles.engine, borders, profiles.engine.hold(_stack, calls))
+@lru_cache(maxsize=1)
+def _folding(n_cols: int) -> tuple[Array, Array]:
+    """Where each column goes, and its sign."""
+    random = np.random.default_rng(0)
+    signs = random.choice(np.array([-1, 1], np.float32), n_cols)
+    return random.permutation(n_cols) % MOST_COLS, signs
 
 
 def _stack(*parts: Profiles) -> Profiles:
@@ -166,8 +151,3 @@ def _whiten(profiles: Profiles, runs: Runs, whitening: Array) -> Profiles:
             block[modality[rows] == number] = block[modality[rows] == number] @ whitening[number]
         quantise_rows(block, white.cells[rows], white.scales[rows])
     return white
-
-
-def _own(profiles: Profiles, rows: Array) -> Profiles:
-    rows = rows - profiles.first_row
-    return profiles.take(rows[(rows >= 0) & (rows < len(profiles.cells))])

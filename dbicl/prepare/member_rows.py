@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dbicl.engine.partitions import Partitions, borders, read
+from dbicl.engine.partitions import Partitions, holding, read
 from dbicl.engine.runner import Engine
 from dbicl.model.arrays import Array
 from dbicl.model.matching import annotations
@@ -141,15 +141,8 @@ def _read_rows(
     function: Callable[..., Array],
     scales: Scales | None,
 ) -> Partitions[Rows]:
-    places = rows
-    # Where the partitions are at hand already, cutting the rows out first would only copy them.
-    is_staged = any(data is matrix.data for data, _ in engine.staged.values())
-    if not (is_staged or (matrix.chunks is None and engine.client is None)):
-        narrow = xr.DataArray(matrix.data[rows], dims=matrix.dims)
-        narrow.encoding = matrix.encoding
-        matrix, places = narrow, np.arange(len(rows))
-    edges = borders(matrix.shape[0], matrix.shape[1], partition_rows)
-    return read(matrix, edges, engine, _on_rows, places, rows, modality, function, scales)
+    part, edges, places = holding(matrix, rows, engine, partition_rows)
+    return read(part, edges, engine, _on_rows, places, rows, modality, function, scales)
 
 
 def _on_rows(

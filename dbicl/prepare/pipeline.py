@@ -165,11 +165,8 @@ def modalities_of(axes: xr.Dataset) -> tuple[Array, list[str]]:
 
 
 def _sample_ranks(ranks: Partitions[Ranks], sampled: Array) -> Ranks:
-    return rows_of(stack(ranks.gather(_sampled_ranks, np.sort(sampled))), np.argsort(np.argsort(sampled)))
-
-
-def _sampled_ranks(ranks: Ranks, sampled: Array) -> Ranks:
-    return rows_of(ranks, ranks.local(sampled))
+    parts = ranks.engine.gather(rows_of, ranks.holders(np.sort(sampled)))
+    return rows_of(stack(parts), np.argsort(np.argsort(sampled)))
 
 
 def _as_unreliable(ranks: Ranks, before: Ranks) -> Ranks:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dbicl.engine.partitions import Partitions, add
+from dbicl.engine.partitions import Partitions
 from dbicl.kernels.neighbours import rows_along
 from dbicl.kernels.profiles import quantise_rows, sum_rows
 from dbicl.model.arrays import Array
@@ -111,17 +111,32 @@ def unit_lines(lines: Array) -> Array:
 def weighted_sums(profiles: Partitions[Profiles], members: Matches, n_sums: int) -> Array:
     """For each owner, the sum of its rows, each at the length of its cosine."""
     parts = np.searchsorted(profiles.borders, members.rows, side="right") - 1
-    shares = (members.take(np.flatnonzero(parts == part)) for part in range(len(profiles)))
-    calls = [(held, own, n_sums) for held, own in zip(profiles.held, shares, strict=True)]
-    return np.asarray(
-        profiles.engine.reduce(_sum, [[each for each in calls if len(each[1].rows)] or calls[:1]], add)[0]
-    )
-
-
-def _sum(profiles: Profiles, members: Matches, n_sums: int) -> Array:
-    sums, rows = np.zeros((n_sums, profiles.cells.shape[1]), np.float32), members.rows - profiles.first_row
-    sum_rows(profiles.cells, members.owners, rows, members.cosines * profiles.scales[rows], sums)
+    calls = [(profiles.held[part], members.take(np.flatnonzero(parts == part))) for part in np.unique(parts)]
+    owners, found = profiles.engine.reduce(_sum, [calls or [(profiles.held[0], members)]], _add_sums)[0]
+    if len(owners) == n_sums:
+        return found
+    sums = np.zeros((n_sums, found.shape[1]), np.float32)
+    sums[owners] = found
     return sums
+
+
+def _sum(profiles: Profiles, members: Matches) -> tuple[Array, Array]:
+    """The owners that have a row here, which are few in a wide or a tall matrix, and their sums."""
+    owners, places = np.unique(members.owners, return_inverse=True)
+    sums, rows = (
+        np.zeros((len(owners), profiles.cells.shape[1]), np.float32),
+        members.rows - profiles.first_row,
+    )
+    sum_rows(profiles.cells, places, rows, members.cosines * profiles.scales[rows], sums)
+    return owners, sums
+
+
+def _add_sums(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    owners = np.unique(np.concatenate([own for own, _ in parts]))
+    total = np.zeros((len(owners), parts[0][1].shape[1]), np.float32)
+    for own, sums in parts:
+        total[slice(None) if len(own) == len(owners) else owners.searchsorted(own)] += sums
+    return owners, total
 
 
 def _along(profiles: Profiles, directions: Profiles, floors: Array) -> Matches:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from dbicl.engine.partitions import read
+from dbicl.engine.partitions import holding, read
 from dbicl.engine.runner import Engine
 from dbicl.kernels.ranking import digest_rows, draw_keys
 from dbicl.model.arrays import Array
@@ -29,11 +29,22 @@ def draw_rows(matrix: xr.DataArray, edges: Array, engine: Engine, runs: Runs) ->
     """Up to 8,192 of each modality, and fewer of a wide matrix."""
     n_cols = matrix.shape[1]
     most = min(8192, max(2048, 2**20 // n_cols), max(32, 2**23 // n_cols))
-    parts = read(matrix, edges, engine, _draw, runs, most)
-    return Drawn._make(parts.reduce(Drawn._make, partial(_join, most=most)))
+    # Where most partitions give no row, the few that are drawn are read again, and no others are held.
+    at_once = most >= len(edges)
+    parts = read(matrix, edges, engine, _draw, runs, most, n_cols * at_once)
+    drawn = Drawn._make(parts.reduce(Drawn._make, partial(_join, most=most)))
+    if at_once:
+        return drawn
+    part, edges, places = holding(matrix, np.sort(drawn.positions), engine, int(edges[1]))
+    values = np.concatenate(read(part, edges, engine, _take, places).gather(as_floats))
+    return drawn._replace(values=values[drawn.positions.argsort().argsort()])
 
 
-def _draw(values: Array, first_row: int, runs: Runs, most: int) -> Drawn:
+def _take(values: Array, first_row: int, rows: Array) -> Array:
+    return np.asarray(values[rows[(rows >= first_row) & (rows < first_row + len(values))] - first_row])
+
+
+def _draw(values: Array, first_row: int, runs: Runs, most: int, n_cols: int) -> Drawn:
     modality, keys = runs.at(first_row, len(values)), np.empty((3, len(values)), np.uint64)
     keys[0] = modality
     for some, block in blocks_of(values):
@@ -43,7 +54,7 @@ def _draw(values: Array, first_row: int, runs: Runs, most: int) -> Drawn:
     totals = np.bincount(runs.modality, runs.lengths)
     quotas = np.minimum(most, 8 + 3 * most * np.bincount(modality, minlength=len(totals)) / totals)
     rows, copies = _lowest(keys.T, np.ones(len(values)), quotas)
-    return Drawn(keys.T[rows], first_row + rows, copies, as_floats(values[rows]))
+    return Drawn(keys.T[rows], first_row + rows, copies, as_floats(values[rows, :n_cols]))
 
 
 def _join(parts: list[Drawn], most: int) -> Drawn:

@@ -40,14 +40,15 @@ def refine(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Dr
     drafts = distinct(drafts, prepared.shape[1])
     for settings in ROUGH_ROUNDS:
         drafts = stage("refining", _refine_once, drafts, prepared, fewest_rows, settings)
-    drafts = _settle(drafts, prepared, fewest_rows)
+    drafts = settle(drafts, prepared, fewest_rows)
     if parts := remainders(drafts):
         parts = stage("splitting", _refine_once, parts, prepared, fewest_rows, ROUGH_ROUNDS[-1])
-        drafts = _settle(drafts + parts, prepared, fewest_rows)
+        drafts = settle(drafts + parts, prepared, fewest_rows)
     return drafts
 
 
-def _settle(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Draft]:
+def settle(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Draft]:
+    """Strict rounds, for drafts whose rows are nearly right."""
     for _ in range(MOST_STRICT_ROUNDS):
         if not all(each.settled for each in drafts):
             drafts = prepared.engine.stage(

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dbicl.engine.partitions import narrowed_borders
 from dbicl.model.arrays import Array
-from dbicl.prepare.background import MOST_COLS, stacked_borders
+from dbicl.prepare.background import MOST_COLS
 
 RISK = 0.01
 N_NEIGHBOURS = 2
@@ -55,7 +56,7 @@ class Coverage(NamedTuple):
 def plan_coverage(shape: tuple[int, int], borders: Array, covered_rows: int | None) -> Coverage:
     """The cheapest plan that covers ``covered_rows``, or else the deepest, for these partitions."""
     n_rows, n_cols = shape
-    width, n_parts = min(n_cols, MOST_COLS), len(stacked_borders(borders, n_cols)) - 1
+    width, n_parts = min(n_cols, MOST_COLS), len(narrowed_borders(borders, n_cols, MOST_COLS)) - 1
     cols = math.ceil(STANDS_OUT * n_cols / math.sqrt(width)) + _LIFT_LOST
 
     def plan(n_groups: int) -> Coverage:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from dbicl.engine.fetch import by_partition, fetch_rows
+from dbicl.engine.fetch import fetch_rows
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.chains import trace_chain
 from dbicl.kernels.lanes import LANES
@@ -126,7 +126,7 @@ def common_order(row: Array, partner: Array) -> tuple[int, Array]:
 
 def _plan(ranks: Partitions[Ranks], n_groups: int, skip: Array, sizes: Array) -> Iterator[tuple[Any, ...]]:
     """Tasks that make up at most ``n_groups`` groups: within partitions, or of whole partitions."""
-    parts, skipped = np.flatnonzero(sizes), by_partition(ranks, skip)
+    parts, skipped = np.flatnonzero(sizes), ranks.places(skip)
     if n_groups >= len(parts):
         inner_groups = 1 + np.diff((n_groups - len(parts)) * sizes.cumsum() // sizes.sum(), prepend=0)
         meetings = [(part, part) for part in parts.tolist()]

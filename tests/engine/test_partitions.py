@@ -1,5 +1,6 @@
 import tracemalloc
 from collections import Counter
+from operator import getitem
 
 import dask.array as da
 import numpy as np
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 from dbicl import InputError
 from dbicl.engine import staging
-from dbicl.engine.partitions import MOST_PARTITION_ROWS, PARTITION_CELLS, add, borders, read
+from dbicl.engine.partitions import MOST_PARTITION_ROWS, PARTITION_CELLS, add, borders, holding, read
 from dbicl.engine.runner import MOST_SHARES, Engine
 from dbicl.engine.threads import Threads
 
@@ -30,6 +31,14 @@ def numbered(values, first_row, offset):
 
 def column_sums(values, first_row):
     return values.sum(axis=0)
+
+
+def with_first_row(values, first_row):
+    return values, first_row
+
+
+def stacked(*parts):
+    return np.vstack(parts)
 
 
 def counted(block, block_id):
@@ -108,6 +117,27 @@ def test_a_store_that_a_worker_cannot_see_is_refused_and_not_read_as_fill(client
     path.rename(tmp_path / "elsewhere")
     with Engine(client) as engine, pytest.raises(InputError, match=r"matrix\.zarr: the worker .* cannot see"):
         read(matrix, borders(60, 14, 20), engine, column_sums).gather(len)
+
+
+@pytest.mark.parametrize("chunks", [None, (7, 14), (9, 5), (60, 3)])
+def test_chosen_rows_are_read_from_their_own_chunks_only(engine, chunks):
+    READS.clear()
+    rows, matrix = np.array([0, 1, 5, 30, 59]), as_matrix(VALUES, chunks)
+    if chunks:
+        matrix = as_matrix(matrix.data.map_blocks(counted, meta=VALUES[:0]))
+    part, edges, places = holding(matrix, rows, engine, 2)
+    values = np.vstack(read(part, edges, engine, numbered, 0).gather(np.asarray))[places, 1:]
+    np.testing.assert_array_equal(values, VALUES[rows])
+    assert {band for band, _ in READS} == (set(rows // chunks[0]) if chunks else set())
+
+
+def test_items_and_joined_partitions_hold_the_same_rows(engine):
+    parts = read(as_matrix(VALUES), borders(60, 14, 7), engine, with_first_row)
+    assert parts.item(1).gather(int) == parts.borders[:-1].tolist()
+    joined = parts.item(0).joined(np.array([0, 28, 60]), stacked)
+    assert joined.gather(len) == [28, 32]
+    rows = np.array([3, 28, 59])
+    np.testing.assert_array_equal(np.vstack(engine.gather(getitem, joined.holders(rows))), VALUES[rows])
 
 
 def test_sums_of_tuples_go_place_by_place():

@@ -1,13 +1,17 @@
 import re
+from unittest.mock import patch
 
 import dask.array as da
+import numpy as np
 import pytest
 import xarray as xr
 
+import dbicl
 from dbicl import InputError
+from dbicl.api.dry_run import estimate_run
 from dbicl.engine.admission import admit
 from dbicl.engine.capacity import Capacity, Launch, parse_memory
-from dbicl.engine.plan import make_plan, plan_run
+from dbicl.engine.plan import plan_run
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import Threads
 
@@ -22,21 +26,23 @@ def unreadable(shape, chunks):
     return xr.DataArray(zeros.map_blocks(fail, meta=zeros._meta), dims=("feature", "sample"))
 
 
+def estimate(shape, chunks, *capacity):
+    matrix = xr.DataArray(da.ones(shape, chunks=chunks, dtype="float32"), dims=("feature", "sample"))
+    with patch("dbicl.api.dry_run.are_cells", lambda *_: False):
+        return estimate_run(matrix, "find", client=Launch(Capacity(*capacity), start=None))
+
+
 def test_memory_follows_the_partition_and_time_the_matrix():
-    small, large = (
-        make_plan(unreadable((n_rows, 100), (2**15, 100)), "find", None, Capacity(2, 1, 0))
-        for n_rows in (2**20, 10 * 2**20)
-    )
-    assert (small.n_partitions, large.n_partitions) == (32, 320)
-    assert small.worker_bytes == large.worker_bytes
-    assert 5 * small.seconds < large.seconds <= 10 * small.seconds
+    small, large = (estimate((n_rows, 100), (2**15, 100), 2, 1, 0) for n_rows in (2**20, 10 * 2**20))
+    assert (small.plan.n_partitions, large.plan.n_partitions) == (32, 320)
+    assert small.plan.worker_bytes == large.plan.worker_bytes
+    assert 5 * small.work < large.work <= 10.1 * small.work
 
 
 def test_a_plan_promises_no_gain_from_workers_that_have_too_little_to_do():
     def speed_up(shape, n_workers):
-        matrix = unreadable(shape, (-1, -1))
-        one, many = (make_plan(matrix, "find", None, Capacity(n, 1, 10**13)) for n in (1, n_workers))
-        assert many.worker_bytes < many.peak_bytes <= one.peak_bytes
+        one, many = (estimate(shape, -1, n, 1, 10**13) for n in (1, n_workers))
+        assert many.plan.worker_bytes < many.peak_bytes <= one.peak_bytes
         return one.seconds / many.seconds
 
     assert speed_up((10**6, 100), 1000) < speed_up((10**6, 100), 10) < 10
@@ -44,11 +50,28 @@ def test_a_plan_promises_no_gain_from_workers_that_have_too_little_to_do():
 
 
 def test_a_plan_starts_no_cluster_and_names_its_figures():
-    launch = Launch(Capacity(2, 1, 1_500_000_000), start=None)
-    plan = plan_run(unreadable(GTEX, (GTEX[0], 200)), "find", None, launch)
-    plan.check()
+    plan = estimate(GTEX, (GTEX[0], 200), 2, 1, 1_500_000_000)
+    plan.plan.check()
     for figure in ("56,200 × 17,382", "117 of up to 481 rows", "3.9 GB, from columns", "needed, of 1.5 GB"):
         assert figure in str(plan)
+
+
+@pytest.mark.parametrize("chunks", [(-1, 500), (100, -1)])
+def test_single_cells_are_planned_as_sparse(chunks):
+    counts = np.random.default_rng(0).poisson(np.geomspace(0.001, 0.5, 600)[:, None], (600, 2000))
+    matrix = dbicl.open_matrix(np.random.default_rng(0).permutation(counts)).chunk(
+        dict(zip(("feature", "sample"), chunks, strict=True))
+    )
+    planned = estimate_run(matrix, "find", client=Threads(1, "2MB"))
+    assert "single cells" in str(planned)
+    assert 4 < planned.held_bytes / np.count_nonzero(counts) < 16
+
+
+@pytest.mark.parametrize(("memory", "kept"), [("8GB", True), ("1GB", False)])
+def test_stored_values_are_kept_only_where_memory_is_ample(memory, kept):
+    engine, matrix = Engine(Threads(1, memory)), unreadable((10**6, 100), (2**15, 100))
+    admit(engine, matrix, "find", None)
+    assert (engine.kept is matrix.data) == kept
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,10 @@ from dbicl.model.options import FEWEST_ROWS, SearchOptions
 from dbicl.model.ragged import flatten
 from dbicl.prepare.background import Background
 from dbicl.prepare.pipeline import Prepared
+from dbicl.prepare.some_columns import bicluster_on, matrix_on
 from dbicl.refine.columns import chain_groups, fit_groups
 from dbicl.refine.drafts import Draft, distinct
-from dbicl.refine.orders import from_rows, refine, with_rows
+from dbicl.refine.orders import from_rows, refine, settle, with_rows
 from dbicl.refine.programmes import Group
 from dbicl.seeds.extremes import extreme_groups
 from dbicl.seeds.neighbours import Neighbours
@@ -38,10 +39,39 @@ FITTED_ROWS, FITTED_GROUPS = 24, 256
 """A noisy order is looked for in this many rows, of as many of the tightest groups."""
 CORRELATED, MANY_ROWS = 1.1, 4096
 """From this correlation of the background, or this many rows, extreme cells seed narrow orders too."""
+VERY_WIDE, SEARCHED_COLS = 2**14, 2**12
+"""A wider matrix is searched on this many random columns. An order that any seed could reach spans 0.5% of
+the columns or more, and so has enough of them there."""
 _LARGEST_WAVE = 1024
 
 
 def find_orders(
+    prepared: Prepared,
+    options: SearchOptions,
+    background: Background,
+    neighbours: Neighbours,
+    groups: list[Group],
+    programmes: list[Candidate],
+) -> list[Candidate]:
+    """Chosen so that each is significant given the ones before it."""
+    stage, n_cols = prepared.engine.stage, prepared.shape[1]
+    if n_cols <= VERY_WIDE:
+        found = _search(prepared, options, background, neighbours, groups, programmes)
+    else:
+        cols = np.sort(np.random.default_rng([options.seed, 4]).choice(n_cols, SEARCHED_COLS, replace=False))
+        narrow, any_width = matrix_on(cols, prepared), replace(options, min_cols=None)
+        rivals = stage(
+            "testing programmes", assess, [bicluster_on(cols, each) for each in programmes], narrow
+        )
+        found = _search(narrow, any_width, background, neighbours, groups, rivals)
+        drafts = [Draft(cols[each.cols]) for each in stage("selecting", _choose, found, narrow, any_width)]
+        drafts = settle(drafts, prepared, FEWEST_ROWS)
+        found = stage("collecting rows", _collect, drafts, programmes, prepared, options)
+    blocks = assess(stage("constant blocks", constant_blocks, prepared), prepared)
+    return stage("selecting", _choose, found + significant(blocks, prepared, options), prepared, options)
+
+
+def _search(
     prepared: Prepared,
     options: SearchOptions,
     background: Background,
@@ -82,8 +112,7 @@ def find_orders(
         left = pairs.rows[n_seeds:]
         pairs = pairs.take(n_seeds + np.flatnonzero(~(covered | in_programme)[left].all(axis=1)))
         found, n_seeds = found + new, min(2 * n_seeds, _LARGEST_WAVE)
-    blocks = assess(stage("constant blocks", constant_blocks, prepared), prepared)
-    return stage("selecting", _choose, found + significant(blocks, prepared, options), prepared, options)
+    return found
 
 
 def _group_seeds(
