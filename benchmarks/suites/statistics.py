@@ -9,7 +9,7 @@ import pandas as pd
 
 import dbicl
 from benchmarks.figures import Share, at_most, holds
-from benchmarks.harness import Absent, Bench, Row, part
+from benchmarks.harness import Absent, Bench, Row, part, warm
 
 
 @contextmanager
@@ -84,6 +84,26 @@ def null_sheets(bench: Bench) -> Iterator[Row]:
                 false.append(table["q"].min() <= 0.05)
             row[heading] = at_most(Share(np.mean(false)), Share(0.05))
         yield row
+
+
+@part(timed=True)
+def speed(bench: Bench) -> Iterator[Row]:
+    """Warm calls on LUAD's modules. The other cohort is gse3143. Survival is random, with two covariates."""
+    matrix = dbicl.open_matrix(
+        bench.data("modules/luad.tsv.gz"), samples=bench.data("modules/luad_samples.tsv")
+    )
+    result, cohort = dbicl.find(matrix[: bench.pick(None, 2000)]), _cohorts(bench)[1]
+    times = _null_columns("censored times", np.random.default_rng(bench.seed), matrix.shape[1])
+    sheet, adjusted = pd.DataFrame(times, matrix["sample"].values), ["gender", "tissue"]
+    calls = {
+        "`activity` in another cohort": lambda: result.activity(cohort),
+        "`project`": lambda: result.project(cohort),
+        "`associate`, 8 annotations": lambda: dbicl.associate(result),
+        "survival": lambda: dbicl.associate(result, sheet, annotations="time", covariates=adjusted),
+    }
+    with _quiet():
+        row = {name: warm(call).seconds for name, call in calls.items()}
+    yield {"modules": len(result), **row}
 
 
 @part(timed=False)
