@@ -23,6 +23,7 @@ _Entry: TypeAlias = tuple[str, str, list[str]]
 """A GMT line's name, description and genes."""
 
 _WEIGHT = re.compile(r",-?\d*\.?\d+$")
+_SYMBOL = re.compile(r"[A-Z][A-Z0-]{1,9}|[A-Z][a-z]{1,5}0[a-z0]*")
 _NO_DESCRIPTION = {"na", "n/a", "null", "none"}
 
 
@@ -55,27 +56,22 @@ def read_gene_sets(
         if ontology is not None:
             raise InputError("ontology goes with a GAF file, not with sets that are already in memory.")
         return source if isinstance(source, GeneSets) else _from_mapping(source)
-    paths = [source] if isinstance(source, str | os.PathLike) else source
-    if (
-        not isinstance(paths, list | tuple)
-        or not paths
-        or not all(isinstance(p, str | os.PathLike) for p in paths)
-    ):
+    paths: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
+    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError("Gene sets must be a GMT or GAF file, a list of such files, or a dict of lists.")
-    files = [_lines(Location.of(path), encoding) for path in paths]
+    locations = list(map(Location.of, paths))
+    files = [_lines(location, encoding) for location in locations]
     if ontology is None:
         sets = _gmt_sets(files)
     else:
-        terms = parse_obo(_lines(Location.of(ontology), encoding), str(Location.of(ontology)))
-        rows = (
-            (place, _fields(line)) for place, line in chain(*files) if not line.lstrip('"').startswith("!")
-        )
+        locations.append(obo := Location.of(ontology))
+        terms = parse_obo("\n".join(line for _, line in _lines(obo, encoding)), str(obo))
+        rows = ((place, _fields(line)) for place, line in chain(*files) if not re.match('"?!', line))
         codes = [exclude_evidence] if isinstance(exclude_evidence, str) else exclude_evidence
-        sets = annotated_sets(rows, terms, aspect, {code.upper() for code in codes})
-    sources = tuple(str(Location.of(path)) for path in paths)
+        sets = annotated_sets(rows, *terms, aspect, {code.upper() for code in codes})
     if not len(sets.genes):
-        raise InputError(f"{', '.join(sources)}: holds no usable gene set.")
-    return replace(sets, sources=sources + (() if ontology is None else (str(Location.of(ontology)),)))
+        raise InputError(f"{', '.join(map(str, locations[: len(paths)]))}: holds no usable gene set.")
+    return replace(sets, sources=tuple(map(str, locations)))
 
 
 def _from_mapping(source: Mapping[str, Iterable[Any]]) -> GeneSets:
@@ -112,15 +108,12 @@ def _gmt_sets(files: Iterable[Iterable[tuple[str, str]]]) -> GeneSets:
     descriptions, renamed = [], []
     for lines in files:
         places, entries = zip(*found, strict=True) if (found := list(_gmt_entries(lines))) else ((), ())
-        if _lacks_descriptions(entries):
+        if _lacks_descriptions(entries[:200]):
             notice(f"{places[0]}: the second field is a gene, so the file is read as having no descriptions.")
             entries = tuple((name, "", [first, *genes] if first else genes) for name, first, genes in entries)
         for name, description, genes in entries:
-            free = next(
-                each
-                for each in (name if n == 1 else f"{name} ({n})" for n in count(1))
-                if each not in sets or set(sets[each]) == set(genes)
-            )
+            names = chain([name], (f"{name} ({number})" for number in count(2)))
+            free = next(each for each in names if each not in sets or set(sets[each]) == set(genes))
             if free not in sets:
                 sets[free] = genes
                 descriptions.append(description)
@@ -140,12 +133,9 @@ def _gmt_entries(lines: Iterable[tuple[str, str]]) -> Iterator[tuple[str, _Entry
             genes = [_WEIGHT.sub("", gene) for gene in _fields(listed)]
         else:
             genes = listed.split("\t")
-        if name.startswith("!") or (
-            len(genes) > 11 and re.fullmatch(r"GO:\d+", genes[2]) and len(genes[6]) == 1
-        ):
-            raise InputError(
-                f"{place}: this is a GAF file. Give its OBO file too, with ontology (--ontology)."
-            )
+        is_gaf = len(genes) > 11 and re.fullmatch(r"GO:\d+", genes[2]) and len(genes[6]) == 1
+        if is_gaf or name.startswith("!"):
+            raise InputError(f"{place}: this is a GAF file. Give its OBO file with ontology (--ontology).")
         if not rest or not name:
             raise InputError(f"{place}: a GMT line is a name, a description and genes, separated by tabs.")
         is_empty = rest[0].lower() in _NO_DESCRIPTION or rest[0] == name
@@ -154,14 +144,10 @@ def _gmt_entries(lines: Iterable[tuple[str, str]]) -> Iterator[tuple[str, _Entry
 
 def _lacks_descriptions(entries: Sequence[_Entry]) -> bool:
     """Whether most second fields are spelled like the genes, or like symbols, which share no stem."""
-    seconds = Counter(
-        stem(second) for _, second, genes in entries[:200] if second and second != str(len(genes))
-    )
-    stems = {stem(gene) for _, _, genes in entries[:200] for gene in genes[:100]} if seconds else set()
+    seconds = [stem(second) for _, second, genes in entries if second and second != str(len(genes))]
+    stems, counts = {stem(gene) for _, _, genes in entries for gene in genes[:100]}, Counter(seconds)
     n_like = sum(
-        number
-        for text, number in seconds.items()
-        if text in stems
-        or (number == 1 < len(seconds) and re.fullmatch(r"[A-Z][A-Z0-]{1,9}|[A-Z][a-z]{1,5}0[a-z0]*", text))
+        each in stems or (counts[each] == 1 < len(counts) and bool(_SYMBOL.fullmatch(each)))
+        for each in seconds
     )
-    return 2 * n_like > len(entries[:200])
+    return 2 * n_like > len(entries)

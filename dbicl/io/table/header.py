@@ -113,7 +113,7 @@ def _with_merged_cells(header: Record, extra: list[Record], records: list[Record
 
 def _choose(place: str, records: list[Record], notation: Notation) -> tuple[Record | None, list[Record]]:
     full = full_rows(records)
-    plain = [record for record in full if not record.is_comment][:_SEARCHED_ROWS]
+    plain = [record for record in full if not record.is_comment or record.cells[0] == "#"][:_SEARCHED_ROWS]
     if len(full) < 2 or not plain:
         return (full or records)[0], []
     width = _usual_length(plain)
@@ -128,6 +128,10 @@ def _choose(place: str, records: list[Record], notation: Notation) -> tuple[Reco
     n_words, n_numbers = is_word[:, numeric].sum(axis=1), is_number[:, numeric].sum(axis=1)
     if not n_numbers.any():
         return plain[0], []
+    # Facts about the samples, be they numbers, stand above the header where the table's corner is empty.
+    below_corner = next((row for row, each in enumerate(plain) if any(each.stripped(2))), 0)
+    if n_words[below_corner] > n_numbers[below_corner]:
+        n_words[:below_corner], n_numbers[:below_corner] = 1, 0
     first_data = int(np.argmax((n_numbers > 0) & (n_numbers >= n_words)))
     start, wordy = plain[first_data], [plain[row] for row in range(first_data) if n_words[row]]
     is_header = _is_numeric_header(start, values[first_data:, numeric], is_word[first_data:], numeric)

@@ -116,6 +116,14 @@ class Layout:
         )
         if cell == name:
             return InputError(f"{where} repeats the header. Keep one table in the file.")
+        if (
+            record.line < 40
+            and len({*record.cells}) > 3
+            and grid([record], record.length, self.notation)[1].all()
+        ):
+            return InputError(
+                f"{where} is in a row of words. If that is the header, pass --header-line {record.line}."
+            )
         if not self.notation.parse_any([cell])[1][0]:
             return InputError(
                 f'{where} does not fit the decimal mark "{self.notation.decimal}" of the rows above. Pass '
@@ -154,7 +162,10 @@ def find_layout(place: str, header: Header, reading: Reading, delimiter: str, ro
     )
     for record in header.extra:
         facts = record.stripped(width)
-        name = unused(facts[roles.label or 0] or f"line_{record.line}", labelled.columns)
+        name = unused(
+            facts[roles.label or 0] or facts[max(0, samples[0] - 1)].strip("-") or f"line_{record.line}",
+            labelled.columns,
+        )
         labelled[name] = numbers_or_text(pa.array([facts[column] for column in samples]))
     if not reading.transpose and (ids := [name for name in labelled if words(name) & _FEATURE_IDS]):
         notice(f"{place}: each column has a {quoted(ids[0])}. If the samples are the rows, pass --transpose.")

@@ -21,10 +21,10 @@ probability
 _STATISTIC_PAIRS = [
     _set(pair) for pair in ("p value", "q value", "p val", "p adj", "fold change", "conf lo", "conf hi")
 ]
-_SHORT_STATISTICS = _set("p q t b se sd fc stat var conf fold")
+_SHORT_STATISTICS = _set("p q t b z se sd fc stat var conf fold")
 QUANTITIES = _set("""
 intensity lfq maxlfq ibaq count counts fpkm rpkm tpm cpm abundance abundances normalized normalised signal
-peptides ratio height coverage quantity reads npx
+peptides ratio height coverage quantity reads npx area
 """)
 SUMMARIES = _set("mean average avg median sum total aveexpr basemean")
 _PLACES = _set("""
@@ -45,7 +45,7 @@ _HARMLESS_NUMBERS = re.compile(
 )
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
 _SAMPLE_KEY = re.compile(
-    r"([a-z]\.)?(sample|patient|subject|donor|mouse|cell[\W_]?line|run|(raw)?[\W_]?file)[\W_]?(id|name)?",
+    r"([a-z]\.)?(sample|patient|subject|donor|mouse|replicate|cell[\W_]?line|run|(raw)?[\W_]?file)[\W_]?(id|name)?",
     re.IGNORECASE,
 )
 _DIGITS = re.compile(r"\d+")
@@ -80,17 +80,14 @@ def names_samples(name: str) -> bool:
     return bool(_SAMPLE_KEY.fullmatch(name))
 
 
-def names_annotation(name: str, samples_are_rows: bool = False) -> bool:
+def names_annotation(name: str, samples_are_rows: bool, is_fractional: bool) -> bool:
     """Whether every word fits, as in "gene_length" but not in "CD4_pos" or "start_1"."""
+    if is_fractional and _all_known(name, _IDENTIFIERS | _PLACES):  # Those are never fractions.
+        return False
     if not samples_are_rows:
         return _all_known(name, _KNOWN)
     is_gene = name.isupper() and name not in ("ID", "AGE", "SEX", "BMI")  # Some are called SET or GC.
     return not is_gene and _all_known(name, _IDENTIFIERS | _SAMPLE_FACTS)
-
-
-def names_whole_numbers(name: str) -> bool:
-    """Positions and identifiers are never fractions."""
-    return _all_known(name, _IDENTIFIERS | _PLACES)
 
 
 def names_statistic(own: set[str]) -> bool:

@@ -4,19 +4,23 @@ import re
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from dbicl.io.reading import Reading, notice, quoted, some_of
 from dbicl.io.table.columns import Columns
+from dbicl.io.table.families import picked_samples
 from dbicl.io.table.likeness import share_fractional
-from dbicl.io.table.long import sample_key
-from dbicl.io.table.names import QUANTITIES, names_counter, names_identifiers, names_samples, stem, words
-from dbicl.io.table.samples import find_samples, picked_samples
+from dbicl.io.table.long import refuse_long
+from dbicl.io.table.names import names_counter, names_identifiers, names_samples, stem
+from dbicl.io.table.samples import find_samples
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
 _FEATURE_COUNTS = ["Geneid", "Chr", "Start", "End", "Strand", "Length"]
 _CBIOPORTAL = ["Hugo_Symbol", "Entrez_Gene_Id"]
+_ID_ENDING = re.compile(r"([\W_](?i:id)|[a-z]ID)$")
+_FEATURE_ACCESSION = re.compile(
+    r"((?i:z?otu|asv)[\W_]?\d+|ENS[A-Z]{0,4}[GTP]\d{6}|cg\d{8}|hsa[-.]|\d+(_[a-z])?_at$)"
+)
 _SAMPLE_ACCESSION = re.compile(r"(GSM|[SED]R[RSX]|SAM[NED]A?|ACH-)\d{4}|(TCGA|GTEX)[-.]")
 
 
@@ -65,7 +69,7 @@ def assign_roles(
         samples = free[np.argmax(~is_text[free]) :] if len(free) else free
     else:
         if not reading.transpose:
-            _refuse_long(columns, free)
+            refuse_long(columns, free)
         samples = find_samples(columns, free, reading.transpose)
         aside = np.setdiff1d(free, samples)
         is_late = (aside > samples.min(initial=len(names))) & (not reading.transpose)
@@ -85,6 +89,9 @@ def assign_roles(
 def _find_label(columns: Columns, skipped: set[int], is_settled: bool) -> int | None:
     names, is_text = columns.names, columns.is_text
     first, second = [*(each for each in range(len(names)) if each not in skipped), None, None][:2]
+    is_constant = first is not None and len(set(columns.texts(first))) == 1 < len(columns.values) - 1
+    if is_constant and second is not None and is_text[second] and columns.is_distinct(second):
+        return second
     if first is None or second is None or is_text[first]:
         return first if first is not None and is_text[first] else None
     numbers, is_whole = columns.numbers(first), columns.is_whole(first)
@@ -93,7 +100,11 @@ def _find_label(columns: Columns, skipped: set[int], is_settled: bool) -> int | 
     names_rows = is_text[second] or (names[second] and names_identifiers(names[second]))
     if counts and names_rows and columns.is_distinct(second):
         return second
-    if is_settled or (is_whole and is_text[second]) or names_identifiers(names[first]):
+    if (
+        is_settled
+        or (is_whole and (is_text[second] or _ID_ENDING.search(names[first])))
+        or names_identifiers(names[first])
+    ):
         return first
     if columns.is_padded(first) or columns.is_word[:, first].sum() > len(numbers) / 4 or not len(numbers):
         return first
@@ -118,34 +129,6 @@ def _find_label(columns: Columns, skipped: set[int], is_settled: bool) -> int | 
     )
 
 
-def _refuse_long(columns: Columns, free: Array) -> None:
-    """A long table with one column of numbers is pivoted once it is read. One with several needs a choice."""
-    numeric = free[~columns.is_text[free] & (columns.n_numbers[free] > 0)]
-    if not 1 < len(numeric) < 200:
-        return
-    quantities = [each for each in numeric.tolist() if words(columns.names[each]) & QUANTITIES]
-    alike = columns.likeness.largest_group(numeric)
-    if len(alike) > 0.8 * len(numeric) and len(numeric) > 2 and not 5 > len(quantities) == len(numeric):
-        return
-    keys = [each for each, name in enumerate(columns.names) if columns.is_text[each] or names_samples(name)]
-    found = sample_key(pd.DataFrame({columns.names[each]: columns.texts(each) for each in keys}))
-    if found is None:
-        return
-    offered = sorted(
-        numeric.tolist(),
-        key=lambda each: (each not in quantities, columns.is_whole(each), len(columns.names[each])),
-    )
-    offers = [f"--columns {columns.argument(each)}" for each in offered if columns.names[each] != found]
-    wide = f"--first-sample {columns.argument(numeric[0])}"
-    if len(alike) > 2 and "*" in (pattern := columns.picking(alike)):
-        wide = f"--columns {pattern}"
-    raise InputError(
-        f"{columns.place}: this is a long table, with the sample of each row in {quoted(found)}. "
-        f"Choose the values to pivot: {' or '.join(offers[:8])}. "
-        f"If it is not long, pass {wide}."
-    )
-
-
 def _sign_of_turning(columns: Columns, label: int | None, samples: Array) -> str:
     heading, labels = ("", []) if label is None else (columns.names[label], columns.texts(label))
     n_rows = len(columns.values)
@@ -154,8 +137,14 @@ def _sign_of_turning(columns: Columns, label: int | None, samples: Array) -> str
         return f"the rows' labels are headed {quoted(heading)}"
     if labels and all(map(_SAMPLE_ACCESSION.match, labels)):
         return f"the rows are labelled like samples, as {quoted(labels[0])}"
+    if all(_FEATURE_ACCESSION.match(columns.names[each]) for each in samples[-20:]):
+        return f"the columns are named like features, as {columns.some(samples[-1:])}"
     # With fewer rows than this, the first rows are all of them.
-    if n_rows < 40 and 100 < len(samples) < 10**6 / (n_rows + 3):
+    if (
+        n_rows < 40
+        and not _SAMPLE_ACCESSION.match(columns.names[samples[-1]])
+        and 100 < len(samples) < 10**6 / (n_rows + 3)
+    ):
         return f"there are {len(samples):,} columns but only {n_rows} rows"
     if len({columns.stems[each] for each in samples.tolist()}) > 1 and columns.likeness.are_features(samples):
         return "the columns differ in level far more than the rows, as features do"

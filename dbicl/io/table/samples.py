@@ -1,116 +1,185 @@
-"""Which columns of numbers are the samples. docs/formats.md states the rule."""
+"""Which columns of numbers are samples, not lengths, ids or p-values. docs/formats.md has the rule."""
 
-from collections import defaultdict
+import re
+from collections import Counter
 
 import numpy as np
 
-from dbicl.io.reading import notice, some_of, typed
+from dbicl.io.reading import notice
+from dbicl.io.table import names as naming
 from dbicl.io.table.columns import Columns
-from dbicl.io.table.families import SEPARATORS, Family, find_families
-from dbicl.io.table.names import QUANTITIES, mentions_annotation, names_statistic, words
-from dbicl.io.table.strays import without_strays
+from dbicl.io.table.families import one_quantity
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
-_MOST_OFFERED = 12
+_OUTER_COLUMNS = 200
+"""Among thousands of samples, weighing every name would take longer than reading the values."""
+_FIRST_WORD = re.compile(r"^[^\W\d_]{2,}")
 
 
 def find_samples(table: Columns, free: Array, turned: bool) -> Array:
     """The samples among the ``free`` columns, or the features where the table is to be ``turned``."""
-    numeric = free[table.n_numbers[free] > 0]
     if len({table.stems[each] for each in free.tolist()}) == 1 and len(free) > 1:
         return free
-    while not turned and (families := find_families(table.names, _candidates(table, free), table.likeness)):
-        # Nobody means to search p-values, errors or fold changes where there is a measurement.
-        statistics = [family.columns for family in families if names_statistic(family.words)]
-        if not statistics:
-            raise _choose_one(table, families, numeric)
-        free, numeric = (np.setdiff1d(each, np.concatenate(statistics)) for each in (free, numeric))
-    if not len(numeric):
-        return free[~table.is_text[free]]
-    if turned:
-        return without_strays(table, free, turned)
-    samples = without_strays(table, _without_extras(table, free), turned)
-    quantities = [frozenset(words(table.names[each]) & QUANTITIES) for each in samples[:20].tolist()]
-    if all(quantities) and len(set(quantities)) == len(samples) > 1:
-        raise InputError(
-            f"{table.place}: {table.some(samples)} are different quantities of one sample. Give a table with "
-            f"a column for each sample, or pass --first-sample {table.argument(samples[0])}."
+    free = free if turned else one_quantity(table, free)
+    numeric, outer = free[~table.is_text[free]], np.delete(free, np.s_[_OUTER_COLUMNS:-_OUTER_COLUMNS])
+    is_named = _named(table, outer, turned)
+    worded = outer[:0] if turned else outer  # Any word may be part of a feature's name.
+    if len(core := _core(table, numeric, worded, is_named)):
+        samples = _Signs(table, free, worded, core, is_named, turned).samples()
+    elif not turned and 2 < len(numeric) > len(core := table.likeness.largest_group(numeric)) > 0:
+        samples = numeric[:0]
+    else:
+        return free[~table.is_text[free] | (table.n_numbers[free] > 0)]
+    quantities = [frozenset(naming.words(table.names[each]) & naming.QUANTITIES) for each in samples[:20]]
+    if not len(samples) and len(core):
+        cause = f"there is no sample among {table.some(numeric, 6)}, which are statistics"
+    elif not turned and all(quantities) and len(set(quantities)) == len(samples) > 1:
+        cause = f"{table.some(numeric := samples)} are different quantities of one sample"
+    else:
+        return samples
+    cure = f"Give a table with a column for each sample, or pass --first-sample {table.argument(numeric[0])}"
+    raise InputError(f"{table.place}: {cause}. {cure}.")
+
+
+def _named(table: Columns, columns: Array, turned: bool) -> Array:
+    """Whether a column's whole name is that of an annotation."""
+    names, is_fractional = table.names, table.likeness.fractional > 0
+    is_named = table.flags(
+        columns, lambda each: naming.names_annotation(names[each], turned, is_fractional[each])
+    )
+    # Initials such as FC, GC and B name samples too, so they count only beside a longer name.
+    is_long = is_named & table.flags(columns, lambda each: turned or len(names[each]) > 2)
+    is_derived = (naming.is_derived(naming.words(names[each])) for each in columns.tolist())
+    return is_named if (is_long & ~table.is_text).any() or any(is_derived) else is_long
+
+
+def _core(table: Columns, numeric: Array, worded: Array, is_named: Array) -> Array:
+    """The largest group of like values. One whose names suggest annotations must be twice as large."""
+    if is_named[numeric].all():
+        return numeric[:0]
+    is_doubted = table.flags(worded, lambda each: naming.mentions_annotation(naming.words(table.names[each])))
+    is_short = table.flags(worded, lambda each: len(table.names[each]) < 3)
+    plain, widest = (
+        table.likeness.largest_group(numeric[(is_short | ~mask)[numeric]])
+        for mask in (is_named | is_doubted, is_named)
+    )
+    return plain if 2 * len(plain) >= len(widest) and len(plain) > 1 else widest
+
+
+class _Signs:
+    """Values, name and place are the signs of an annotation. Each mask has a place for every column."""
+
+    def __init__(
+        self, table: Columns, free: Array, worded: Array, core: Array, is_named: Array, turned: bool
+    ) -> None:
+        self.table, self.free, self.core, self.is_named, self.turned = table, free, core, is_named, turned
+        names, likeness, numeric = table.names, table.likeness, free[~table.is_text[free]]
+        every = np.arange(len(names))
+        self.is_other_kind = (
+            likeness.other_kind(every, core) | likeness.is_serial(every, core)
+        ) & ~table.is_text
+        self.is_unlike = self.is_other_kind | (
+            likeness.other_scale(every, core) & ~table.is_text & (not turned)
         )
-    return samples
+        middle = [naming.words(names[each]) for each in core[len(core) // 2 :][:2].tolist()]
+        shared = set.intersection(*middle) if len(core) > 2 else set()
+        self.words = words = {each: naming.words(names[each]) - shared for each in worded.tolist()}
+        self.is_derived = table.flags(worded, lambda each: naming.is_derived(words[each]))
+        # A column that is named as the samples are is one, be it a failed library or full of bad cells.
+        is_alike = ~(self.is_unlike | is_named | self.is_derived) & (likeness.count > 0)
+        self.is_kin = _kin(table, free, numeric[is_alike[numeric]]) & ~self.is_derived
+        self.has_pattern = self.is_kin[core].mean() > 0.5
+        strays, stems = worded[~self.is_kin[worded]], Counter(table.stems)
+        self.is_unlike[strays] |= likeness.is_unrelated(strays, core) | likeness.other_sign(strays, core)
+        alone = strays[[stems[table.stems[each]] == 1 < len(words[each]) for each in strays.tolist()]]
+        self.is_mentioned = table.flags(alone, lambda each: naming.mentions_annotation(words[each]))
+        self.is_mentioned |= is_named | self.is_derived
 
-
-def _without_extras(table: Columns, columns: Array) -> Array:
-    """Without "A_conf_lo" beside "A", or an "Intensity" that is the sum of "Intensity A" and the like."""
-    by_name = {table.names[each]: each for each in columns[~table.is_text[columns]].tolist()}
-    extras: list[int] = []
-    parts = defaultdict[int, list[int]](list)
-    for name, column in by_name.items():
-        for gap in SEPARATORS.finditer(name, 1):
-            if name[: gap.start()] in by_name:
-                is_statistic = names_statistic(words(name[gap.end() :]))
-                (extras if is_statistic else parts[by_name[name[: gap.start()]]]).append(column)
-    extras += [
-        whole
-        for whole, own in parts.items()
-        if len(own) > 1 and table.likeness.is_summary(whole, np.array(own))
-    ]
-    return np.setdiff1d(columns, np.array(extras, int))
-
-
-def picked_samples(table: Columns, free: Array, patterns: tuple[str, ...]) -> Array:
-    """A family's own pattern picks it alone, so "* Intensity" leaves out "A MaxLFQ Intensity"."""
-    families = find_families(table.names, _candidates(table, free), table.likeness)
-    picked = []
-    for pattern in patterns:
-        matched = np.intersect1d(np.array(table.matching(pattern), int), free)
-        named = [family for family in families if family.pattern == pattern != "*"]
-        if named:
-            matched = _without_extras(table, _completed(table, named[0], matched))
-        is_one = len(matched) == 1
-        picked.append(matched[is_one | ~table.is_text[matched] | (table.n_numbers[matched] > 0)])
-        if not len(picked[-1]):
-            raise InputError(
-                f"{table.place}: --columns {typed(pattern)} matches no column of numbers among "
-                f"{table.some(free[~table.is_text[free]], 5)}. Write * for any text."
+    def samples(self) -> Array:
+        """Two signs settle it, and one may raise a doubt."""
+        table, free, is_stray = self.table, self.free, ~self.is_kin
+        is_aside = table.flags(free[is_stray[free]], self._is_annotation)
+        if (is_aside & self.is_derived).any():  # Statistics come together.
+            is_aside |= self.is_derived
+        # An annotation may cut a column off from the run that holds most samples.
+        runs, kept = np.cumsum(is_aside), free[~is_aside[free]]
+        sizes = np.bincount(runs[kept], ~self.is_unlike[kept], 1)
+        is_apart = (runs != sizes.argmax()) & (2 * sizes.max() > sizes.sum()) & is_stray
+        samples: Array = kept[~(is_apart & (self.is_unlike | self.is_mentioned))[kept]]
+        if (
+            table.likeness.is_unit[samples].all()
+            and not self.has_pattern
+            and 0 < len(samples) < (is_aside & self.is_derived).sum()
+        ):
+            cause = f"{table.some(samples)} lie within 0 to 1, and may be p-values like those beside them"
+            cure = (
+                f"If they are the samples, pass --columns {table.picking(samples)}; if others are, name those"
             )
-    samples = np.unique(np.concatenate(picked))
-    if len(mixed := [each.pattern for each in families if np.isin(each.columns, samples).any()]) > 1:
-        notice(f"{table.place}: --columns picks several quantities as samples: {some_of(mixed)}.")
-    return samples
+            raise InputError(f"{table.place}: {cause}. {cure}.")
+        if len(samples) < 3:
+            return samples
+        is_odd = (self.is_unlike & is_stray)[samples]
+        at_edge = np.minimum.accumulate(is_odd) | np.minimum.accumulate(is_odd[::-1])[::-1]
+        in_doubt = is_apart[samples] | at_edge | (is_odd & self.is_other_kind[samples] & (not self.turned))
+        if in_doubt.any() and not in_doubt.all():
+            cause = (
+                "unlike the other columns in values"
+                if is_odd[in_doubt].any()
+                else "apart from the other columns"
+            )
+            raise _doubt(table, samples[in_doubt], samples[~in_doubt], cause, self.turned)
+        is_odd[[0, -1]] |= (is_stray & (self.has_pattern | self.is_named))[samples[[0, -1]]]
+        if is_odd.any() and not self.turned:
+            notice(
+                f"{table.place}: {table.some(samples[is_odd])} is read as values. If not, pass --annotation."
+            )
+        return samples
+
+    def _is_annotation(self, column: int) -> bool:
+        """Wherever it stands."""
+        table, likeness, core = self.table, self.table.likeness, self.core
+        if table.is_text[column]:
+            if self.is_mentioned[column] or not table.n_numbers[column] or column < core[0]:
+                return True
+            marks = np.array(table.texts(column), object)[table.is_word[:, column]]
+            return len(set(map(naming.stem, marks))) > 2  # A sample may be mostly "n.d." or "<0.5".
+        if not table.n_numbers[column]:
+            return bool((self.is_named[column] or self.has_pattern) and not core[0] < column < core[-1])
+        if not core[0] < column < core[-1] and table.is_padded(column):
+            return not table.is_padded(core[len(core) // 2])
+        if not self.is_mentioned[column] or not len(others := core[core != column]):
+            return False
+        is_plain = self.is_derived[column] or (self.is_named[column] and len(table.names[column]) > 2)
+        return bool(
+            self.turned
+            or self.is_unlike[column]
+            or (self.words[column] & naming.SUMMARIES and likeness.is_summary(column, others))
+            or (is_plain and likeness.differs(column, others))
+        )
 
 
-def _completed(table: Columns, family: Family, matched: Array) -> Array:
-    """With the samples that lack one of the other quantities."""
-    stems = {table.stems[each] for each in family.columns.tolist()}
-    return matched[[table.stems[each] in stems for each in matched.tolist()]]
+def _kin(table: Columns, free: Array, alike: Array) -> Array:
+    """Whether a name has the stem of a column with like values, or begins or ends as most of them do."""
+    stems = Counter(table.stems[each] for each in alike.tolist())
+    own = set(alike.tolist())
+    is_kin = table.flags(free, lambda each: stems[table.stems[each]] > (each in own))
+    for step in 1, -1:
+        found = {each: "".join(_FIRST_WORD.findall(table.names[each][::step])) for each in free.tolist()}
+        for word, count in Counter(found[each] for each in own).most_common(1):
+            if word and count > max(2, 0.8 * len(own)):
+                is_kin[[each for each in found if found[each] == word and not table.is_text[each]]] = True
+    return is_kin
 
 
-def _candidates(table: Columns, free: Array) -> Array:
-    """Not columns of text, but those whose cells are all like "<1e-16"."""
-    bounded = [each for each in free[table.is_text[free]].tolist() if table.texts(each)[0].startswith("<")]
-    return np.union1d(free[~table.is_text[free] | (table.n_numbers[free] > 0)], np.array(bounded, int))
-
-
-def _choose_one(table: Columns, families: list[Family], numeric: Array) -> InputError:
-    def rank(family: Family) -> tuple[bool, bool]:
-        """What is most often wanted comes first: finely measured, and normalised."""
-        values = table.values[:, family.columns[:4]]
-        return len(np.unique(values)) < len(values), not family.words & {"lfq", "maxlfq", "corrected"}
-
-    first = min(family.columns[0] for family in families)
-    offers = [
-        table.picking(each.columns) if each.pattern == "*" else typed(each.pattern)
-        for each in sorted(families, key=rank)[:_MOST_OFFERED]
-    ]
-    rest = np.setdiff1d(numeric, np.concatenate([family.columns for family in families]))
-    rest = table.likeness.largest_group(
-        rest[[not mentions_annotation(words(table.names[each])) for each in rest]]
+def _doubt(table: Columns, odd: Array, others: Array, cause: str, turned: bool) -> InputError:
+    said = f"{table.place}: {table.some(odd, 4)} {'is' if len(odd) == 1 else 'are'} {cause}"
+    first = f"--first-sample {table.argument(min(odd[0], others[0]))}"
+    if len(odd) > 20 and not turned:
+        return InputError(f"{said}, as features are. Pass --transpose if they are, or {first} if not.")
+    named = " ".join(f"--annotation {table.argument(each)}" for each in odd[:4].tolist())
+    cure = (
+        f"Pass --columns {table.picking(others)}{f' or {named}' * (len(odd) < 5)} if so, or {first} if not."
     )
-    if len(rest) > len(families[0].columns):
-        offers.append(f"{table.picking(rest)} ({table.some(rest, 1)})")
-    return InputError(
-        f"{table.place}: each of {len(families[0].columns)} samples has {len(families)} columns, which are "
-        f"different quantities. Choose one: --columns {' or --columns '.join(offers)}. "
-        f"If they are all samples, pass --first-sample {table.argument(first)}."
-    )
+    turn = " If the samples are the rows, pass --transpose." if not turned and len(others) > 20 else ""
+    return InputError(f"{said}, and may be no sample. {cure}{turn}")

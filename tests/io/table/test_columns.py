@@ -218,3 +218,47 @@ def test_a_gap_above_zero_is_pointed_out(caplog):
     assert not caplog.text
     dbicl.open_matrix(frame.assign(**frame[SAMPLES].where(frame[SAMPLES] > 20, 0)))
     assert "--na-value 0" in caplog.text
+
+
+def test_a_sample_whose_name_begins_anothers_is_in_every_family():
+    samples = ["wt", "wt_drug", "ko_drug", "ko_heat"]
+    frame = expression([f"{each} {what}" for each in samples for what in ("count", "TPM")])
+    with pytest.raises(dbicl.InputError, match="each of 4 samples"):
+        dbicl.open_matrix(frame)
+    assert dbicl.open_matrix(frame, columns="* TPM").sample.values.tolist() == [f"{s} TPM" for s in samples]
+
+
+def test_a_few_fractions_among_statistics_are_not_taken_for_samples():
+    random = np.random.default_rng(0)
+    names = ["p.low", "p.high", "FDR", "padj", "qvalue", "pvalue"]
+    frame = pd.DataFrame({"guide": GENES, **dict(zip(names, random.random((6, N_ROWS)), strict=True))})
+    with pytest.raises(dbicl.InputError, match="may be p-values"):
+        dbicl.open_matrix(frame.assign(logFC=random.normal(size=N_ROWS)))
+
+
+def test_the_first_offer_for_a_long_table_can_be_pivoted():
+    long = table({"protein": GENES}, counts=False).melt(
+        "protein", var_name="Replicate", value_name="Quantity"
+    )
+    long = pd.concat([long, long], ignore_index=True).assign(Area=np.linspace(1e5, 1e6, 2 * len(long)))
+    with pytest.raises(dbicl.InputError, match='pivot: --columns "Quantity" or --columns "Area"'):
+        dbicl.open_matrix(long)
+    assert dbicl.open_matrix(long, columns="Quantity").sample.values.tolist() == SAMPLES
+
+
+def test_channels_within_runs_are_offered_as_the_samples():
+    channels = [f"Abundance {number}" for number in (126, 127, 128, 129)]
+    frame = expression(channels, kind="logs").assign(
+        File=["F1", "F2"] * 100, Charge=2, Scan=range(10**4, 10200)
+    )
+    with pytest.raises(dbicl.InputError, match=r'Pass --columns "Abundance 12\*"'):
+        dbicl.open_matrix(frame)
+
+
+def test_columns_named_like_features_are_pointed_out(tmp_path, caplog):
+    frame = expression([f"Otu{each:03}" for each in range(9)]).rename(columns={"gene": "Group"})
+    frame.insert(0, "label", 0.03)
+    frame.to_csv(path := tmp_path / "otus.shared", sep="\t", index=False)
+    assert dbicl.open_matrix(path).feature.values[0] == "G0"
+    assert "named like features" in caplog.text
+    assert dbicl.open_matrix(path, transpose=True).shape == (9, 200)

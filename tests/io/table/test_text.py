@@ -279,3 +279,29 @@ def test_a_fault_in_a_late_block_has_its_true_line(read, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 500)
     with pytest.raises(dbicl.InputError, match='line 2004, column "b"'):
         read("g,a,b\n" + "x,1,2\n" * 1500 + '"two\nlines",1,2\n' + "x,1,2\n" * 500 + "y,1,?\n")
+
+
+def test_rows_that_leave_off_missing_cells_are_read_as_advised(read):
+    ragged = CLEAN.replace("4,,6", "4")
+    with pytest.raises(dbicl.InputError, match='Pass --na-value ""'):
+        read(ragged)
+    np.testing.assert_array_equal(read(ragged, na_values="")[1], [4, np.nan, np.nan])
+
+
+def test_numbers_above_the_header_annotate_the_samples_where_the_corner_is_empty(read):
+    body = "".join(f"{row},Unknown,{row}.5,2.5,3.5\n" for row in range(6))
+    matrix = read(",,1,2,3\n,,a,a,b\nAlignment ID,Name,s1,s2,s3\n" + body)
+    assert (matrix.shape, matrix.sample.values.tolist()) == ((6, 3), ["s1", "s2", "s3"])
+    assert (matrix.line_1.values.tolist(), matrix.line_2.values.tolist()) == ([1, 2, 3], ["a", "a", "b"])
+
+
+def test_a_header_below_a_row_of_numbers_is_pointed_out(read):
+    with pytest.raises(dbicl.InputError, match="pass --header-line 2"):
+        read("id,1,2,3\n" + CLEAN)
+    assert_clean(read("id,1,2,3\n" + CLEAN, header_line=2))
+
+
+def test_the_names_that_r_gave_to_empty_cells_are_not_the_header(read):
+    body = "".join(f"{row},P{row},{row}.5,2.5,1,2\n" for row in range(6))
+    content = "X,X.1,Abundance,X.2,Counts,X.3\n#,Protein,a,b,a,b\n" + body
+    assert read(content, columns="Abundance *").sample.values.tolist() == ["a", "b"]
