@@ -57,6 +57,7 @@ def assign_roles(
     if label is not None:
         is_free[label] = False
         is_free[:label] &= np.array([bool(name) and not names_counter(name) for name in names[:label]], bool)
+        is_free[0] &= not (label and columns.is_constant(0))
         reading.check_orientation(columns.texts(label) if is_text[label] else (), names)
     n_known = max(len(each) * (list(names[: len(each)]) == each) for each in (_FEATURE_COUNTS, _CBIOPORTAL))
     is_free[:n_known] = False
@@ -89,8 +90,7 @@ def assign_roles(
 def _find_label(columns: Columns, skipped: set[int], is_settled: bool) -> int | None:
     names, is_text = columns.names, columns.is_text
     first, second = [*(each for each in range(len(names)) if each not in skipped), None, None][:2]
-    is_constant = first is not None and len(set(columns.texts(first))) == 1 < len(columns.values) - 1
-    if is_constant and second is not None and is_text[second] and columns.is_distinct(second):
+    if first == 0 and second and is_text[second] and columns.is_distinct(second) and columns.is_constant(0):
         return second
     if first is None or second is None or is_text[first]:
         return first if first is not None and is_text[first] else None
