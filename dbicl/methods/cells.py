@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dbicl.methods.find import DEFAULT_ROWS
+from dbicl.methods.find import DEFAULT_ROWS, cut_note
 from dbicl.methods.find.programmes import as_biclusters, axes_through, in_turn, survey
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import AXIS, GRADED, Candidate
@@ -17,6 +17,7 @@ from dbicl.refine.cells import activities, settled
 from dbicl.seeds.components import component_seeds
 from dbicl.select.cells import distinct, group_of, tested
 from dbicl.select.programmes import as_bicluster
+from dbicl.select.shortlist import holding
 
 
 def search_cells(
@@ -39,16 +40,18 @@ def search_cells(
             # A component is a programme only if it has a border.
             and (is_sharp[index] or index < len(proposed))
             and len(each.rows) >= fewest_rows
-            and _holds(each.rows, containing)
+            and holding(containing, [each])
         ]
         found, is_sharp = [candidates[index] for index in wanted], is_sharp[wanted]
     if found:
         found = [found[index] for index in distinct(found, is_sharp, cells)]
     levels = activities(found[:most], cells) if found else np.empty((0, cells.n_cells), np.float32)
     notes = [] if found else ["No genes move together in these cells beyond what depth and chance explain."]
-    if len(found) > most:
-        notes.append(f"max_biclusters cut the list to its first {most:,} of {len(found):,} biclusters.")
-    return list(map(_over_cells, found, levels)), levels, {"found": len(found), "notes": notes}
+    return (
+        list(map(_over_cells, found, levels)),
+        levels,
+        {"found": len(found), "notes": notes + cut_note(len(found), most)},
+    )
 
 
 def _propose(
@@ -57,22 +60,14 @@ def _propose(
     """Programmes and axes, the best first. An exact order of pools would say nothing of their cells."""
     if not prepared.usable.any():
         return []
-    named = np.empty(0, np.int64) if containing is None else containing
-    prepared = replace(prepared, log_offsets=(None,) * len(prepared.usable))  # Pools hold logs.
-    background, _, _, grown, axes = survey(prepared, fewest_rows, named, covered_rows, seed)
-    stage = prepared.engine.stage
+    background, _, _, grown, axes = survey(prepared, fewest_rows, containing, covered_rows, seed)
+    axes += [] if containing is None else axes_through(containing, background)
     groups = (
-        [each for each in kind if len(each.rows) > 1 and _holds(each.rows, containing)]
-        for kind in (grown.programmes, axes + axes_through(named, background))
+        [each for each in holding(containing, kind) if len(each.rows) > 1]
+        for kind in (grown.programmes, axes)
     )
-    proposed = in_turn(
-        stage("ranking programmes", as_biclusters, *groups, background, prepared, 1.0), prepared.modality
-    )
-    return sorted(proposed, key=lambda each: -each.score)
-
-
-def _holds(rows: Array, containing: Array | None) -> bool:
-    return containing is None or bool(np.isin(containing, rows).any())
+    proposed = prepared.engine.stage("ranking programmes", as_biclusters, *groups, background, prepared, 1.0)
+    return sorted(in_turn(proposed, prepared.modality), key=lambda each: -each.score)
 
 
 def _over_cells(programme: Candidate, activity: Array) -> Candidate:

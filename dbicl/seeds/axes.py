@@ -14,7 +14,6 @@ FALSE_ON_AXIS = 20
 """A row follows an axis if only about this many unrelated rows would come as near."""
 FEWEST_FOLLOWERS = 2
 """Of the drawn rows, beyond those that chance may bring."""
-_TURNS = 20
 _STARTS = 512
 _SHIFTS = 3
 
@@ -34,17 +33,22 @@ def following(space: Space) -> float:
     return float(chance_cosine(FALSE_ON_AXIS, space.n_rows, max(space.width - 1, 1) ** -0.5))
 
 
+def varimax(loadings: Array, n_turns: int = 20) -> Array:
+    """The rotation after which few rows load on each component. ``loadings`` is rows × components."""
+    rotation = np.eye(loadings.shape[1], dtype=loadings.dtype)
+    for _ in range(n_turns if loadings.shape[1] > 1 else 0):
+        turned = loadings @ rotation
+        left, _, right = np.linalg.svd(loadings.T @ (turned * (turned**2 - (turned**2).mean(axis=0))))
+        rotation = left @ right
+    return rotation
+
+
 def _turned_components(background: Background) -> Array:
-    """Each modality's, turned so that few rows load on each (varimax)."""
+    """Each modality's leading ones."""
     found, units = [], background.plain.drawn.units()
     for sizes, axes in zip(*background.spectrum, strict=True):
         leading = axes[:, sizes > max(LEAST_SHARE * sizes.sum(), LEAST_SIZE * sizes.mean())][:, -MOST_AXES:]
-        loadings, rotation = units @ leading, np.eye(leading.shape[1], dtype=np.float32)
-        for _ in range(_TURNS if leading.shape[1] > 1 else 0):
-            turned = loadings @ rotation
-            left, _, right = np.linalg.svd(loadings.T @ (turned * (turned**2 - (turned**2).mean(axis=0))))
-            rotation = left @ right
-        found.append((leading @ rotation).T)
+        found.append((leading @ varimax(units @ leading)).T)
     return np.concatenate(found)
 
 

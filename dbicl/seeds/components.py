@@ -5,6 +5,7 @@ import numpy as np
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import GRADED, Candidate
 from dbicl.prepare.pools import Components
+from dbicl.seeds.axes import varimax
 
 LEADING_GENES = 5
 LEAST_LOADING = 0.4
@@ -13,14 +14,10 @@ LEAST_LOADING = 0.4
 
 def component_seeds(components: Components, usable: Array) -> list[Candidate]:
     """One for each component beyond noise, after these are turned so that few genes load on each."""
-    from statsmodels.multivariate.factor_rotation import rotate_factors
-
     genes, axes, signal = components
     loadings = axes[:, signal > 0].astype(float)
-    if loadings.shape[1] > 1:
-        loadings = rotate_factors(loadings, "varimax", max_tries=100)[0]
     seeds = []
-    for each in loadings.T * usable[genes]:
+    for each in (loadings @ varimax(loadings, 100)).T * usable[genes]:
         sizes = np.abs(each)
         own = sizes > LEAST_LOADING * np.median(np.sort(sizes)[-LEADING_GENES:])
         signs = np.sign(each[own]).astype(np.int8)

@@ -70,11 +70,12 @@ class Survey(NamedTuple):
 def survey(
     prepared: Prepared,
     fewest_rows: int,
-    named: Array,
+    containing: Array | None,
     covered_rows: int | None,
     seed: int,
 ) -> Survey:
     stage, background = prepared.engine.stage, measure_background(prepared)
+    named = np.empty(0, np.int64) if containing is None else containing
     coverage = plan_coverage(prepared.shape, prepared.ranks.borders, covered_rows)
     neighbours = stage("finding neighbours", find_neighbours, background.white, coverage, seed)
     grown = stage("growing programmes", grow_programmes, background, neighbours, coverage, fewest_rows, named)
