@@ -26,6 +26,7 @@ _UNREAD = {
     "a kind of workbook": ("ods xlsb numbers", (), _AS_TSV),
     "an archive": ("tar tgz 7z rar qza", (), "Unpack it and name the matrix."),
     "a BIOM table": ("biom", (b'{"id":',), "Convert it with: biom convert --to-tsv"),
+    "a SomaScan file": ("adat", (b"^HEADER",), "Read it with SomaDataIO, and save the matrix as TSV."),
     "JSON": ("json", (b'{"', b"{\n", b"[{"), _AS_TSV),
     "a web page or XML": (
         "html htm xml",

@@ -63,9 +63,6 @@ class Columns:
         texts = self.texts(column)
         return len(set(texts)) > 0.9 * len(texts)
 
-    def is_constant(self, column: int) -> bool:
-        return len(self.values) > 2 and len(set(self.texts(column))) == 1
-
     def is_padded(self, column: int) -> bool:
         return self.is_whole(column) and any(has_leading_zero(text) for text in self.texts(column))
 

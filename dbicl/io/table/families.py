@@ -141,10 +141,10 @@ def _differ(grid: list[Family], likeness: Likeness, n_columns: int) -> bool:
 
 
 def _choose_one(table: Columns, families: list[Family], numeric: Array) -> InputError:
-    def rank(family: Family) -> tuple[bool, bool]:
-        """What is most often wanted comes first: finely measured, and normalised."""
-        values = table.values[:, family.columns[:4]]
-        return len(np.unique(values)) < len(values), not family.words & _WANTED
+    def rank(family: Family) -> tuple[bool, bool, bool]:
+        """What is most often wanted comes first: all numbers, finely measured, and normalised."""
+        values, has_words = table.values[:, family.columns[:4]], table.is_word[:, family.columns].any()
+        return bool(has_words), len(np.unique(values)) < len(values), not family.words & _WANTED
 
     first = min(family.columns[0] for family in families)
     offers = [

@@ -24,7 +24,7 @@ _STATISTIC_PAIRS = [
 _SHORT_STATISTICS = _set("p q t b z se sd fc stat var conf fold")
 QUANTITIES = _set("""
 intensity lfq maxlfq ibaq count counts fpkm rpkm tpm cpm abundance abundances normalized normalised signal
-peptides ratio height coverage quantity reads npx area
+peptides ratio height coverage quantity reads npx area cov
 """)
 SUMMARIES = _set("mean average avg median sum total aveexpr basemean")
 _PLACES = _set("""

@@ -57,7 +57,7 @@ def assign_roles(
     if label is not None:
         is_free[label] = False
         is_free[:label] &= np.array([bool(name) and not names_counter(name) for name in names[:label]], bool)
-        is_free[0] &= not (label and columns.is_constant(0))
+        is_free[0] &= not (label and _groups_rows(columns))
         reading.check_orientation(columns.texts(label) if is_text[label] else (), names)
     n_known = max(len(each) * (list(names[: len(each)]) == each) for each in (_FEATURE_COUNTS, _CBIOPORTAL))
     is_free[:n_known] = False
@@ -90,7 +90,7 @@ def assign_roles(
 def _find_label(columns: Columns, skipped: set[int], is_settled: bool) -> int | None:
     names, is_text = columns.names, columns.is_text
     first, second = [*(each for each in range(len(names)) if each not in skipped), None, None][:2]
-    if first == 0 and second and is_text[second] and columns.is_distinct(second) and columns.is_constant(0):
+    if first == 0 and second and is_text[second] and columns.is_distinct(second) and _groups_rows(columns):
         return second
     if first is None or second is None or is_text[first]:
         return first if first is not None and is_text[first] else None
@@ -127,6 +127,15 @@ def _find_label(columns: Columns, skipped: set[int], is_settled: bool) -> int | 
         f"{columns.place}, column {quoted(names[first])}: its whole numbers may be labels or values. "
         f"Pass --id-column {name} if they are labels, or --first-sample {name} if they are values."
     )
+
+
+def _groups_rows(columns: Columns) -> bool:
+    """Whether the first column is one value throughout, or a class such as a phylum, and so names no row."""
+    n_levels, is_class = (
+        len(set(columns.texts(0))),
+        columns.is_text[0] and not names_identifiers(columns.names[0]),
+    )
+    return n_levels == 1 < len(columns.values) - 1 or (is_class and 4 * n_levels < len(columns.values))
 
 
 def _sign_of_turning(columns: Columns, label: int | None, samples: Array) -> str:

@@ -262,3 +262,8 @@ def test_columns_named_like_features_are_pointed_out(tmp_path, caplog):
     assert dbicl.open_matrix(path).feature.values[0] == "G0"
     assert "named like features" in caplog.text
     assert dbicl.open_matrix(path, transpose=True).shape == (9, 200)
+
+
+@pytest.mark.parametrize(("first", "label"), [("CodeClass", "G0"), ("Protein", "a")])
+def test_a_class_before_the_names_does_not_label_the_rows(read, first, label):
+    assert read(table({first: ["a", "b"] * 15, "Name": GENES})).feature.values[0] == label
