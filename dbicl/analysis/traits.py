@@ -15,10 +15,13 @@ _PLACEHOLDER = re.compile(
     r"|not[ _](available|applicable|reported|evaluated|determined|known|collected)",
     re.IGNORECASE,
 )
+_CLASS_WORDS = {"cluster", "leiden", "louvain", "subtype"}
+"""These make codes of 1, 2, 3, … wherever they stand in a name. The others do so only as its last word."""
 _CODE_WORDS = {
+    *_CLASS_WORDS,
     *("batch", "plate", "run", "lane", "flowcell", "chip", "slide", "array", "pool", "plex", "lot", "cage"),
     *("litter", "site", "center", "centre", "cohort", "study", "donor", "patient", "subject", "individual"),
-    *("pair", "id", "code", "replicate", "rep", "cluster", "leiden", "louvain", "type", "subtype", "class"),
+    *("pair", "id", "code", "replicate", "rep", "type", "class"),
 }
 _MOST_AMBIGUOUS_CODES = 12
 
@@ -83,9 +86,11 @@ def read_trait(name: str, values: Array, *, as_codes: bool = False, asked: bool 
         distinct = np.sort(counts.index.to_numpy())
         whole = bool((distinct % 1 == 0).all())
         words = [word for word in words_of(name) if word not in ("no", "nr", "num", "number")]
-        if whole and not _CODE_WORDS.isdisjoint(words[-1:]) and words[0] not in ("n", "count", "per"):
+        counting = whole and _may_be_codes(distinct, counts)
+        named = _CODE_WORDS.intersection(words[-1:]) or (counting and _CLASS_WORDS.intersection(words))
+        if whole and named and words[0] not in ("n", "count", "per"):
             how = "its numbers are taken as codes"
-        elif whole and _may_be_codes(distinct, counts):
+        elif counting:
             numbers = read.to_numpy()
             how = "its numbers may be codes, so it is taken both as a trend and by level"
         else:

@@ -89,6 +89,10 @@ def match_features(ours: xr.Dataset, rows: Array, theirs: xr.Dataset) -> list[li
         found = offered.rows([name for name in names if name not in NO_NAME], among)
         matches.append([each for each in found if bare(offered.labels[each]) == names[0]] or found)
     if matches and not any(matches):
+        if others.isin(labels).any():
+            raise InputError(
+                f'The matrix has none of the biclusters\' features, such as "{labels[rows[0]]}".'
+            )
         raise InputError(
             f'No feature label is in both matrices, and no symbol: one has "{labels[rows[0]]}", and the '
             f'other "{others[0]}". Give both the same kind of label. If samples are rows, transpose it.'

@@ -65,7 +65,7 @@ def _in_columns(table: pd.DataFrame) -> list[str]:
     """Numbers are set to the right, and text to the left."""
     columns = []
     for name, values in table.items():
-        cells = [str(name), *("" if pd.isna(each) else str(each) for each in values)]
+        cells = [str(name), *("-" if pd.isna(each) else str(each) for each in values)]
         pad, width = str.rjust if values.dtype.kind in "iuf" else str.ljust, max(map(len, cells))
         columns.append([pad(cell, width) for cell in cells])
     return ["  ".join(cells) for cells in zip(*columns, strict=True)]

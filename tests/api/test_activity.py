@@ -128,6 +128,8 @@ def test_another_cohort_is_matched_by_label_or_symbol(planted):
         np.testing.assert_allclose(truth.activity(other, column_effects="keep"), expected, atol=1e-3)
     partly = truth.activity(cohort.drop_sel(feature=truth[0].features))
     assert partly.isna().all().tolist() == [True, False]
+    with pytest.raises(dbicl.InputError, match="none of the biclusters' features"):
+        truth[:1].activity(cohort.drop_sel(feature=truth[0].features))
     with pytest.raises(dbicl.InputError, match="No feature label is in both"):
         truth.activity(probes.drop_vars("symbol"))
 

@@ -213,6 +213,8 @@ def test_censored_times_are_told_from_plain_numbers(columns, pairs, doubtful):
     [
         ("Batch no", [1, 2, 3, 4, 5] * 2, True, False),
         ("stage", [1, 2, 3] * 3, True, True),
+        ("Subtype_Integrative", [1, 2, 3] * 3, True, False),
+        ("cluster_size", [10, 25, 300] * 3, False, True),
         ("dose", [1, 10, 100] * 3, False, True),
         ("n_sites", [1, 4, 9] * 3, False, True),
         ("mutated", [0, 0, 0, 1, 1], True, False),
