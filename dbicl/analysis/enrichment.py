@@ -45,12 +45,9 @@ def enriched_sets(
     sizes = np.diff(background.membership.indptr)
     tested = np.flatnonzero((sizes >= options.min_size) & (sizes <= (options.max_size or math.inf)))
     if not len(tested):
-        wanted = (
-            f"{options.min_size} to {options.max_size}" if options.max_size else f"{options.min_size} or more"
-        )
         raise InputError(
-            f"No gene set has {wanted} of the matrix's genes; the largest has {sizes.max()}. "
-            "Change min_size or max_size, or check that the ids match."
+            f"No gene set has {sizes_text(options.min_size, options.max_size)} of the matrix's genes; "
+            f"the largest has {sizes.max()}. Change min_size or max_size, or check that the ids match."
         )
     membership, sizes = background.membership[tested], sizes[tested].astype(np.int64)
     by_gene = membership.T.tocsr()
@@ -84,6 +81,10 @@ def enriched_sets(
     table = table.astype(dict.fromkeys(("term", "description", "genes"), str))
     table.attrs = {"n_sets": len(tested), **vars(options), **background.facts}
     return table
+
+
+def sizes_text(least: int, most: int | None) -> str:
+    return f"{least} to {most}" if most else f"{least} or more"
 
 
 def _genes_of(result: Biclusters, background: Background, signs: tuple[int, ...]) -> sparse.csr_array:

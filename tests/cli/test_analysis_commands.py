@@ -1,6 +1,8 @@
 import io
+import re
 import sys
 
+import click
 import numpy as np
 import pandas as pd
 import pytest
@@ -98,3 +100,15 @@ def test_bad_input_gets_one_line_and_leaves_nothing(line, cause, tmp_path):
     (message,) = run(line, fails=True).splitlines()
     assert cause in message
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["enrich", "report", "simulate"])
+def test_help_gives_the_defaults_of_the_call(name):
+    defaults = getattr(dbicl, name).__kwdefaults__
+    said = {
+        flag.name: match[1]
+        for flag in main.get_command(None, name).params
+        if defaults.get(flag.name) not in (None, True)
+        and (match := re.search(r"default: (\S+)]", flag.get_help_record(click.Context(main))[1]))
+    }
+    assert said == {key: str(defaults[key]) for key in said} != {}

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from dbicl.analysis.enrichment import sizes_text
 from dbicl.analysis.gene_mapping import describe_mapping
 from dbicl.io.matrix import READING
 from dbicl.io.result_store import as_json
@@ -43,9 +44,7 @@ def about_search(result: Biclusters, matrix: xr.DataArray | None) -> dict[str, l
         "Input": [attrs.get(SOURCE, ""), reading and f"Read with {reading}."],
         "Matrix": [_size(result), "" if matrix is None else _missing(matrix)],
         "Preparation": [summary and f"Before the search: {summary}."],
-        "Method": [f"{method}, of dbicl {attrs.get('version', '')}. {_METHODS.get(method, '')}"]
-        if method
-        else [],
+        "Method": [method and f"{method}, of dbicl {attrs.get('version', '')}. {_METHODS.get(method, '')}"],
         "What was covered": result.notes,
         "Options": [options],
     }
@@ -53,9 +52,7 @@ def about_search(result: Biclusters, matrix: xr.DataArray | None) -> dict[str, l
 
 def about_enrichment(table: pd.DataFrame, n_modules: int, files: str) -> list[str]:
     facts = table.attrs
-    sizes = (
-        f"{facts['min_size']} to {facts['max_size']}" if facts["max_size"] else f"{facts['min_size']} or more"
-    )
+    sizes = sizes_text(facts["min_size"], facts["max_size"])
     return [
         files,
         f"Each module was tested for {counted(facts['n_sets'], 'gene set')} with {sizes} measured genes, by "
