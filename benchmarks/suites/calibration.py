@@ -1,6 +1,7 @@
 """How often each method reports something in noise, and that it still finds what is there."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 from scipy.stats import binom
@@ -81,18 +82,17 @@ def processing(bench: Bench) -> Iterator[Row]:
 
 @part(timed=False)
 def time_courses(bench: Bench) -> Iterator[Row]:
-    """`find` on 3,000 genes, of which some rise by 7 to 20 SDs of the noise. Means of three seeds."""
-    for n_samples in bench.pick([6, 10, 20], [10]):
-        for share in bench.pick([0.1, 0.3, 0.6, 0.8], [0.3]):
+    """3,000 genes, of which some rise by 7 to 20 SDs of the noise: the share of those that each method
+    reports, and the share of its genes that are flat. Means of three seeds."""
+    for n_samples, share in bench.pick(list(product([6, 10, 20], [0.1, 0.3, 0.6, 0.8])), [(10, 0.3)]):
+        line: dict[str, object] = {"samples": n_samples, "responders": Share(share)}
+        for name in METHODS:
             reported, flat = [], []
             for seed in bench.seeds(3):
                 values, n_rising = time_course((3000, n_samples), share, seed)
-                rows = np.unique(dbicl.find(values, progress=False).row_indices)
+                rows = np.unique(getattr(dbicl, name)(values, progress=False).row_indices)
                 reported.append(np.sum(rows < n_rising) / n_rising)
                 flat.append(np.sum(rows >= n_rising) / max(len(rows), 1))
-            yield {
-                "samples": n_samples,
-                "responders": Share(share),
-                "of them reported": at_least(Share(np.mean(reported)), 0.9),
-                "reported genes that are flat": at_most(Share(np.mean(flat)), 0.05),
-            }
+            line[f"`{name}`"] = at_least(Share(np.mean(reported)), 0.9)
+            line[f"`{name}`, flat"] = at_most(Share(np.mean(flat)), 0.05)
+        yield line

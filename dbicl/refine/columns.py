@@ -12,7 +12,7 @@ from dbicl.kernels.columns import best_chains, position_moments
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import Ragged
 
-FAIR_SCATTER = 0.45
+FAIR_SCATTER, MINED_SCATTER = 0.45, 0.6
 SLACK = 0.12
 """The scatter allowed among exact rows, so that a few stray cells do not cost a column."""
 EXACT, BEYOND_CHANCE = 0.01, 10
@@ -25,13 +25,13 @@ FEWEST_FIRST_COLS = 8
 
 
 def fit_columns(
-    codes: Array, members: Ragged, orders: Ragged, strict: bool, fair: float = FAIR_SCATTER
+    codes: Array, members: Ragged, orders: Ragged, strict: bool, mined: bool = False
 ) -> list[Array]:
     """A new order for each bicluster. An empty order starts from all columns.
 
     ``members`` has each one's rows of ``codes``, as ``~row`` where the row falls.
     ``strict`` is for rows that have settled, among which a column must fit about as well as the others do.
-    A column may have more scatter than ``fair`` only where the others are nearly as noisy.
+    A ``mined`` order may be a few columns of a noisy one, with wild cells, that spans most of the others.
     """
     current = _as_masks(orders, codes.shape[1])
     fresh = (orders.lengths == 0)[:, None]
@@ -40,10 +40,15 @@ def fit_columns(
     count, position, scatter = _positions(codes, members, current)
     level = np.where(fresh, 0, _quantile(scatter, current, 0.5, 0.0))
     outside = np.minimum(_quantile(scatter, ~current, 0.5, 1.0), 1.0)
+    if mined:
+        # Outsiders that each keep to a gap of their own are part of the order, and no standard of chance.
+        quartiles = [_quantile(position, ~current, share, 0.0) for share in (0.25, 0.75)]
+        outside = np.minimum(outside + (2 * (quartiles[1] - quartiles[0])) ** 2, 1.0)
     # A rough order's own columns chose its rows and look better than they are. The best outsider did not.
     # But chance makes no rows exact on many columns, and those must not be joined by merely typical samples.
     settled = strict | ((level < EXACT) & (orders.lengths[:, None] >= BEYOND_CHANCE))
     standard = np.where(settled, level, np.maximum(level, _quantile(scatter, ~current, 0.0, 0.0)))
+    fair = MINED_SCATTER if mined else FAIR_SCATTER
     bound = np.where(fresh, _first_bound(scatter, count), _bound(level, standard, outside, count, fair))
     chosen = scatter <= bound
 

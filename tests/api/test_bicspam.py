@@ -37,6 +37,7 @@ def test_defaults_recover_the_papers_setting_and_nothing_else():
     [
         ({"uniform_noise": 0.3}, {}, 0.9),
         ({"replaced": 0.1}, {}, 0.85),
+        ({"blocks": [(150, 22)], "noise": 0.2}, {"stop_biclusters": 1}, 0.95),
         ({"missing": 0.05}, {"missing": "delta"}, 0.95),
         ({"missing": 0.05}, {"missing": "relaxed"}, 0.95),
         ({"lift": 4.0}, {"column_effects": "keep"}, 0.95),

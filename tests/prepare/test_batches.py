@@ -49,6 +49,13 @@ def test_every_way_to_name_what_is_protected(protect):
     np.testing.assert_allclose(*map(values_of, prepared), atol=1e-9)
 
 
+@pytest.mark.parametrize("method", [dbicl.bicspam, dbicl.unibic])
+def test_the_papers_methods_recover_a_protected_outcome(method):
+    (found,) = method(study(5)[:300, :30], batch="run", protect="outcome")
+    assert found.rows[:60].tolist() == list(range(60))
+    assert len(found.rows) < 64
+
+
 def test_confounding_is_told_before_the_search_unless_protected(capsys):
     result = dbicl.find(study(5), batch="run")
     (note,) = (each for each in result.notes if "confounded" in each)

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from dbicl.engine.partitions import Partitions
+from dbicl.methods import find
 from dbicl.methods.bicspam.closing import Closer
 from dbicl.methods.bicspam.dynamic import reading_of_ties
 from dbicl.methods.bicspam.falling import FallingSupport
 from dbicl.methods.bicspam.options import ClosingOptions, Settings, settle
 from dbicl.methods.bicspam.structures import cover_columns, cover_rows, make_exclusive
+from dbicl.methods.find.responses import responses_beside
 from dbicl.methods.mining.budget import BudgetError
 from dbicl.methods.mining.exact import mine
 from dbicl.model.arrays import Array
@@ -61,8 +63,12 @@ def search(
             # Noise breaks a long pattern, so a short one is mined and extension makes up the rest.
             closer = replace(closer, rules=rules._replace(min_cols=min(rules.min_cols, usual)))
         chosen, facts = FallingSupport(closer, alphabets, settings.support).run()
-    if grows and closer.both_ways and settings.closing == ClosingOptions() and not settings.mapping.reorders:
-        chosen = _with_own_modules(chosen, named, prepared, options)
+        is_plain = preset == "default" and settings.closing == ClosingOptions()
+        if is_plain and not (settings.mapping.reorders or transposed):
+            responses = responses_beside(chosen, prepared, options.alpha, closer.both_ways)
+            chosen = closer.chosen(chosen + responses)
+            if grows and closer.both_ways:
+                chosen = _with_own_modules(chosen, named, prepared, options)
     shaped = wanted(engine.stage("structure", _give_structure, chosen, closer, n_cols))
     used = {name: value for group in settings for name, value in asdict(group).items()}
     return [_with_column_signs(each, rules.mirror) for each in shaped], {**facts, "settings": used}
@@ -127,8 +133,6 @@ def _with_own_modules(
     mined: list[Candidate], named: Array | None, prepared: Prepared, options: SearchOptions
 ) -> list[Candidate]:
     """A gene's own module is seldom frequent enough to be mined, so it is grown from the gene too."""
-    from dbicl.methods import find
-
     grown = find.search(prepared, options, named)[0]
     orders = select([*mined, *(each for each in grown if each.kind == ORDER)], prepared, options)
     return [*(each for each in grown if each.kind != ORDER), *orders][: options.max_biclusters]

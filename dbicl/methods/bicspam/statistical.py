@@ -21,8 +21,6 @@ from dbicl.model.ranks import Ranks
 from dbicl.refine.columns import fit_columns
 
 MOST_ROUNDS = 6
-MOST_SCATTER = 0.6
-"""More than ``find`` allows a column: the test of rows admits cells that are unrelated to the order."""
 END_LEAD = 0.5
 
 
@@ -54,7 +52,7 @@ def _retest(moving: list[Candidate], ranks: Partitions[Ranks], changes: Changes)
 def _passing_columns(codes: Array, signs: Array, cols: Array, changes: Changes) -> Array:
     rows = np.arange(len(codes))
     members = Ragged.of([np.where(signs < 0, ~rows, rows)])
-    (passing,) = fit_columns(codes, members, Ragged.of([cols]), False, MOST_SCATTER)
+    (passing,) = fit_columns(codes, members, Ragged.of([cols]), strict=False, mined=True)
     if len(passing):
         passing = np.append(passing, _beyond_ends(turned(codes, signs, codes.shape[1]), passing))
     return changes.columns(cols, passing, profile(codes, signs, cols))

@@ -13,12 +13,13 @@ import numpy as np
 from dbicl.engine.partitions import Partitions, add
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import AXIS, ON_OFF, ORDER, Candidate
+from dbicl.model.ragged import flatten
 from dbicl.prepare.offsets import ENOUGH_ROWS, may_be_noisy_samples, normal_share
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.recipe import Runs
 from dbicl.prepare.scales import mean, unit_rows
 from dbicl.prepare.standard import additive
-from dbicl.select.shortlist import shared_rows
+from dbicl.select.shortlist import evidence_in, shared_rows
 from dbicl.select.significance import assess, assess_among
 
 MOST_COLS = 24
@@ -33,6 +34,9 @@ TWO_STEPS = 0.9
 TWINS, ORDER_TWINS = 0.95, 0.8
 """A bicluster whose activity correlates with a response's beyond this is a piece of it. An order picks the
 rows whose noise suits it, which makes it look less alike."""
+_FEWEST_OTHER_COLS = 4
+_FOLLOWS = 0.25
+"""The mean log likelihood ratio from which rows follow an order."""
 _MOST_RESPONSES = 3
 _AXES_TRIED = 3
 _TIERS = 10
@@ -56,7 +60,7 @@ class _Noise(NamedTuple):
     freedom: float
 
 
-def find_responses(prepared: Prepared, alpha: float) -> list[Candidate]:
+def find_responses(prepared: Prepared, alpha: float, both_ways: bool = True) -> list[Candidate]:
     """Assessed, and each of other rows than those before it. A study with ``protect`` may be wide."""
     batches = prepared.recipe.batches
     if prepared.shape[1] > MOST_COLS and (batches is None or batches.design is None):
@@ -74,7 +78,11 @@ def find_responses(prepared: Prepared, alpha: float) -> list[Candidate]:
             prepared = prepared.with_bias_of(others)
         elif may_be_noisy_samples(fitted[0]):
             break
-        response = _confirmed(fitted[0], deviates * free, loudness, prepared, alpha)
+        deviates *= free
+        if not both_ways:
+            # Those that move the other way may be the next response.
+            deviates *= deviates * np.sum(deviates**3) > 0
+        response = _confirmed(fitted[0], deviates, loudness, prepared, alpha)
         if response is None:
             break
         found.append(response)
@@ -100,6 +108,26 @@ def with_responses(
     ]
     best = max(each.score for each in responses + others)
     return [replace(each, score=best + len(responses) - place) for place, each in enumerate(responses)] + kept
+
+
+def responses_beside(
+    mined: list[Candidate], prepared: Prepared, alpha: float, both_ways: bool
+) -> list[Candidate]:
+    """For the papers' methods, which mine pieces of a response: those that no narrow orders account for.
+
+    An order is narrow if its rows do not follow the response in the other columns.
+    """
+    kept = []
+    for response in prepared.engine.stage("finding responses", find_responses, prepared, alpha, both_ways):
+        rests = []
+        for each in mined:
+            shared, others = shared_rows(response, each), response.cols[~np.isin(response.cols, each.cols)]
+            if shared.any() and len(others) >= _FEWEST_OTHER_COLS:
+                rests.append(Candidate(response.rows[shared], response.signs[shared], others))
+        narrow = [one.rows for one in assess(rests, prepared) if evidence_in(one, one.rows).mean() < _FOLLOWS]
+        if len(np.unique(flatten(narrow, np.int64))) <= 0.8 * len(response.rows):
+            kept.append(response.upright())
+    return kept
 
 
 def _read(prepared: Prepared) -> Partitions[tuple[_Rows, int]]:

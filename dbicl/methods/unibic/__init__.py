@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dbicl.methods.find.responses import responses_beside
 from dbicl.methods.unibic.groups import choose_groups
 from dbicl.methods.unibic.growth import expand
 from dbicl.methods.unibic.index import Index, make_index, with_ties_broken
@@ -45,7 +46,10 @@ def search(
             seeds = SeedList(prepared, seeding, index, options, own)
             candidates += seeds.grow_all(find_pairs, covered)
             passes.append({**setting._asdict(), "ties_broken": seeding is not index, "groups": k})
-    chosen = select(absorb(holding(containing, candidates)), prepared, options, own.max_overlap)
+    candidates = absorb(candidates)
+    if own.is_plain and listed is None:
+        candidates += responses_beside(candidates, prepared, options.alpha, both_ways=True)
+    chosen = select(holding(containing, candidates), prepared, options, own.max_overlap)
     smallest = 1 + max((each["groups"] for each in passes), default=1)
     covered_rows = min(smallest, own.covered_rows or smallest)
     surely = "for certain" if covered_rows == smallest else f"with a chance of at least {1 - RISK:.0%}"

@@ -46,6 +46,12 @@ class UnibicOptions:
         if self.discrete and (self.q is not None or self.r is not None):
             raise InputError("Discrete input is neither separated nor granulated: leave out q and r.")
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the user leaves it open what a bicluster must look like."""
+        shaping = "q", "r", "consistency", "column_error", "discrete"
+        return all(getattr(self, name) == getattr(UnibicOptions, name) for name in shaping)
+
     def settings(self, n_cols: int) -> list[Setting]:
         """The preprocessings to search under. Without ``q``, both of the paper's."""
         whole = Setting(NO_SEPARATION, self.r or n_cols)

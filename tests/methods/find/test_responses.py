@@ -61,3 +61,20 @@ def test_airway_leads_with_the_response_to_dexamethasone(shared_data):
     assert len(result) == 1
     assert fkbp5_per1_klf15 <= set(result[0].features)
     assert len(set(zip(result.active().iloc[:, 0], matrix["dex"].values, strict=True))) == 2
+
+
+@pytest.mark.parametrize(("n_samples", "share"), [(6, 0.1), (6, 0.8), (10, 0.45)])
+@pytest.mark.parametrize("method", [dbicl.bicspam, dbicl.unibic])
+def test_the_papers_methods_report_the_responders_too(method, n_samples, share):
+    values, n_rising = time_course((2000, n_samples), share, seed=2)
+    values[:n_rising:3] = values[:n_rising:3, ::-1]
+    found = method(values)
+    rows = np.unique(found.row_indices)
+    assert np.sum(rows < n_rising) > 0.9 * n_rising
+    assert np.mean(rows >= n_rising) < 0.05
+    assert (found.row_signs < 0).any() == (method is dbicl.unibic)
+
+
+def test_raised_blocks_stay_narrow_orders_though_they_look_like_a_response():
+    matrix, truth = dbicl.simulate((1000, 20), blocks=[(200, 8)] * 2, lift=3)
+    assert dbicl.scores.ce(dbicl.unibic(matrix), truth) > 0.9
