@@ -1,7 +1,6 @@
 """Finding features by label or symbol: those that a user names, and those of another matrix."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,39 +29,22 @@ def genes_in(name: Any) -> list[str]:
     return [gene for gene in map(bare, _SEPARATOR.split(str(name))) if gene not in NO_NAME]
 
 
-class FeatureNames:
-    """A matrix's rows under each of their names. Case is ignored only for a name that matches nothing."""
-
-    def __init__(self, axes: xr.DataArray | xr.Dataset) -> None:
-        self.labels = axes[FEATURE].values
-        self.exact: dict[str, list[int]] = defaultdict(list)
-        self.folded: dict[str, list[int]] = defaultdict(list)
-        for row, names in enumerate(_names_of(axes, slice(None))):
-            for name in names:
-                self.exact[name].append(row)
-                self.folded[name.casefold()].append(row)
-
-    def rows(self, names: list[str], among: Array | None = None) -> list[int]:
-        """Those that have any of these names. ``among`` flags the rows that may."""
-        for table, keys in (self.exact, names), (self.folded, map(str.casefold, names)):
-            if found := {row for key in keys for row in table.get(key, ()) if among is None or among[row]}:
-                return sorted(found)
-        return []
-
-    def locate(self, option: str, names: Any) -> Iterator[list[int]]:
-        """The rows of each name that the user gave for ``option``."""
-        for name in listed(names):
-            if not (rows := self.rows([bare(name)])):
-                raise InputError(
-                    f'{option} names "{name}", which is no feature\'s label or symbol. '
-                    f'The labels look like "{self.labels[0]}".'
-                )
-            yield rows
+def rows_named(option: str, names: Any, axes: xr.DataArray | xr.Dataset) -> list[list[int]]:
+    """For each name that the user gave for ``option``, the rows with that label or symbol."""
+    wanted = [[bare(name)] for name in listed(names)]
+    found = list(map(_closest, wanted, _look_up(wanted, axes))) if wanted else []
+    for (name,), rows in zip(wanted, found, strict=True):
+        if not rows:
+            raise InputError(
+                f'{option} names "{name}", which is no feature\'s label or symbol. '
+                f'The labels look like "{axes[FEATURE].values[0]}".'
+            )
+    return found
 
 
 def locate_features(option: str, names: Any, axes: xr.DataArray | xr.Dataset) -> Array:
     """Rising positions of every row that has one of these labels or symbols."""
-    if not (rows := list(FeatureNames(axes).locate(option, names))):
+    if not (rows := rows_named(option, names, axes)):
         raise InputError(f"{option} names no feature.")
     return np.unique(np.concatenate(rows))
 
@@ -74,8 +56,8 @@ def match_features(ours: xr.Dataset, rows: Array, theirs: xr.Dataset) -> list[li
     """
     labels, others = ours.get_index(FEATURE), theirs.get_index(FEATURE)
     own, other = (annotations(axes, FEATURE).get(MODALITY, np.empty(0)) for axes in (ours, theirs))
-    assays = {name: other == name for name in set(own)} if set(own) & set(other) else {}
-    is_same = labels.equals(others) and (not assays or np.array_equal(own, other))
+    by_assay = not set(own).isdisjoint(other)
+    is_same = labels.equals(others) and (not by_assay or np.array_equal(own, other))
     if is_same or (len(labels) == len(others) and is_unlabelled(labels) != is_unlabelled(others)):
         return [[row] for row in rows.tolist()]
     if is_unlabelled(labels) or is_unlabelled(others):
@@ -83,11 +65,11 @@ def match_features(ours: xr.Dataset, rows: Array, theirs: xr.Dataset) -> list[li
             f"The matrix has {len(others):,} features and the result's had {len(labels):,}, and one "
             "has no labels to match by. Label both. If samples are its rows, open it with transpose=True."
         )
-    offered, matches = FeatureNames(theirs), []
-    for row, names in zip(rows, _names_of(ours, rows), strict=True):
-        among = assays[own[row]] if assays else None
-        found = offered.rows([name for name in names if name not in NO_NAME], among)
-        matches.append([each for each in found if bare(offered.labels[each]) == names[0]] or found)
+    wanted = [[name for name in names if name not in NO_NAME] for names in _names_of(ours, rows)]
+    offered, matches = theirs[FEATURE].values, []
+    for row, names, near in zip(rows, wanted, _look_up(wanted, theirs), strict=True):
+        found = _closest(names, [pair for pair in near if not by_assay or other[pair[1]] == own[row]])
+        matches.append([each for each in found if bare(offered[each]) == bare(labels[row])] or found)
     if matches and not any(matches):
         if others.isin(labels).any():
             raise InputError(
@@ -98,6 +80,20 @@ def match_features(ours: xr.Dataset, rows: Array, theirs: xr.Dataset) -> list[li
             f'other "{others[0]}". Give both the same kind of label. If samples are rows, transpose it.'
         )
     return matches
+
+
+def _look_up(wanted: list[list[str]], axes: xr.DataArray | xr.Dataset) -> list[list[tuple[str, int]]]:
+    """For each list of names, the names and rows that match any of them in any case."""
+    alike: dict[str, list[tuple[str, int]]] = {name.casefold(): [] for names in wanted for name in names}
+    for row, names in enumerate(_names_of(axes, slice(None))):
+        for name in (each for each in names if each.casefold() in alike):
+            alike[name.casefold()].append((name, row))
+    return [[pair for name in names for pair in alike[name.casefold()]] for names in wanted]
+
+
+def _closest(names: list[str], near: list[tuple[str, int]]) -> list[int]:
+    """Case is ignored only where nothing matches exactly, as Tp53 and TP53 may both be rows."""
+    return sorted({row for name, row in near if name in names} or {row for _, row in near})
 
 
 def _names_of(axes: xr.DataArray | xr.Dataset, rows: Array | slice) -> Iterator[list[str]]:

@@ -17,7 +17,7 @@ from dbicl.model import matching
 from dbicl.model.arrays import Array, evenly
 from dbicl.model.candidate import ON_OFF
 from dbicl.model.errors import InputError
-from dbicl.model.features import locate_features
+from dbicl.model.features import rows_named
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE
 from dbicl.model.on_off import is_on
 from dbicl.model.options import check_count
@@ -109,8 +109,7 @@ def heatmap(
 def _sought(bicluster: Bicluster, genes: str | Sequence[str]) -> Array:
     """The places of these genes among its rows."""
     found = np.zeros(len(bicluster.rows), bool)
-    for gene in matching.listed(genes):
-        rows = locate_features("genes", gene, bicluster.axes)
+    for gene, rows in zip(matching.listed(genes), rows_named("genes", genes, bicluster.axes), strict=True):
         if not (own := np.isin(bicluster.rows, rows)).any():
             raise InputError(f'genes names "{gene}", which is not in bicluster {bicluster.id}.')
         found |= own

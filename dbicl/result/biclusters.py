@@ -9,7 +9,7 @@ import pandas as pd
 
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
-from dbicl.model.features import FeatureNames
+from dbicl.model.features import rows_named
 from dbicl.model.matching import annotations, listed, locate_sample
 from dbicl.model.matrix import FEATURE, MODALITY
 from dbicl.model.on_off import is_on
@@ -36,7 +36,7 @@ class Biclusters(FlatBiclusters):
             kept &= self.log10_p <= max_log10_p
         for name in listed(samples):
             kept &= _counts(self.col_indptr, np.isin(self.col_indices, locate_sample(name, self.axes))) > 0
-        for rows in FeatureNames(self.axes).locate("features", features) if features is not None else ():
+        for rows in rows_named("features", features, self.axes):
             kept &= _counts(self.row_indptr, np.isin(self.row_indices, rows)) > 0
         return self._take(np.flatnonzero(kept))
 
