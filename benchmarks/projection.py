@@ -7,10 +7,10 @@ import math
 import pickle
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import astuple, dataclass, field
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
@@ -22,18 +22,27 @@ from dbicl.engine.runner import Engine
 from dbicl.engine.threads import ThreadRunner
 
 LINK_BYTES_PER_SECOND = 1.25e9
-"""Assumed, not measured: the scheduler has a 10 Gbit/s link, and all arguments and results cross it."""
+"""Assumed, not measured: each host has a 10 Gbit/s link."""
 
 
-@dataclass
-class Rounds:
+class Step(NamedTuple):
     """The totals of all rounds that call one function in one stage."""
 
     n_rounds: float = 0
     n_calls: float = 0
-    n_combines: float = 0
-    seconds: float = 0
-    n_bytes: float = 0
+    work: float = 0
+    serial: float = 0
+    """The client's own time before those rounds."""
+    sent: float = 0
+    """Bytes of arguments and of results, which cross the client's link."""
+    combined: float = 0
+    """Bytes of the results of reductions, which also cross each level of their tree."""
+
+
+Trace = dict[tuple[str, str], Step]
+
+_FLOORS = Step(1, 1, 0.02, 0.02, 10**5, 10**5)
+"""Smaller totals are mostly noise, and say nothing of how they grow."""
 
 
 @dataclass(frozen=True)
@@ -55,89 +64,65 @@ class Overheads:
 
         with Engine(client, progress=False) as engine:
             cost(1, 1)
-            return cls(cost(20, 1), cost(2, 250))
+            return cls(cost(20, 1), cost(5, 100))
 
 
-@dataclass
-class Trace:
-    serial: float = 0
-    """The client's own time, between rounds."""
-    rounds: dict[tuple[str, str], Rounds] = field(default_factory=lambda: defaultdict(Rounds))
+def grown(base: Trace, smaller: Trace, larger: Trace, n_times: float) -> Trace:
+    """Each total of ``base`` grows as it does from ``smaller`` to ``larger``, ``n_times`` over."""
 
-    @property
-    def work(self) -> float:
-        return self.serial + sum(each.seconds for each in self.rounds.values())
+    def grow(name: tuple[str, str]) -> Step:
+        before, after = (np.maximum(each.get(name, _FLOORS), _FLOORS) for each in (smaller, larger))
+        factors = np.maximum(1, after / before) if name in smaller else np.ones(len(after))
+        return Step(*np.maximum(base.get(name, Step()) * factors**n_times, larger.get(name, Step())))
 
-    def grown(self, smaller: "Trace", n_steps: float) -> "Trace":
-        """Each total goes on growing as it did from ``smaller`` to this, for ``n_steps`` more such steps."""
+    return {name: grow(name) for name in base | larger}
 
-        def grow(before: float, now: float) -> float:
-            return now * max(1.0, now / before) ** n_steps if before else now
 
-        rounds = {
-            name: Rounds(*map(grow, astuple(smaller.rounds.get(name, each)), astuple(each)))
-            for name, each in self.rounds.items()
-        }
-        return Trace(grow(smaller.serial, self.serial), rounds)
-
-    def projected(self, n_workers: int, n_partitions: int, n_bundles: int, overheads: Overheads) -> float:
-        """On workers of one thread, with the partitions in ``n_bundles``."""
-        seconds = self.serial
-        for each in self.rounds.values():
-            n_tasks, n_combines = each.n_calls / each.n_rounds, each.n_combines / each.n_rounds
-            if n_tasks >= n_partitions / 2:
-                n_tasks, n_combines = (each * n_bundles / n_partitions for each in (n_tasks, n_combines))
-            work = each.seconds / each.n_rounds / n_tasks * math.ceil(n_tasks / n_workers)
-            scheduling = (n_tasks + n_combines) * overheads.per_task
-            seconds += each.n_rounds * (overheads.per_round + max(work, scheduling))
-            seconds += each.n_bytes / LINK_BYTES_PER_SECOND
-        return seconds
+def projected(step: Step, n_workers: int, n_partitions: int, n_bundles: int, overheads: Overheads) -> float:
+    """Seconds on workers of one thread. Nothing overlaps but the scheduling of tasks with their work."""
+    if not step.n_rounds:
+        return step.serial
+    n_calls = step.n_calls / step.n_rounds
+    n_tasks = max(min(n_calls, n_bundles), n_calls * n_bundles / n_partitions)
+    n_levels = math.ceil(math.log(n_tasks, FAN_IN)) * bool(step.combined)
+    work = step.work / step.n_rounds * math.ceil(n_tasks / n_workers - 0.01) / n_tasks
+    scheduling = n_tasks * (1 + bool(step.combined) / (FAN_IN - 1)) * overheads.per_task
+    n_bytes = step.sent + step.combined * n_levels * (min(n_tasks, FAN_IN) - 1)
+    rounds = step.n_rounds * (overheads.per_round * (1 + n_levels) + max(work, scheduling))
+    return step.serial + rounds + n_bytes / LINK_BYTES_PER_SECOND
 
 
 def trace(search: Callable[..., Any]) -> Trace:
     """Run ``search(client=...)`` on one thread."""
-    recorded, depth = Trace(), 0
+    totals: dict[tuple[str, str], Any] = defaultdict(lambda: np.zeros(len(_FLOORS)))
+    is_inside, clock = False, time.process_time()
 
-    @contextmanager
-    def new_round(runner: Any, function: Any, calls: Sequence[Sequence[Any]]) -> Iterator[Rounds]:
-        nonlocal depth
-        if depth or not calls:
-            yield Rounds()
-            return
-        stage = runner._progress.stage.rstrip("0123456789.% ")
-        each, start, depth = recorded.rounds[stage, getattr(function, "__name__", "")], time.process_time(), 1
-        yield each
-        each.seconds, depth = each.seconds + time.process_time() - start, 0
-        each.n_rounds, each.n_calls = each.n_rounds + 1, each.n_calls + len(calls)
-        # A pickle holds an object that many calls share once, much as a graph does.
-        each.n_bytes += len(pickle.dumps([x for call in calls for x in call if not isinstance(x, Held)], 5))
-        recorded.serial -= time.process_time() - start
+    def recording(kind: str) -> Callable[..., Any]:
+        run = getattr(ThreadRunner, kind)
 
-    class Recorder(ThreadRunner):
-        def hold(self, function: Any, calls: Any) -> Any:
-            with new_round(self, function, calls):
-                return super().hold(function, calls)
-
-        def gather(self, function: Any, calls: Any) -> Any:
-            with new_round(self, function, calls) as each:
-                results = super().gather(function, calls)
-                each.n_bytes += size_of(results)
+        def record(runner: Any, *args: Any) -> Any:
+            nonlocal is_inside, clock
+            function, calls = args[1:] if kind == "hold_blocks" else args[:2]
+            calls = list(chain.from_iterable(calls)) if kind == "reduce" else calls
+            if is_inside or not calls:
+                return run(runner, *args)
+            is_inside, start = True, time.process_time()
+            results = run(runner, *args)
+            is_inside, work = False, time.process_time() - start
+            # A pickle holds an object that many calls share once, as a graph does.
+            n_out = len(pickle.dumps([x for call in calls for x in call if not isinstance(x, Held)], 5))
+            n_in = 0 if kind.startswith("hold") else size_of(results)
+            name = runner._progress.stage.rstrip("0123456789.% "), getattr(function, "__name__", "")
+            totals[name] += Step(1, len(calls), work, start - clock, n_out + n_in, n_in * (kind == "reduce"))
+            clock = time.process_time()
             return results
 
-        def reduce(self, function: Any, groups: Any, combine: Any) -> Any:
-            with new_round(self, function, [call for calls in groups for call in calls]) as each:
-                results = super().reduce(function, groups, combine)
-                each.n_bytes += size_of(results)
-                each.n_combines += np.sum([len(calls) - 1 for calls in groups]) / (FAN_IN - 1)
-            return results
+        return record
 
-        def hold_blocks(self, blocks: Any, function: Any, calls: Any) -> Any:
-            with new_round(self, function, calls):
-                return super().hold_blocks(blocks, function, calls)
-
-    with patch("dbicl.engine.runner.ThreadRunner", Recorder):
-        start = time.process_time()
+    kinds = "hold", "gather", "reduce", "hold_blocks"
+    recorders: dict[str, Any] = {kind: recording(kind) for kind in kinds}
+    # No stored values are kept, since a cluster may have no room for those of the whole matrix.
+    with patch.multiple(ThreadRunner, **recorders), patch("dbicl.engine.plan.ROOMY_SHARE", 1e-6):
         search(client=Threads(1))
-        elapsed = time.process_time() - start
-    recorded.serial += elapsed
-    return recorded
+    totals["end", ""] += Step(serial=time.process_time() - clock)
+    return {name: Step(*each) for name, each in totals.items()}

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -17,7 +17,7 @@ import dbicl
 from benchmarks.faults import contents
 from benchmarks.figures import Bytes, Seconds, Share, at_least, at_most, holds, ratio
 from benchmarks.harness import Bench, Row, once, part
-from benchmarks.projection import Overheads, trace
+from benchmarks.projection import Overheads, grown, projected, trace
 from benchmarks.suites.scale import (
     METHODS,
     SMALL,
@@ -162,29 +162,33 @@ def out_of_core(bench: Bench) -> Iterator[Row]:
 @part(timed=False)
 def projection(bench: Bench) -> Iterator[Row]:
     """A projection, not a measurement, by [this model](clusters.md#many-workers): `find` with
-    `covered_rows=50` on 100 workers of one thread and 4 GB, traced at two sizes on the realistic background.
+    `covered_rows=50` on 100 workers of one thread and 4 GB, from traces on the realistic background.
+    Each step of the first matrix grows as it does from the second to the third, until it is of full size.
     """
     with dbicl.local_cluster(1, n_threads=1) as client:
         overheads = Overheads.measure(client)
     load_kernels(bench, "find", dbicl.Threads(1))
+    if not bench.quick:
+        searcher("find", realistic(bench, (100, 70_000))[0])(client=dbicl.Threads(1))
+    traced = cache(lambda shape: trace(searcher("find", realistic(bench, shape)[0], covered_rows=50)))
     studies = {
-        "LINCS": [(12_328, 8_000), (12_328, 32_000), (12_328, 1_300_000)],
-        "methylation": [(10_000, 10_000), (40_000, 10_000), (850_000, 10_000)],
+        "LINCS": [(12_328, 20_000), (300, 20_000), (300, 1_300_000), (12_328, 1_300_000)],
+        "methylation": [(50_000, 10_000), (12_500, 10_000), (50_000, 10_000), (850_000, 10_000)],
     }
-    for study, shapes in bench.pick(studies, {"small": [(600, 60), (1200, 60), (10**6, 60)]}).items():
-        paths = [realistic(bench, shape)[0] for shape in shapes[:2]]
-        small, large = (trace(searcher("find", path, covered_rows=50)) for path in paths)
-        sizes = list(map(math.prod, shapes))
-        whole = large.grown(small, math.log(sizes[2] / sizes[1], sizes[1] / sizes[0]))
-        edges = borders(*shapes[2], None)
-        n_bundles = Capacity(100, 1, 4 * 10**9).count_bundles(len(edges) - 1, int(edges[1]) * shapes[2][1])
-        seconds = whole.projected(100, len(edges) - 1, n_bundles, overheads)
+    small = [(1200, 60), (600, 60), (1200, 60), (10**6, 60)]
+    for study, (*shapes, shape) in bench.pick(studies, {"small": small}).items():
+        base, smaller, larger = map(math.prod, shapes)
+        steps = grown(*map(traced, shapes), math.log(math.prod(shape) / base, larger / smaller)).values()
+        edges = borders(*shape, None)
+        n_bundles = Capacity(100, 1, 4 * 10**9).count_bundles(len(edges) - 1, int(edges[1]) * shape[1])
+        seconds = sum(projected(step, 100, len(edges) - 1, n_bundles, overheads) for step in steps)
+        work = sum(step.work + step.serial for step in steps)
         yield {
             "study": study,
-            "matrix": shapes[2],
-            "traced at": " and ".join(f"{rows:,} × {cols:,}" for rows, cols in shapes[:2]),
-            "work": Seconds(whole.work),
-            "the client's": Seconds(whole.serial),
+            "matrix": shape,
+            "traced at": ", ".join(f"{rows:,} × {cols:,}" for rows, cols in shapes),
+            "on one core": Seconds(work),
+            "the client's": Seconds(sum(step.serial for step in steps)),
             "projected time": Seconds(seconds),
-            "efficiency": at_least(Share(whole.work / 100 / seconds), 0.7),
+            "efficiency": at_least(Share(work / 100 / seconds), 0.7),
         }
