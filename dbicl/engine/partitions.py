@@ -76,6 +76,12 @@ class Partitions(Generic[T]):
         """Calls that take these rising rows: each partition that has any, with their places in it."""
         return [(part, own) for part, own in zip(self.held, self.places(rows), strict=True) if len(own)]
 
+    def sharing(self, rows: Array) -> list[tuple[Held[T], Array]]:
+        """Of rows in any order: each partition that has any, with the rising places of those in ``rows``."""
+        parts = (self.borders.searchsorted(rows, "right") - 1).astype(np.min_scalar_type(len(self)))
+        pieces = np.split(parts.argsort(kind="stable"), np.bincount(parts, minlength=len(self)).cumsum()[:-1])
+        return [(part, own) for part, own in zip(self.held, pieces, strict=True) if len(own)]
+
     def gather(self, function: Callable[..., R], *args: Any) -> list[R]:
         return self.engine.gather(function, [(part, *args) for part in self.held])
 

@@ -33,12 +33,13 @@ def weigh_rows(codes: Array, rows: Array, signs: Array, cols: Array, steps: Arra
     ties and of each step, plus those at the size of each step's part of each group of ties.
     """
     n_cols, n_terms = codes.shape[1], log_mean.shape[1]
-    result, n_blocks = np.zeros((len(rows), 2 + n_terms)), (n_cols >> _SHIFT) + 1
-    # The cells seen below a code are those in lower blocks, and those lower in its own block.
-    lower_blocks, in_block = (
-        np.zeros(((n_blocks >> _SHIFT) + 1, LANES), np.uint32),
-        np.zeros((n_blocks, LANES), np.uint32),
-    )
+    result, firsts, n_levels = np.zeros((len(rows), 2 + n_terms)), np.zeros(8, np.uint64), 0
+    # The cells seen below a code are those lower in its block, in lower blocks of its block of blocks, and so
+    # on. Each level has a line of ``below`` for each of its blocks, from ``firsts[level]``.
+    while n_cols >> _SHIFT * n_levels:
+        firsts[n_levels + 1] = firsts[n_levels] + np.uint64((n_cols >> _SHIFT * (n_levels + 1)) + 1)
+        n_levels += 1
+    below = np.zeros((np.int64(firsts[n_levels]), LANES), np.uint32)
     tied, tied_in_step, line = (
         np.zeros(n_cols, np.int64),
         np.zeros(n_cols, np.int64),
@@ -53,18 +54,21 @@ def weigh_rows(codes: Array, rows: Array, signs: Array, cols: Array, steps: Arra
             for place in range(steps[step], steps[step + 1]):
                 code = line[seen] = np.uint64(codes[row, np.uint64(cols[place])])
                 if code < np.uint64(n_cols):
-                    block = code >> shift
-                    below = int(
-                        lower_blocks[block >> shift, block & low_bits] + in_block[block, code & low_bits]
+                    n_below, block = 0, code
+                    for level in range(n_levels):
+                        n_below += int(below[firsts[level] + (block >> shift), block & low_bits])
+                        block >>= shift
+                    seen, rising, falling = (
+                        seen + 1,
+                        rising + n_below,
+                        falling + before - n_below - tied[code],
                     )
-                    seen, rising, falling = seen + 1, rising + below, falling + before - below - tied[code]
             for place in range(before, seen):
-                code, block = line[place], line[place] >> shift
-                _add_after(in_block, block, code & low_bits, lanes)
-                _add_after(lower_blocks, block >> shift, block & low_bits, lanes)
-                for later in range(int(block >> shift) + 1, len(lower_blocks)):
-                    store(lower_blocks, later, load(lower_blocks, later) + spread(1))
-                tied[code] += 1
+                block = line[place]
+                tied[block] += 1
+                for level in range(n_levels):
+                    _add_after(below, firsts[level] + (block >> shift), block & low_bits, lanes)
+                    block >>= shift
             if seen - before > 1:
                 _add_terms(result, index, log_mean, seen - before, -1.0)
                 for place in range(before, seen):
@@ -75,9 +79,9 @@ def weigh_rows(codes: Array, rows: Array, signs: Array, cols: Array, steps: Arra
         for place in range(seen):
             _add_terms(result, index, log_mean, tied[line[place]], -1.0)
             tied[line[place]] = 0
-            store(in_block, line[place] >> shift, spread(0))
-        for later in range(len(lower_blocks)):
-            store(lower_blocks, later, spread(0))
+            store(below, line[place] >> shift, spread(0))
+        for upper in range(np.int64(firsts[1]), len(below)):
+            store(below, upper, spread(0))
         _add_terms(result, index, log_mean, seen, 1.0)
         result[index, 0], result[index, 1] = (rising, falling) if signs[index] > 0 else (falling, rising)
     return result

@@ -110,8 +110,7 @@ def unit_lines(lines: Array) -> Array:
 
 def weighted_sums(profiles: Partitions[Profiles], members: Matches, n_sums: int) -> Array:
     """For each owner, the sum of its rows, each at the length of its cosine."""
-    parts = np.searchsorted(profiles.borders, members.rows, side="right") - 1
-    calls = [(profiles.held[part], members.take(np.flatnonzero(parts == part))) for part in np.unique(parts)]
+    calls = [(part, members.take(own)) for part, own in profiles.sharing(members.rows)]
     owners, found = profiles.engine.reduce(_sum, [calls or [(profiles.held[0], members)]], _add_sums)[0]
     if len(owners) == n_sums:
         return found

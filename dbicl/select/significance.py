@@ -7,15 +7,16 @@ cells that it has, but for effects that hit whole columns. docs/significance.md 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from dbicl.kernels.evidence import column_bias, tie_surprise, weigh_rows
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
-from dbicl.model.ragged import join_pieces
+from dbicl.model.ragged import Ragged, flatten
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.ranks import as_tested, rows_of
@@ -23,12 +24,15 @@ from dbicl.prepare.ranks import as_tested, rows_of
 LOG_PENALTIES = np.array([7.0, 2.5, 1.2, 0.6, 0.3, 0.15, 0.07, 0.03, 0.01, 0.003, 0.001, 0.0002])
 """The alternatives tried. In each, every discordant pair makes a row less likely by this, in logs."""
 _CANDIDATES_AT_ONCE = 256
+_NO_ROWS = np.empty((0, len(LOG_PENALTIES))), np.empty(0), np.empty(0, np.uint64)
 
 
 def assess(candidates: Sequence[Candidate], prepared: Prepared) -> list[Candidate]:
     """Fill in ``evidence``, ``log10_p`` and ``tolerance`` from all the rows of the prepared matrix."""
-    batches = [[candidates[index] for index in batch] for batch in _batches(len(candidates), prepared)]
-    weighed = chain.from_iterable(weigh(batch, prepared) for batch in batches)
+    step = _CANDIDATES_AT_ONCE * max(1, 64 // len(prepared.ranks))
+    weighed = chain.from_iterable(
+        weigh(candidates[at : at + step], prepared) for at in range(0, len(candidates), step)
+    )
     assessed = []
     for candidate, (ratios, disorder) in zip(candidates, weighed, strict=True):
         evidence = ratios[:, ratios.sum(axis=0).argmax()].copy()
@@ -58,22 +62,23 @@ def assess_among(candidate: Candidate, n_loudest: int, prepared: Prepared) -> fl
 
 def weigh(candidates: Sequence[Candidate], prepared: Prepared) -> list[tuple[Array, Array]]:
     """For each candidate, its rows' log likelihood ratios (rows × alternatives) and shares of disorder."""
-    ranks = prepared.ranks
-    cuts = [np.searchsorted(each.rows, ranks.borders) for each in candidates]
-    batches = ranks.batches(len(candidates))
-    # Each task is sent only the rows of its own partition.
-    groups = [
-        [
-            (
-                held,
-                [_rows_between(candidates[index], *cuts[index][part : part + 2]) for index in batch],
-                prepared.bias,
-            )
-            for part, held in enumerate(ranks.held)
-        ]
-        for batch in batches
+    ranks, members = prepared.ranks, Ragged.of([each.rows for each in candidates])
+    owners = np.repeat(np.arange(len(candidates)), members.lengths)
+    signs = flatten([each.signs for each in candidates], np.int8)
+    patterns = [
+        (each.cols.astype(np.int32), None if each.levels is None else steps_of(each)) for each in candidates
     ]
-    weighed = chain.from_iterable(prepared.engine.reduce(_weigh_partition, groups, join_pieces))
+    # Each task is sent only the members in its own partition.
+    batches = [np.arange(*members.indptr[[each[0], each[-1] + 1]]) for each in ranks.batches(len(candidates))]
+    shares = [[(part, batch[own]) for part, own in ranks.sharing(members.values[batch])] for batch in batches]
+    groups = [
+        [(part, owners[own], members.values[own], signs[own], patterns, prepared.bias) for part, own in batch]
+        for batch in shares
+        if batch
+    ]
+    found = _join([_NO_ROWS, *prepared.engine.reduce(_weigh_partition, groups, _join)])
+    order = np.argsort(flatten([own for batch in shares for _, own in batch], np.int64), kind="stable")
+    weighed = zip(*(Ragged(members.indptr, each[order]).pieces() for each in found), strict=True)
     n_rows, batches_removed = int(prepared.usable.sum()), prepared.recipe.batches
     freedom = 1.0 if batches_removed is None else batches_removed.freedom
     return [
@@ -119,7 +124,7 @@ def steps_of(candidate: Candidate) -> Array:
     return np.append(np.flatnonzero(np.diff(candidate.levels, prepend=-1)), n_cols)
 
 
-@lru_cache(maxsize=8)
+@cache
 def log_means(longest: int) -> Array:
     """Lengths × alternatives: log of the mean of exp(−penalty × inversions) over all orders."""
     lengths = np.arange(1, longest + 1)[:, None]
@@ -146,28 +151,25 @@ def _log_share(size: int) -> float:
     return math.log(max(size, 1) * (size + 1))
 
 
-def _batches(n_candidates: int, prepared: Prepared) -> list[range]:
-    step = _CANDIDATES_AT_ONCE * max(1, 64 // len(prepared.ranks))
-    return [range(start, min(start + step, n_candidates)) for start in range(0, n_candidates, step)]
+def _join(parts: list[tuple[Array, ...]]) -> tuple[Array, ...]:
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _rows_between(candidate: Candidate, start: int, stop: int) -> Candidate:
-    return Candidate(
-        candidate.rows[start:stop], candidate.signs[start:stop], candidate.cols, candidate.levels
+def _weigh_partition(
+    ranks: Ranks, owners: Array, rows: Array, signs: Array, patterns: list[tuple[Array, Any]], bias: Array
+) -> tuple[Array, ...]:
+    """``owners`` rise, and number each row's pattern: its columns, and its steps unless each is one."""
+    numbers, firsts = np.unique(owners, return_index=True)
+    pieces = zip(
+        numbers, *(np.split(each, firsts[1:]) for each in (rows - ranks.first_row, signs)), strict=True
     )
+    return _join([_weigh_one(ranks, own, turns, bias, *patterns[at]) for at, own, turns in pieces])
 
 
-def _weigh_partition(ranks: Ranks, candidates: list[Candidate], bias: Array) -> list[tuple[Array, ...]]:
-    longest = max(len(candidate.cols) for candidate in candidates)
-    table = log_means(1 << longest.bit_length())
-    return [_weigh_one(ranks, candidate, bias, table) for candidate in candidates]
-
-
-def _weigh_one(ranks: Ranks, candidate: Candidate, bias: Array, table: Array) -> tuple[Array, ...]:
-    if not len(candidate.rows):
-        return np.empty((0, len(LOG_PENALTIES))), np.empty(0), ranks.digest[:0]
-    rows, cols = candidate.rows.astype(np.int64) - ranks.first_row, candidate.cols.astype(np.int64)
-    steps = steps_of(candidate)
+def _weigh_one(
+    ranks: Ranks, rows: Array, signs: Array, bias: Array, cols: Array, steps: Array | None
+) -> tuple[Array, ...]:
+    steps = np.arange(len(cols) + 1) if steps is None else steps
     if ranks.unreliable[rows].any():
         ranks, rows = as_tested(rows_of(ranks, rows)), np.arange(len(rows))
     if len(steps) == 2:
@@ -176,7 +178,7 @@ def _weigh_one(ranks: Ranks, candidate: Candidate, bias: Array, table: Array) ->
         )
         disorder = np.zeros(len(rows))
     else:
-        counted = weigh_rows(ranks.codes, rows, candidate.signs.astype(np.int8), cols, steps, table)
+        counted = weigh_rows(ranks.codes, rows, signs, cols, steps, log_means(1 << len(cols).bit_length()))
         ratios = -counted[:, 1:2] * LOG_PENALTIES - counted[:, 2:]
         disorder = counted[:, 1] / np.maximum(counted[:, 0] + counted[:, 1], 1)
     explained = np.maximum(column_bias(ranks.codes, ranks.present, ranks.modality, rows, cols, bias), 0)

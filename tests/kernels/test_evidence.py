@@ -3,6 +3,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.stats import kendalltau
 
 from dbicl.kernels.evidence import column_bias, tie_surprise, weigh_rows
 from dbicl.prepare.ranks import encode
@@ -25,6 +26,15 @@ def test_pairs_are_counted_between_levels(width, step):
     levels, signs = np.arange(len(cols)) // step, np.resize(np.int8([1, -1]), 9)
     expected = [pairs_along(row[cols] * sign, levels) for row, sign in zip(values, signs, strict=True)]
     assert weighed(values, cols, levels, signs)[:, :2].tolist() == [list(each) for each in expected]
+
+
+@pytest.mark.parametrize("width", [31, 32, 33, 1023, 1024, 1025, 32_767, 32_768, 32_769])
+def test_pairs_are_counted_at_each_depth_of_blocks(width):
+    values = np.random.default_rng(0).normal(size=(2, width))
+    rising, falling = weighed(values, np.arange(width), np.arange(width))[:, :2].T
+    assert (rising + falling).tolist() == [math.comb(width, 2)] * 2
+    expected = [kendalltau(np.arange(width), row).statistic for row in values]
+    assert (rising - falling) / (rising + falling) == pytest.approx(expected, abs=1e-12)
 
 
 @pytest.mark.parametrize(
