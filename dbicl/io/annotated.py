@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Collection
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -47,7 +47,7 @@ def read_annotated(data: Any, reading: Reading, tree: Tree | None = None) -> Mat
     # MuData keeps copies of each modality's annotations, as "rna:group".
     obs = _axis(place, _part(data, "obs"))
     own = [name for name in obs if not name.startswith(tuple(f"{each}:" for each in names))]
-    return stacked(matrices, obs[own])
+    return cast(Matrix, stacked(matrices, obs[own]))
 
 
 def _part(data: Any, *path: str) -> Any:
@@ -84,11 +84,11 @@ def _matrix(place: str | Location, data: Any, layer: str | None, tree: Tree | No
 
 
 def _axis(place: object, frame: Any) -> pd.DataFrame:
-    if not isinstance(frame, pd.DataFrame):
+    if not hasattr(frame, "index"):
         from anndata.io import read_elem
 
         with warnings.catch_warnings(action="ignore"):  # Of older encodings, which it reads all the same.
             frame = read_elem(frame)
-    if not isinstance(frame, pd.DataFrame):
+    if not hasattr(frame, "index"):
         raise InputError(f"{place} predates anndata 0.7. Read it with anndata and write it again.")
     return axis(frame.index, frame.items())

@@ -92,20 +92,17 @@ def open_input(data: Any, reading: Reading) -> tuple[Matrix, Reading]:
         sheet = Sheet.read(reading.samples, reading)
     if (assays := assays_of(data)) is not None:
         # Among several assays, an option applies to those whose format takes it.
-        most_bytes = reading.most_bytes // (len(assays) or 1)
-        shared = replace(reading, is_shared=True, most_bytes=most_bytes)
-        matrix = stacked(
-            {str(name): _read(each, shared) for name, each in assays.items()}, write=reading.write
-        )
+        shared = replace(reading, is_shared=True, most_bytes=reading.most_bytes // (len(assays) or 1))
+        opened = stacked({str(name): _read(each, shared) for name, each in assays.items()})
     else:
         try:
             opened = _read(data, replace(reading, sheet_cells=sheet.cells) if sheet else reading)
         except SamplesAreRows:
             notice("The sample sheet names the rows of the table, so they are read as the samples.")
             opened = _read(data, reading := replace(reading, transpose=True))
-        matrix = opened.written() if isinstance(opened, Stream) else opened
-    matrix = replace(matrix, features=with_standard_names(matrix.features))
-    return replace(matrix, samples=sheet.joined(matrix.samples)) if sheet else matrix, reading
+    samples = sheet.joined(opened.samples) if sheet else opened.samples  # It may fail, so it comes first.
+    matrix = opened.written() if isinstance(opened, Stream) else opened
+    return replace(matrix, features=with_standard_names(matrix.features), samples=samples), reading
 
 
 def _read(data: Any, reading: Reading) -> Matrix | Stream:

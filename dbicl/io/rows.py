@@ -89,6 +89,8 @@ class Stream:
     blocks: Iterable[Block]
     reading: Reading
     settled: Callable[[pd.DataFrame], pd.DataFrame] = lambda features: features
+    is_labelled: bool = True
+    """Whether the blocks have their final labels, and not only ``settled`` gives them."""
     n_rows: int = 0
     _frames: list[pd.DataFrame] = field(default_factory=list)
 
@@ -111,8 +113,10 @@ class Stream:
     def written(self) -> Matrix:
         """Straight to a store, where the labels go too."""
         assert self.reading.write
-        labels = Scratch()
-        values = self.reading.write((band for band, _ in self.bands(labels)), map(plain, labels.pieces(0)))
+        labels = Scratch() if self.is_labelled else None
+        values = self.reading.write(
+            (band for band, _ in self.bands(labels)), labels and map(plain, labels.pieces(0))
+        )
         return Matrix(self.place, values, self.features, self.samples)
 
     def gathered(self) -> Matrix:

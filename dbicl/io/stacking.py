@@ -1,28 +1,24 @@
 """Several assays as one matrix: samples are aligned by label, and features keep their modality."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from dbicl.io.labels import as_text, axis, with_standard_names
 from dbicl.io.reading import check_size, notice, quoted, some_of
-from dbicl.io.rows import Matrix, Stream, band_height, band_spans
+from dbicl.io.rows import Block, Matrix, Stream, band_height, band_spans
 from dbicl.io.sheet_ids import sheet_ids
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import MODALITY
 
 
-def stacked(
-    assays: Mapping[str, Matrix | Stream], shared: pd.DataFrame | None = None, write: Any = None
-) -> Matrix:
-    """Samples come in order of first appearance. ``shared`` annotates the samples of all assays.
-
-    With ``write``, the rows go to a store as they are read, and so the assays may be streams.
-    """
+def stacked(assays: Mapping[str, Matrix | Stream], shared: pd.DataFrame | None = None) -> Matrix | Stream:
+    """Samples come in order of first appearance. ``shared`` annotates the samples of all assays."""
     if not assays:
         raise InputError("There is no matrix to read. Give at least one.")
     parts = list(assays.values())
@@ -34,19 +30,19 @@ def stacked(
         known = shared[shared.index.isin(labels)]
         annotated.insert(0, ("", known, labels.get_indexer(known.index)))
     samples = axis(labels, _merged_annotations(annotated, len(labels)).items())
-    matrices = [part for part in parts if isinstance(part, Matrix)]
-    is_streamed, width = len(matrices) < len(parts), len(labels)
-    dtype = np.result_type(float if is_streamed else np.float32, *(part.values.dtype for part in matrices))
-    if is_streamed:
-        values = write(
-            _aligned(band[rows], own, width, dtype)
+    if streams := [part for part in parts if isinstance(part, Stream)]:
+        blocks = (
+            Block(_aligned(band[rows], own, len(labels), np.dtype(float)), axis(rows.stop - rows.start), done)
             for part, own in zip(parts, positions, strict=True)
-            for band, _ in part.bands()
-            for rows in band_spans(len(band), width)
+            for band, done in part.bands()
+            for rows in band_spans(len(band), len(labels))
         )
-    else:
-        pairs = zip(matrices, positions, strict=True)
-        values = np.concatenate([_aligned(part.values, own, width, dtype) for part, own in pairs])
+        quiet = replace(streams[0].reading, progress=False)  # Each assay shows its own progress.
+        return Stream(place, samples, blocks, quiet, lambda _: _features(assays), is_labelled=False)
+    matrices = cast(list[Matrix], parts)
+    dtype = np.result_type(np.float32, *(part.values.dtype for part in matrices))
+    pairs = zip(matrices, positions, strict=True)
+    values = np.concatenate([_aligned(part.values, own, len(labels), dtype) for part, own in pairs])
     paths = tuple(dict.fromkeys(path for part in matrices for path in part.paths))
     return Matrix(place, values, _features(assays), samples, paths)
 

@@ -112,3 +112,10 @@ def test_a_sheet_that_names_the_rows_turns_the_table(tmp_path):
         matrix = dbicl.open_matrix(data, samples=pd.DataFrame({"id": ["c", "b", "a"], "n": [3, 2, 1]}))
         np.testing.assert_array_equal(matrix, frame.T)
         assert (matrix.n.values.tolist(), matrix.attrs["reading"]) == ([1, 2, 3], {"transpose": True})
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_convert_refuses_a_wrong_sheet_before_it_reads_the_rows(tmp_path, several):
+    (path := tmp_path / "t.csv").write_text("id,a,b\n" + "x,1.5,2\n" * 2000 + "y,1,oops\n")
+    with pytest.raises(dbicl.InputError, match="names none"):
+        dbicl.convert([path] if several else path, tmp_path / "m.zarr", samples=pd.DataFrame({"id": ["c"]}))

@@ -144,7 +144,11 @@ def _choose_one(table: Columns, families: list[Family], numeric: Array) -> Input
     def rank(family: Family) -> tuple[bool, bool, bool]:
         """What is most often wanted comes first: all numbers, finely measured, and normalised."""
         values, has_words = table.values[:, family.columns[:4]], table.is_word[:, family.columns].any()
-        return bool(has_words), len(np.unique(values)) < len(values), not family.words & _WANTED
+        return (
+            bool(has_words and not family.words & QUANTITIES),
+            len(np.unique(values)) < len(values),
+            not family.words & _WANTED,
+        )
 
     first = min(family.columns[0] for family in families)
     offers = [

@@ -100,8 +100,13 @@ class Lines:
         """The next line, or whole lines of about ``size`` characters. Empty at the end."""
         if self._is_over:
             return ""
-        with self.location.explained():
-            text = self._text.read(size) + (last := self._text.readline(MOST_LINE_CHARACTERS))
+        try:
+            text = (self._text.read(size) if size else "") + (
+                last := self._text.readline(MOST_LINE_CHARACTERS)
+            )
+        except Exception:
+            with self.location.explained():  # Entered for every line, it would double the time.
+                raise
         if len(last) == MOST_LINE_CHARACTERS:
             raise InputError(f"{self.location}: a line is longer than the limit of {len(last):,} characters.")
         self._is_over = not last
@@ -144,14 +149,14 @@ class Lines:
 
 def find_delimiter(lines: Lines) -> str:
     """A tab where most lines have one; else the mark that splits them evenly and into numbers."""
-    starts = (line[: 2**16] for line in islice(lines, MOST_PREAMBLE_LINES) if line.strip())
-    comments: list[str] = []
-    sample: list[str] = []
-    while len(sample) < 60 and (line := next(starts, "")):
+    comments, sample, size = list[str](), list[str](), 0
+    for line in filter(str.strip, islice(lines, MOST_PREAMBLE_LINES)):
         if "\0" in line:
             cure = "Name its format with --input-format, or its encoding with --encoding."
             raise InputError(f"{lines.location} is not text. {cure}")
-        (comments if _is_comment(line) else sample).append(re.sub(r'"[^"]*"', "q", line))
+        (comments if _is_comment(line) else sample).append(re.sub(r'"[^"]*"', "q", line[: 2**20]))
+        if len(sample) >= 60 or (size := size + min(len(line), 2**20) * bool(sample)) >= 2**22:
+            break
 
     def merit(delimiter: str) -> tuple[bool, float, int]:
         split = [line.split(delimiter if delimiter != " " else None, 200) for line in sample or comments]

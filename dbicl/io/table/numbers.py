@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,9 +44,20 @@ class Notation:
 
     def parse(self, cells: Any) -> tuple[Array, Array]:
         """The numbers in an Arrow array of text, and which cells are neither a number nor missing."""
-        if self.decimal == ".":
-            with suppress(pa.ArrowInvalid):
-                return _floats(cells, pc.is_in(cells, pa.array(self.missing))), np.zeros(len(cells), bool)
+        absent = pc.is_in(cells, pa.array(self.missing))
+        if self.decimal == ",":
+            return self._parse_slowly(cells)
+        try:
+            return _floats(cells, absent), np.zeros(len(cells), bool)
+        except pa.ArrowInvalid:
+            digits = pc.replace_substring(cells, ".", "", max_replacements=1)
+            is_other = pc.invert(pc.ascii_is_decimal(digits))
+        values, bad = _floats(cells, pc.or_(absent, is_other)).copy(), np.zeros(len(cells), bool)
+        others = is_other.to_numpy(zero_copy_only=False)
+        values[others], bad[others] = self._parse_slowly(cells.filter(is_other))
+        return values, bad
+
+    def _parse_slowly(self, cells: Any) -> tuple[Array, Array]:
         cells = pc.utf8_trim_whitespace(cells)
         absent = pc.is_in(pc.utf8_lower(cells), pa.array([each.lower() for each in self.missing]))
         cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")

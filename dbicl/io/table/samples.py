@@ -44,9 +44,9 @@ def find_samples(table: Columns, free: Array, turned: bool) -> Array:
 
 def _named(table: Columns, columns: Array, turned: bool) -> Array:
     """Whether a column's whole name is that of an annotation."""
-    names, is_fractional = table.names, table.likeness.fractional > 0
+    names, fractional = table.names, table.likeness.fractional > 0
     is_named = table.flags(
-        columns, lambda each: naming.names_annotation(names[each], turned, is_fractional[each])
+        columns, lambda each: naming.names_annotation(names[each], turned, fractional[each])
     )
     # Initials such as FC, GC and B name samples too, so they count only beside a longer name.
     is_long = is_named & table.flags(columns, lambda each: turned or len(names[each]) > 2)
@@ -75,13 +75,10 @@ class _Signs:
     ) -> None:
         self.table, self.free, self.core, self.is_named, self.turned = table, free, core, is_named, turned
         names, likeness, numeric = table.names, table.likeness, free[~table.is_text[free]]
-        every = np.arange(len(names))
-        self.is_other_kind = (
-            likeness.other_kind(every, core) | likeness.is_serial(every, core)
-        ) & ~table.is_text
-        self.is_unlike = self.is_other_kind | (
-            likeness.other_scale(every, core) & ~table.is_text & (not turned)
-        )
+        is_other_kind = likeness.other_kind(numeric, core) | likeness.is_serial(numeric, core)
+        self.is_unlike, self.is_other_kind = np.zeros((2, len(names)), bool)
+        self.is_other_kind[numeric] = is_other_kind
+        self.is_unlike[numeric] = is_other_kind | (likeness.other_scale(numeric, core) & (not turned))
         middle = [naming.words(names[each]) for each in core[len(core) // 2 :][:2].tolist()]
         shared = set.intersection(*middle) if len(core) > 2 else set()
         self.words = words = {each: naming.words(names[each]) - shared for each in worded.tolist()}
@@ -107,33 +104,24 @@ class _Signs:
         sizes = np.bincount(runs[kept], ~self.is_unlike[kept], 1)
         is_apart = (runs != sizes.argmax()) & (2 * sizes.max() > sizes.sum()) & is_stray
         samples: Array = kept[~(is_apart & (self.is_unlike | self.is_mentioned))[kept]]
-        if (
-            table.likeness.is_unit[samples].all()
-            and not self.has_pattern
-            and 0 < len(samples) < (is_aside & self.is_derived).sum()
-        ):
-            cause = f"{table.some(samples)} lie within 0 to 1, and may be p-values like those beside them"
-            cure = (
-                f"If they are the samples, pass --columns {table.picking(samples)}; if others are, name those"
+        is_outnumbered = 0 < len(samples) < (is_aside & self.is_derived).sum()
+        if is_outnumbered and table.likeness.is_unit[samples].all() and not self.has_pattern:
+            raise InputError(
+                f"{table.place}: {table.some(samples)} may be p-values, like the columns beside them. "
+                f"If they are the samples, pass --columns {table.picking(samples)}. Else name others."
             )
-            raise InputError(f"{table.place}: {cause}. {cure}.")
         if len(samples) < 3:
             return samples
         is_odd = (self.is_unlike & is_stray)[samples]
         at_edge = np.minimum.accumulate(is_odd) | np.minimum.accumulate(is_odd[::-1])[::-1]
         in_doubt = is_apart[samples] | at_edge | (is_odd & self.is_other_kind[samples] & (not self.turned))
         if in_doubt.any() and not in_doubt.all():
-            cause = (
-                "unlike the other columns in values"
-                if is_odd[in_doubt].any()
-                else "apart from the other columns"
-            )
+            cause = "unlike the others in values" if is_odd[in_doubt].any() else "apart from the others"
             raise _doubt(table, samples[in_doubt], samples[~in_doubt], cause, self.turned)
         is_odd[[0, -1]] |= (is_stray & (self.has_pattern | self.is_named))[samples[[0, -1]]]
         if is_odd.any() and not self.turned:
-            notice(
-                f"{table.place}: {table.some(samples[is_odd])} is read as values. If not, pass --annotation."
-            )
+            odd = table.some(samples[is_odd])
+            notice(f"{table.place}: {odd} is read as values. If not, pass --annotation.")
         return samples
 
     def _is_annotation(self, column: int) -> bool:
