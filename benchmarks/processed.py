@@ -28,6 +28,13 @@ def counts(random: Generator, signal: np.ndarray, depth_sd: float = 0.35, mean: 
     return random.poisson(random.gamma(1 / dispersion, expected * dispersion)).astype(float)
 
 
+def failed_libraries(random: Generator, signal: np.ndarray) -> np.ndarray:
+    """Counts, of which the last two samples were sequenced a hundredth as deeply."""
+    values = counts(random, signal, mean=5)
+    values[:, -2:] = random.binomial(values[:, -2:].astype(int), 0.01)
+    return values
+
+
 def arrays(random: Generator, signal: np.ndarray, offset_sd: float = 0.3) -> np.ndarray:
     """Log intensities."""
     noise = random.normal(size=signal.shape) * random.gamma(4, 0.1, (len(signal), 1))
@@ -220,6 +227,9 @@ PROCESSED: dict[str, Kind] = {
     "arrays of unequal gain, rows centred": after(gains, centred),
     "proteins, zero imputed, rows z-scored": after(imputed(np.zeros_like), row_z_scores),
     "voom, as ratios to a control": after(counts, voom, lambda values: values - values[:, -1:]),
+    "counts with two failed libraries": failed_libraries,
+    "log CPM with two failed libraries": after(failed_libraries, cpm, np.log1p),
+    "voom with two failed libraries": after(failed_libraries, voom),
 }
 
 

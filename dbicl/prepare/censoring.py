@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from dbicl.model.arrays import Array
-from dbicl.prepare.limits import Limit
+from dbicl.prepare.limits import Limit, are_often_censored
 from dbicl.prepare.ranks import digests
-from dbicl.prepare.scales import median, some_cells, spreads
+from dbicl.prepare.scales import mean, median, some_cells, spreads
 
 FEWEST_CELLS = 4
 _LIMIT_SHARE, _IMPUTED_SHARE = 0.005, 0.02
@@ -44,6 +44,23 @@ def _recurring(sample: Array) -> tuple[tuple[Limit, ...], Array | None]:
             spike &= mode != profile
     # Zeros are tied already, and may well be measurements: a gene that is off, or a ratio of one.
     return tuple(limits), _imputed(sample, np.where(spike & (mode != 0), mode, np.nan), below)
+
+
+def failed_samples(sample: Array) -> Array | None:
+    """For each sample that misses far more dim rows than the others do, the level that it can see, or NaN."""
+    lowest = sample == np.fmin.reduce(sample, axis=0)
+    shares = lowest.mean(axis=0)
+    columns = np.flatnonzero(are_often_censored(lowest))
+    if not len(columns) or len(sample) < 200:
+        return None
+    levels, seen = mean(sample, axis=1), np.full(len(shares), np.nan)
+    for column in columns[shares[columns] < 1]:
+        missed = levels[lowest[:, column]]
+        # Genes that are switched off in a sample are as bright as any in the others.
+        if np.mean(levels < np.median(missed)) < (1 + shares[column]) / 4:
+            # Just above that it has a few reads, which are mostly noise.
+            seen[column] = np.median(levels[levels >= np.quantile(missed, 0.99)])
+    return None if np.isnan(seen).all() else seen
 
 
 def commonest_in_rows(values: Array) -> Array:

@@ -29,6 +29,8 @@ class Correction:
     limits: tuple[Limit, ...] = ()
     imputed: Array | None = None
     """For each column, a constant that was written in amid its measured values, or NaN."""
+    dimmest_seen: Array | None = None
+    """For each failed sample, the level of the dimmest rows that it measures, and NaN for the others."""
     step: float | None = None
     """What the values were rounded to, where that is coarse."""
     log_base: float | None = None
@@ -45,13 +47,16 @@ class Correction:
     @property
     def changes_anything(self) -> bool:
         moves = self.curves is not None or any(each.is_uneven for each in self.limits)
-        return moves or self.imputed is not None or bool(self.constant_samples or self.repeated_samples)
+        blanks = self.imputed is not None or self.dimmest_seen is not None
+        return moves or blanks or bool(self.constant_samples or self.repeated_samples)
 
     def measured(self, values: Array) -> Array:
         """The values that the effects act on, with NaN for what is no measurement of its own."""
         if left_out := [*self.constant_samples, *dict(self.repeated_samples)]:
             values = values.copy()
             values[:, left_out] = np.nan
+        if self.dimmest_seen is not None:
+            values = np.where(mean(values, axis=1)[:, None] < self.dimmest_seen, np.nan, values)
         if self.imputed is not None:
             values = np.where(values == self.imputed, np.nan, values)
         if self.log_base is None:
@@ -79,7 +84,7 @@ class Correction:
             return measured
         effects = self.curves.offsets if self.curves.knots is None else self.curves.at(self._levels(measured))
         if self.own_multiples:
-            effects = np.outer(_multiples(self.uncensored(measured), effects), effects)
+            effects = np.outer(multiples_of(self.uncensored(measured), effects), effects)
         return shift(self.unrounded(measured), effects, self.scale)
 
     def retie(self, corrected: Array, measured: Array, shifted: bool) -> Array:
@@ -120,7 +125,7 @@ class Correction:
         return levels
 
 
-def _multiples(rows: Array, offsets: Array) -> Array:
+def multiples_of(rows: Array, offsets: Array) -> Array:
     """Each row's slope on the offsets, without its outliers."""
     distances = np.abs(rows - median(rows, axis=1)[:, None])
     usual = distances <= _OUTLIER_MADS * median(distances, axis=1)[:, None]

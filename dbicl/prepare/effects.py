@@ -7,9 +7,9 @@ import numpy as np
 
 from dbicl.model.arrays import Array
 from dbicl.prepare.bands import shift_of
-from dbicl.prepare.censoring import commonest_in_rows, find_censoring
+from dbicl.prepare.censoring import commonest_in_rows, failed_samples, find_censoring
 from dbicl.prepare.copies import constant_columns, repeated_columns
-from dbicl.prepare.correction import Correction
+from dbicl.prepare.correction import Correction, multiples_of
 from dbicl.prepare.limits import with_clearance
 from dbicl.prepare.offsets import ENOUGH_ROWS, Curves, fit_curves, flat_rows, leading_axis
 from dbicl.prepare.ranks import encode, rows_of
@@ -43,6 +43,7 @@ def estimate(sample: Array, choice: str) -> Correction:
         return correction
     correction = replace(correction, constant_samples=constant_columns(sample, correction.scale))
     sample, forced = only_finite(sample), choice != "auto"
+    correction = replace(correction, dimmest_seen=failed_samples(correction.measured(some_rows(sample))))
     if forced:
         correction = replace(correction, scale="additive" if choice == "subtract" else "multiplicative")
     elif (base := log_base(sample)) is not None:
@@ -147,6 +148,11 @@ def _models(correction: Correction, rows: Array, flat: Array | slice, by_level: 
         additive = to_additive(correction.unrounded(rows), scale)
         curves = fit_curves(additive[flat], by_level=False)
         own_multiples = scale == "additive" and _have_own_multiples(additive, curves.offsets)
+        if own_multiples:
+            # Rows that are scaled back to one multiple show the offsets undistorted.
+            multiples = multiples_of(additive[flat], curves.offsets)
+            clear = multiples >= np.median(multiples[multiples > 0])
+            curves = fit_curves(additive[flat][clear] / multiples[clear, None], by_level=False)
         yield replace(correction, scale=scale, curves=curves, own_multiples=own_multiples)
         if by_level:
             yield replace(correction, scale=scale, curves=fit_curves(additive[flat], by_level=True))
@@ -159,7 +165,7 @@ def _have_own_multiples(rows: Array, offsets: Array) -> bool:
     if np.median(np.abs(mean(few, axis=1)) / sizes) > 0.02:
         return False
     along = leading_axis(unit_rows(centred(few - offsets))) @ unit_rows(centred(offsets))[0]
-    return bool(np.mean(np.abs(sizes - 0.95) < 0.1) > 0.9 or abs(along) > 0.95)
+    return bool(np.mean(np.abs(sizes - 0.95) < 0.1) > 0.6 or abs(along) > 0.95)
 
 
 def _misfit(rows: Array) -> float:
@@ -184,6 +190,6 @@ def _have_levels(rows: Array) -> bool:
     few = rows[:400]
     if spreads(mean(few, axis=1)[None])[0] <= np.nanmedian(spreads(few)):
         return False
-    widths = np.sort(np.nan_to_num(spreads(few.T)))
-    widths = widths[widths > 0]
+    n_present = np.isfinite(few).sum(axis=0)
+    widths = np.sort(spreads(few.T[n_present >= 0.8 * n_present.max()]))
     return bool(widths[len(widths) // 50] > widths[-1 - len(widths) // 50] / 2)

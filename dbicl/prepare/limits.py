@@ -44,6 +44,8 @@ class Limit:
     tolerance: float = 0.0
     clearance: float = 0.0
     """Values that are nearer than this tell more of their samples' sensitivity than of their rows."""
+    share: float = 0.0
+    """Of all values, those that are so near."""
 
     @property
     def is_shaped(self) -> bool:
@@ -59,7 +61,7 @@ class Limit:
         """Of each row's cells."""
         if not self.clearance:
             return np.zeros(len(values))
-        clear = np.nanmean(self.profile) + self.sign * self.clearance
+        clear = np.nanmedian(self.profile) + self.sign * self.clearance
         if not self.shared:
             cells, floors, units = self.reach(values)
             clear = np.where(
@@ -88,12 +90,21 @@ class Limit:
         return Reach(cells, floors, units)
 
 
+def are_often_censored(cells: Array) -> Array:
+    """For each sample, whether far more of its cells are at the limit than is usual."""
+    low, high = np.quantile(shares := cells.mean(axis=0), [0.25, 0.75])
+    return np.asarray(shares > high + max(3 * (high - low), 0.15))
+
+
 def with_clearance(limit: Limit, measured: Array, corrected: Array) -> Limit:
     """A clearance is needed where rows fade into the limit, and the samples differ in how those rows look."""
     reached, floors, units = limit.reach(measured)
     above = np.where(reached, np.nan, limit.sign * (measured - floors) / np.maximum(units[:, None], 1e-30))
+    # A few samples in which many genes are off must not cost the others their values.
+    usual = ~are_often_censored(reached)
+    reached, above, corrected = reached[:, usual], above[:, usual], corrected[:, usual]
     heights = mean(above, axis=1)
-    n_reached, n_present = reached.sum(axis=1), (~np.isnan(measured)).sum(axis=1)
+    n_reached, n_present = reached.sum(axis=1), (~np.isnan(corrected)).sum(axis=1)
     near = (n_reached > _OFTEN * n_present) & (n_reached < n_present)
     seldom = (n_reached >= _OFTEN / 4 * n_present) & (n_reached < n_present)
     seldom &= n_reached <= np.maximum(_OFTEN * n_present, 1 if limit.shared else 4)
@@ -112,7 +123,8 @@ def with_clearance(limit: Limit, measured: Array, corrected: Array) -> Limit:
     least = least[n_measured // 32, np.arange(least.shape[1])][n_measured >= n_measured.mean() / 8]
     margin, worst = float(np.median(heights[seldom])), least.max()
     clearance = max(margin, float(worst + _READS_BEYOND * (worst - np.median(least))))
-    return replace(limit, clearance=clearance)
+    limit = replace(limit, clearance=clearance)
+    return replace(limit, share=float(limit.share_near(measured).mean()))
 
 
 def _floor_lines(values: Array, profile: Array, tolerance: float) -> tuple[Array, Array]:

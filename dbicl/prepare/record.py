@@ -14,6 +14,7 @@ from dbicl.prepare.options import Preparation
 from dbicl.prepare.recipe import Recipe
 
 UNTOUCHED = "values used as given"
+_ARRAYS = "offsets", "levels", "imputed", "dimmest_seen"
 
 
 def record_of(recipe: Recipe, preparation: Preparation, names: list[str], set_aside: Array) -> dict[str, Any]:
@@ -42,16 +43,16 @@ def record_of(recipe: Recipe, preparation: Preparation, names: list[str], set_as
 
 def correction_of(facts: Mapping[str, Any]) -> Correction:
     """As recorded for one modality."""
-    arrays = {key: np.array(facts[key], float) for key in ("offsets", "levels", "imputed") if key in facts}
+    arrays = {key: np.array(facts[key], float) for key in _ARRAYS if key in facts}
     offsets = np.log(facts["size_factors"]) if "size_factors" in facts else arrays.get("offsets")
     limits = (each | {"profile": np.array(each["profile"], float)} for each in facts.get("limits", ()))
-    rebuilt: dict[str, Any] = {
+    rebuilt = {
         "curves": None if offsets is None else Curves(np.atleast_2d(offsets), arrays.get("levels")),
         "limits": tuple(Limit(**each) for each in limits),
-        "imputed": arrays.get("imputed"),
     }
+    recorded = {**facts, **arrays, **rebuilt}
     return Correction(
-        **{each.name: facts[each.name] for each in fields(Correction) if each.name in facts} | rebuilt
+        **{each.name: recorded[each.name] for each in fields(Correction) if each.name in recorded}
     )
 
 
@@ -88,10 +89,16 @@ def _phrases(correction: Correction, n_set_aside: int) -> list[str]:
             phrases.append(f"column offsets subtracted{scale}{where} ({low:.2g} to {high:.2g})")
     for limit in correction.limits:
         end = "the detection limit" if limit.sign > 0 else "the upper limit"
-        phrases.append(f"values near {end} are no evidence" if limit.clearance else f"values at {end} tied")
+        phrases.append(
+            f"{limit.share:.0%} of values lie too near {end} to be evidence"
+            if limit.clearance
+            else f"values at {end} tied"
+        )
     if correction.imputed is not None:
         phrases.append("imputed values taken as missing")
+    failed = 0 if correction.dimmest_seen is None else np.isfinite(correction.dimmest_seen).sum()
     left_out = {
+        "very shallow samples taken as missing in dim rows": failed,
         "constant or off-scale samples left out": len(correction.constant_samples),
         "repeated samples left out": len(correction.repeated_samples),
         "faint rows set aside": n_set_aside,

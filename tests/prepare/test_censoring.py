@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import dbicl
-from benchmarks.processed import centred, counts, edger, processed, row_z_scores, voom
+from benchmarks.processed import centred, counts, cpm, edger, processed, row_z_scores, voom
 from dbicl.prepare.record import UNTOUCHED
 from dbicl.prepare.replay import prepared_rows
 from tests.prepared import prepared_from, values_of
@@ -44,6 +44,23 @@ def test_dim_rows_keep_their_values_for_the_search_and_are_no_evidence():
     assert not ranks.unreliable[values.min(axis=1) > np.quantile(values, 0.7)].any()
 
 
+@pytest.mark.parametrize("kind", ["counts", "log CPM", "voom"])
+def test_a_failed_library_costs_only_its_own_cells(kind):
+    values = processed(f"{kind} with two failed libraries", SHAPE, 0, block=(60, 12))
+    (found,) = dbicl.find(values)
+    assert found.cols.tolist() == list(range(12))
+    assert np.sum(found.rows < 60) > 0.9 * max(60, len(found.rows))
+    assert "2 very shallow samples" in prepared_from(values).record["summary"]
+
+
+def test_a_sample_in_which_many_genes_are_off_keeps_them_and_blurs_no_other():
+    values = np.log1p(cpm(counts(np.random.default_rng(0), np.zeros(SHAPE))))
+    values[::3, 0] = 0
+    prepared = prepared_from(values)
+    assert not np.isnan(values_of(prepared)).any()
+    assert prepared.record["modalities"][0]["limits"][0]["share"] < 0.35
+
+
 def test_zeros_among_log_ratios_are_measurements():
     values = processed("log ratios with zeros filled in", SHAPE, 0)
     assert np.array_equal(values_of(prepared_from(values)), values)
@@ -72,7 +89,13 @@ def test_a_bicluster_that_repeats_values_is_not_censored(pattern, blocks):
 
 @pytest.mark.parametrize(
     "kind",
-    ["ΔCt", "voom, rows z-scored", "proteins, each sample's mean imputed", "whole numbers with offsets"],
+    [
+        "ΔCt",
+        "voom, rows z-scored",
+        "voom with two failed libraries",
+        "proteins, each sample's mean imputed",
+        "whole numbers with offsets",
+    ],
 )
 def test_the_record_survives_json_and_prepares_rows_again(kind):
     values = processed(kind, SHAPE, 0)
