@@ -64,7 +64,9 @@ class Layout:
             if self.roles.label is None:
                 block.features.index = labels + start
             elif len(empty := np.flatnonzero(labels == "")):
-                labels.array[empty] = [f"row_{start + row + 1}" for row in empty.tolist()]
+                filled = labels.array.copy()
+                filled[empty] = [f"row_{start + row + 1}" for row in empty.tolist()]
+                block.features.index = pd.Index(filled, name=labels.name)
             start += len(labels)
             yield block
 
