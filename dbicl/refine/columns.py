@@ -46,8 +46,8 @@ def fit_columns(
         outside = np.minimum(outside + (2 * (quartiles[1] - quartiles[0])) ** 2, 1.0)
     # A rough order's own columns chose its rows and look better than they are. The best outsider did not.
     # But chance makes no rows exact on many columns, and those must not be joined by merely typical samples.
-    settled = strict | ((level < EXACT) & (orders.lengths[:, None] >= BEYOND_CHANCE))
-    standard = np.where(settled, level, np.maximum(level, _quantile(scatter, ~current, 0.0, 0.0)))
+    exact = (level < EXACT) & (orders.lengths[:, None] >= BEYOND_CHANCE)
+    standard = np.where(strict | exact, level, np.maximum(level, _quantile(scatter, ~current, 0.0, 0.0)))
     fair = MINED_SCATTER if mined else FAIR_SCATTER
     bound = np.where(fresh, _first_bound(scatter, count), _bound(level, standard, outside, count, fair))
     chosen = scatter <= bound
@@ -55,7 +55,7 @@ def fit_columns(
     # A block that lies above its background, or spreads far wider, has every other column in one gap of its
     # order, where they all fit. A column in that gap must then differ from them by its rank in the whole row.
     gap = _quantile(position, ~current, 0.5, 0.0)
-    if (gathered := outside < GATHERED).any():
+    if ((gathered := outside < GATHERED) | exact).any():
         _, rank, wander = _positions(codes, members, np.ones_like(current))
         spread = np.sqrt(wander / 12)
         typical = _quantile(spread, ~current, 0.5, 0.0)
@@ -64,6 +64,10 @@ def fit_columns(
         length = np.maximum(current.sum(axis=1, keepdims=True), 1)
         in_gap = np.abs(position - gap) <= 1.5 / length + np.sqrt(outside / 12)
         replaceable = gathered & in_gap & ~apart & _no_better(scatter, level, outside, length, gap)
+        # A reference sample lies amid every row, and so amid any order: more steadily in the row, even.
+        # While exact columns are still coming in, it would only disturb them.
+        growing = ((scatter < EXACT / 10) & ~current).any(axis=1, keepdims=True) & ~current
+        replaceable |= exact & ~gathered & (scatter > EXACT) & (growing | (scatter > wander))
         chosen = (scatter <= bound) & ~replaceable
 
     # Columns that each fit a gap need not fit each other. Set among themselves, such columns scatter.

@@ -8,20 +8,21 @@ import numpy as np
 
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import Ragged, offsets
+from dbicl.prepare.background import MOST_COLS
 from dbicl.prepare.profiles import Matches, Space, chance_cosine, unit_lines, weighted_sums
 
 N_COLS = 12
 N_ROWS = 16
 ROUNDS = 4
-FEWEST_COLS, MOST_COLS = 25, 400
-"""Among fewer columns a dozen are not extreme, and among more they no longer stand out in one row."""
+FEWEST_COLS = 25
+"""Among fewer columns a dozen are not extreme. Nor are they once columns have been folded."""
 ROWS_A_START, MOST_STARTS = 2, 3072
-_MOST_PRODUCTS = 2**35
+_MOST_PRODUCTS = 2**33
 
 
 def extreme_groups(space: Space, seed: int) -> list[tuple[Array, Array]]:
     """Groups of rows, and whether each falls."""
-    if not FEWEST_COLS <= space.width <= MOST_COLS or space.n_rows < 4 * N_ROWS:
+    if not FEWEST_COLS <= space.width < MOST_COLS or space.n_rows < 4 * N_ROWS:
         return []
     n_starts = min(
         space.n_rows // ROWS_A_START, MOST_STARTS, 1 + _MOST_PRODUCTS // space.n_rows // space.width

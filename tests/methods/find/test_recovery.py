@@ -86,12 +86,13 @@ def test_yeast_modules_are_many_and_known(shared_data, tmp_path):
     assert np.mean([judge.terms([rows]) > 0 for rows in found.rows]) >= 0.6
 
 
-def test_an_exact_order_takes_in_no_sample_that_is_merely_typical_of_every_row():
+@pytest.mark.parametrize(("spread", "width"), [(0.25, 12), (0.02, 20)])
+def test_an_exact_order_takes_in_no_sample_that_is_merely_typical_of_every_row(spread, width):
     random = np.random.default_rng(0)
-    values = random.normal(size=(2000, 60)) * np.where(np.arange(60) < 8, 0.25, 1)
-    cells = np.ix_(np.arange(100), np.arange(48, 60))
+    values = random.normal(size=(2000, 60)) * np.where(np.arange(60) < 8, spread, 1)
+    cells = np.ix_(np.arange(100), np.arange(60 - width, 60))
     values[cells] = np.sort(values[cells], axis=1)
-    assert sorted(dbicl.find(values, column_effects="keep")[0].cols) == list(range(48, 60))
+    assert sorted(dbicl.find(values, column_effects="keep")[0].cols) == list(range(60 - width, 60))
 
 
 @pytest.mark.parametrize("seed", [4, 5, 8])
