@@ -8,7 +8,7 @@ import numpy as np
 
 from dbicl.engine.fetch import hold_codes
 from dbicl.engine.partitions import Partitions
-from dbicl.model.arrays import Array
+from dbicl.model.arrays import Array, evenly
 from dbicl.model.candidate import Candidate
 from dbicl.model.ragged import join_pieces
 from dbicl.model.ranks import Ranks
@@ -21,7 +21,7 @@ MOST_MEMBERS = 256
 
 def evenly_spaced(items: Array, most: int) -> Array:
     """At most ``most`` of the items, with the first and the last."""
-    return items if len(items) <= most else items[np.arange(most) * (len(items) - 1) // (most - 1)]
+    return items if len(items) <= most else items[evenly(len(items), most)]
 
 
 def on_members(

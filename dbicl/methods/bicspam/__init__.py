@@ -83,7 +83,7 @@ def _settings(
     settings = settle(preset, given, look)
     if "ties" in given or not settings.mapping.keeps_ranks:
         return settings
-    return settings._replace(mining=replace(settings.mining, ties=reading_of_ties(prepared.ranks)))
+    return settings._replace(mining=replace(settings.mining, ties=reading_of_ties(prepared.sample_ranks())))
 
 
 def _map_to_levels(

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from dbicl.engine.partitions import Partitions, add
 from dbicl.methods.members import evenly_spaced
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
@@ -65,19 +64,10 @@ def _within_clusters(scores: Array, n_clusters: int) -> float:
     return float(np.mean(variances)) if variances else 1.0
 
 
-def reading_of_ties(ranks: Partitions[Ranks]) -> str:
+def reading_of_ties(sample: Ranks) -> str:
     """Ties are a pattern only where they are rare, yet some rows have many: a row-constant block."""
-    counts = ranks.reduce(_count_ties, add)
-    n_tied, n_pairs, n_rows, n_with_plateau = counts.tolist()
-    rare = n_tied < COMMON_TIES * n_pairs
-    return "xor" if rare and max(2, n_rows / 100) <= n_with_plateau else "strict"
-
-
-def _count_ties(ranks: Ranks) -> Array:
-    present = ranks.present.astype(np.int64)
     # Five tied cells at the least, and most of the row's ties in that one group, which rounding would not do.
-    size = (ranks.codes == ranks.plateau[:, None]).sum(axis=1) * (ranks.plateau != ranks.missing)
-    with_plateau = (size >= 5) & (size * (size - 1) >= ranks.tied_pairs * 2 / 3)
-    return np.array(
-        [ranks.tied_pairs.sum(), (present * (present - 1) // 2).sum(), ranks.n_rows, with_plateau.sum()]
-    )
+    size = (sample.codes == sample.plateau[:, None]).sum(axis=1) * (sample.plateau != sample.missing)
+    n_with_plateau = np.sum((size >= 5) & (size * (size - 1) >= sample.tied_pairs * 2 / 3))
+    rare = sample.tied_pairs.sum() < COMMON_TIES * np.sum(sample.present * (sample.present - 1.0)) / 2
+    return "xor" if rare and max(2, sample.n_rows / 100) <= n_with_plateau else "strict"

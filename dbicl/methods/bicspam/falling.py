@@ -172,6 +172,8 @@ class FallingSupport:
     ) -> tuple[list[Candidate], Mined]:
         closer, miner, scale = self.closer, self.miners[alphabet], self.prepared.shape[0] / self.shape[0]
         mined = miner.mine(blocks, rules, steps, self._to_mask(support / self.shape[0]))
+        if not len(mined.patterns.tokens):
+            return [], mined
         on_sample = scale == 1 or (closer.retests and not closer.rules.joins)
         best = mined.patterns.take(closer.best(mined.patterns, self.shape[0], 1 if on_sample else scale))
         if on_sample:

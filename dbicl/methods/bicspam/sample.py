@@ -10,12 +10,13 @@ from dbicl.engine.partitions import Partitions
 from dbicl.engine.runner import Held
 from dbicl.kernels.mining_steps import Rules
 from dbicl.methods.mining.database import Index, build_index, counting_steps, late_counts, shares, with_bound
-from dbicl.methods.mining.groups import draw_rows, take_rows
+from dbicl.methods.mining.groups import draw_rows
 from dbicl.methods.mining.local import Searcher, single_columns
 from dbicl.methods.mining.patterns import Patterns, distinct, joined
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.levels import Levels
+from dbicl.select.shortlist import shared_rows
 
 T = TypeVar("T")
 
@@ -27,8 +28,8 @@ PATTERNS_A_COLUMN = 512
 FEWEST_BLOCKS, MOST_BLOCKS = 6, 16
 STEPS_FOR_TRIPLES = 4 * 10**8
 """Between those two numbers, as many blocks are mined as have their triples counted in this many steps."""
-GROWTH = 4
-"""Support falls gently, so a search seldom takes more than this many times the steps of the last."""
+GROWTH = 2
+"""Support falls gently, so a search takes about this many times the steps of the last."""
 
 
 def sample_rows(shape: tuple[int, int], seed: int) -> Array:
@@ -41,7 +42,7 @@ def sample_rows(shape: tuple[int, int], seed: int) -> Array:
 def in_one_place(
     parts: Partitions[T], rows: Array, take: Callable[[T, Array], T], stack: Callable[[list[T]], T]
 ) -> Partitions[T]:
-    held = parts.engine.hold(_stacked, [(stack, *take_rows(parts, rows, take).held)])
+    held = parts.engine.hold(_stacked, [(stack, *parts.engine.hold(take, parts.holders(rows)))])
     return Partitions(parts.engine, np.array([0, len(rows)]), held)
 
 
@@ -121,7 +122,10 @@ class SampleMiner:
         """
         engine, names = self.levels.engine, [cols.tobytes() for cols in blocks]
         if len(found) != self._n_masks:
-            within = [replace(each, rows=np.flatnonzero(np.isin(self.rows, each.rows))) for each in found]
+            within = [
+                replace(each, rows=np.flatnonzero(shared_rows(replace(each, rows=self.rows), each)))
+                for each in found
+            ]
             self.masked, self._n_masks, self._indexes = (
                 masked(self.levels, within, rules.mirror),
                 len(found),

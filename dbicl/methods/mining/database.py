@@ -125,6 +125,12 @@ def counting_steps(n_rows: int, n_cols: int, length: int) -> int:
     return math.perm(n_cols, min(length, n_cols)) * (n_rows // 64 + STEPS_A_LOOP)
 
 
+def bound_steps(n_rows: int, n_cols: int, rules: Rules) -> int:
+    """The work of :func:`late_counts`, or 0 where it would spare none: it bounds counts of four columns."""
+    has_pairs = n_rows * n_cols**2 // 8 <= MOST_BITSET_BYTES
+    return counting_steps(n_rows, n_cols, 3) if has_pairs and rules.min_cols >= 4 else 0
+
+
 def shares(engine: Engine, n_jobs: int, steps: float) -> int:
     """Into how many tasks to cut each of some equal jobs, which take this many steps together."""
     return engine.shares(n_jobs, int(steps / n_jobs / STEPS_A_TASK), steps / STEPS_A_SECOND)

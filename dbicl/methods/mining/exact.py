@@ -5,29 +5,26 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dbicl.engine.partitions import Partitions
-from dbicl.engine.runner import Call, Engine, Held
 from dbicl.kernels.mining_steps import CLOSED, Rules
 from dbicl.methods.mining.budget import Budget, BudgetError, Meter
 from dbicl.methods.mining.database import (
-    MOST_BITSET_BYTES,
+    STEPS_A_TASK,
     Index,
+    bound_steps,
     build_index,
-    counting_steps,
     late_counts,
     shares,
     to_cells,
 )
 from dbicl.methods.mining.groups import Grouping, deal, dealt_rows, draw_rows, sample_size, take_rows
-from dbicl.methods.mining.local import mine_groups
+from dbicl.methods.mining.local import Outcome, mine_groups, search_prefixes
 from dbicl.methods.mining.options import DEFAULT_RISK, MiningOptions
-from dbicl.methods.mining.patterns import Patterns, distinct, joined
+from dbicl.methods.mining.patterns import Patterns, distinct
 from dbicl.methods.mining.reduction import guide_cells, mine_by_sums
 from dbicl.methods.mining.result import without_mirror_images
+from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 from dbicl.model.levels import Levels
-
-LANES = 64
-"""Tasks in a round, over all groups. It is fixed, so that the steps counted are the same on any cluster."""
 
 MOST_GUIDE_CELLS = 2**24
 
@@ -60,7 +57,7 @@ class Miner:
             # Every pair of columns is counted at the least, so a hopeless width is refused at once.
             Meter(self.budget).add_steps(self.n_cols**2 * self.rules.min_rows // 64)
         if n_groups == 1:
-            found = engine.stage("mine", self._mine_groups, levels, 1)
+            found = engine.stage("mine", self._mine_whole, levels)
             return found, {"route": "one group", "groups": 1}
         local = engine.stage("mine", self._local_patterns, levels, n_groups) if n_groups else None
         found = engine.stage("reduce", self._reduce, levels, local)
@@ -90,33 +87,22 @@ class Miner:
     def _most_local_patterns(self) -> int:
         return min(self.budget.max_patterns, MOST_GUIDE_CELLS // self.n_cols)
 
-    def _mine_groups(self, levels: Partitions[Levels], n_groups: int) -> Patterns:
-        """The union of the groups' patterns, each at its share of the support."""
-        engine, n_rows, groups = levels.engine, int(levels.borders[-1]), deal(levels, n_groups)
-        union, lanes = joined([]), max(2, LANES // n_groups)
-        # A wave at a time, since an index is many times the size of its rows.
-        for first in range(0, n_groups, engine.n_threads):
-            wave = [(self.rules, n_rows, *group) for group in groups[first : first + engine.n_threads]]
-            indexes = self._bounded(engine, engine.hold(_index_group, wave), n_rows // n_groups)
-            union = distinct(joined([union, mine_groups(engine, indexes, self.n_cols, lanes, self.budget)]))
-            Meter(self.budget).add_patterns(union)
-        return union
-
-    def _bounded(self, engine: Engine, indexes: list[Held[Index]], n_rows: int) -> list[Call]:
-        """Each index with the parts of its bound, which spares the counts of four columns and more."""
-        steps = min(counting_steps(n_rows, self.n_cols, 3), self.n_cols * MOST_BITSET_BYTES // 8)
-        n_parts = shares(engine, len(indexes), len(indexes) * steps) if self.rules.min_cols >= 4 else 0
-        late = engine.hold(
-            late_counts, [(each, part, n_parts) for each in indexes for part in range(n_parts)]
-        )
-        return [(each, *late[at * n_parts : (at + 1) * n_parts]) for at, each in enumerate(indexes)]
+    def _mine_whole(self, levels: Partitions[Levels]) -> Patterns:
+        """One index serves all tasks, and its bound is worked out in parts."""
+        engine, n_rows = levels.engine, int(levels.borders[-1])
+        (index,) = engine.hold(_index_group, [(self.rules, n_rows, 0, 1, *levels.held)])
+        steps = bound_steps(n_rows, self.n_cols, self.rules)
+        n_parts = shares(engine, 1, steps) if steps else 0
+        late = engine.hold(late_counts, [(index, part, n_parts) for part in range(n_parts)])
+        return mine_groups(engine, search_prefixes, [(STEPS_A_TASK, index, *late)], self.n_cols, self.budget)
 
     def _local_patterns(self, levels: Partitions[Levels], n_groups: int) -> Patterns | None:
         """The union of the groups' closed patterns, or None if they are too many to be a guide."""
         budget = Budget(self._most_local_patterns, 2**62, self.budget.max_steps // n_groups)
-        miner = replace(self, rules=self.rules._replace(kind=CLOSED), budget=budget)
+        rules, n_rows = self.rules._replace(kind=CLOSED), int(levels.borders[-1])
+        groups = [(rules, n_rows, *group) for group in deal(levels, n_groups)]
         try:
-            return miner._mine_groups(levels, n_groups)
+            return mine_groups(levels.engine, _search_group, groups, self.n_cols, budget)
         except BudgetError:
             return None
 
@@ -133,3 +119,12 @@ class Miner:
 def _index_group(rules: Rules, n_rows: int, hand: int, n_hands: int, *team: Levels) -> Index:
     rows = dealt_rows(hand, n_hands, *team)
     return build_index(rows, rules._replace(min_rows=max(1, -(-rules.min_rows * len(rows.low) // n_rows))))
+
+
+def _search_group(starts: Array, *group: Any) -> Outcome:
+    """An index is many times the size of its rows, so each task builds its own, and runs long to repay it."""
+    index = _index_group(*group)
+    steps = bound_steps(len(index.cells.low), index.cells.low.shape[1], index.rules)
+    return search_prefixes(
+        starts, max(STEPS_A_TASK, 3 * steps), index, *([late_counts(index)] if steps else [])
+    )

@@ -83,9 +83,5 @@ def draw_rows(n_rows: int, size: int, seed: int) -> Array:
 
 def take_rows(parts: Partitions[T], rows: Array, take: Callable[[T, Array], T]) -> Partitions[T]:
     """The given rows alone, still on their workers, from ``take(partition, its rows)``."""
-    cuts = np.searchsorted(rows, parts.borders)
-    calls = [
-        (parts.held[part], rows[cuts[part] : cuts[part + 1]] - parts.borders[part])
-        for part in np.flatnonzero(np.diff(cuts)).tolist()
-    ]
-    return Partitions(parts.engine, np.unique(cuts), parts.engine.hold(take, calls))
+    borders = np.unique(np.searchsorted(rows, parts.borders))
+    return Partitions(parts.engine, borders, parts.engine.hold(take, parts.holders(rows)))

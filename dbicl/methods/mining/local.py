@@ -1,6 +1,6 @@
 """Mining within groups of rows. Each group's search is split by prefix, in short, resumable tasks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +9,14 @@ from dbicl.engine.runner import Call, Engine
 from dbicl.kernels.mining_search import Found, Stack, search
 from dbicl.kernels.mining_steps import Rules
 from dbicl.methods.mining.budget import Budget, Meter
-from dbicl.methods.mining.database import STEPS_A_TASK, Index, new_path, with_bound
-from dbicl.methods.mining.patterns import Patterns, joined, padded, stacked
+from dbicl.methods.mining.database import Index, new_path, with_bound
+from dbicl.methods.mining.patterns import Patterns, distinct, joined, padded, stacked
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
 PATTERNS_A_TASK = 2**13
-FIRST_LANES = 8
-"""Tasks in the first round, in which most searches end."""
+FIRST_TASKS, MOST_TASKS = 8, 64
+"""In the first round, where most searches end, and in later ones. So steps count alike on any cluster."""
 
 MOST_STACK_CELLS = 2**25
 """Columns times the length of a pattern. It binds from 5,793 columns."""
@@ -71,8 +71,8 @@ class Searcher:
         return Outcome(patterns, stacked([stacked_up, starts[n_begun:]]), steps)
 
 
-def search_prefixes(starts: Array, index: Index, *late: Array) -> Outcome:
-    return Searcher(with_bound(index, *late), index.rules, PATTERNS_A_TASK).run(starts, STEPS_A_TASK)
+def search_prefixes(starts: Array, steps: int, index: Index, *late: Array) -> Outcome:
+    return Searcher(with_bound(index, *late), index.rules, PATTERNS_A_TASK).run(starts, steps)
 
 
 def single_columns(n_cols: int) -> Array:
@@ -80,29 +80,31 @@ def single_columns(n_cols: int) -> Array:
 
 
 def mine_groups(
-    engine: Engine, groups: Sequence[Call], n_cols: int, n_lanes: int, budget: Budget
+    engine: Engine, search: Callable[..., Outcome], groups: Sequence[Call], n_cols: int, budget: Budget
 ) -> Patterns:
-    """The patterns of the groups, each an index and its bound, and each within the budget.
+    """The union of the patterns from ``search(prefixes, *group)``. Each group has the budget's steps.
 
     What a task leaves unfinished is dealt out again in the next round.
     """
     waiting, meters = [single_columns(n_cols) for _ in groups], [Meter(budget) for _ in groups]
-    found, lanes = [], min(FIRST_LANES, n_lanes)
-    while any(map(len, waiting)):
+    found, n_tasks = joined([]), FIRST_TASKS
+    while n_going := sum(len(each) > 0 for each in waiting):
+        lanes = -(-n_tasks // n_going)
         shares = [
             (number, np.ascontiguousarray(starts[lane::lanes]))
             for number, starts in enumerate(waiting)
             for lane in range(min(lanes, len(starts)))
         ]
-        outcomes = engine.gather(search_prefixes, [(starts, *groups[number]) for number, starts in shares])
+        outcomes = engine.gather(search, [(starts, *groups[number]) for number, starts in shares])
         left: list[list[Array]] = [[] for _ in groups]
         for (number, _), outcome in zip(shares, outcomes, strict=True):
-            found.append(outcome.patterns)
             left[number].append(outcome.waiting)
             meters[number].add_steps(outcome.steps)
-            meters[number].add_patterns(outcome.patterns, sum(each.nbytes for each in left[number]))
-        waiting, lanes = [_longest_first(stacked(tables)) for tables in left], n_lanes
-    return joined(found)
+        waiting, n_tasks = [_longest_first(stacked(tables)) for tables in left], MOST_TASKS
+        found = joined([found, *(each.patterns for each in outcomes)])
+        found = distinct(found) if len(groups) > 1 else found
+        Meter(budget).add_patterns(found, sum(each.nbytes for each in waiting))
+    return distinct(found)
 
 
 def _longest_first(prefixes: Array) -> Array:

@@ -67,7 +67,8 @@ def _as_index(ranks: Partitions[Ranks], n_cols: int, rule: Rule) -> Index:
 
 def _survey(part: Ranks) -> Array:
     taking_part = part.present >= 2
-    return np.array([taking_part.sum(), part.present[taking_part].sum(), np.count_nonzero(part.tied_pairs)])
+    with_many_ties = taking_part & (2 * part.tied_pairs >= part.present)
+    return np.array([taking_part.sum(), part.present[taking_part].sum(), with_many_ties.sum()])
 
 
 def _rows_of(part: Ranks) -> Rows:

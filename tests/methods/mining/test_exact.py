@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from dbicl.engine.partitions import Partitions, borders
 from dbicl.engine.runner import Engine
 from dbicl.kernels.mining_steps import Rules
-from dbicl.methods.mining import database, local, reduction
+from dbicl.methods.mining import database, exact, local, reduction
 from dbicl.methods.mining.budget import Budget
 from dbicl.methods.mining.exact import Miner
 from dbicl.methods.mining.groups import Grouping
@@ -102,7 +102,7 @@ def test_bitsets_and_their_bound_agree_with_row_lists(monkeypatch, n_rows, ties,
 def test_a_search_that_is_cut_into_tiny_tasks_loses_nothing(monkeypatch, kind):
     low = np.random.default_rng(1).integers(0, 9, (30, 7)).astype(np.uint8)
     expected = run(low, low, 3, 2, kind, "xor", "one group")
-    monkeypatch.setattr(local, "STEPS_A_TASK", 3000)
+    monkeypatch.setattr(exact, "STEPS_A_TASK", 3000)
     monkeypatch.setattr(local, "PATTERNS_A_TASK", 2)
     monkeypatch.setattr(reduction, "COUNTS_A_TASK", 300)
     assert len(expected) > 100
