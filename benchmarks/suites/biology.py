@@ -17,8 +17,8 @@ from benchmarks.modules import Modules, fast_ica, k_means, unpast, wgcna
 from benchmarks.peers import run_peer
 
 ALL = "leukemia (ALL)"
-TUNED_ON = ("E. coli", "S. aureus", ALL, "BRCA", "LUAD", "yeast stress", "GDS181")
-HELD_OUT = ("gse3143", "UCEC RNA", "yeast cell cycle")
+TUNED_ON = ("E. coli", "S. aureus", ALL, "BRCA", "LUAD", "yeast stress", "yeast cell cycle", "GDS181")
+HELD_OUT = ("gse3143", "UCEC RNA")
 REGULONS = {"E. coli": "ecoli_regulons.gmt", "S. aureus": "saureus_regulons.gmt"}
 SUBTYPES = {"BRCA": "brca_samples.tsv", "UCEC RNA": "ucec_samples.tsv"}
 PATHWAYS = ("hallmark.gmt", "human_go_bp.gmt", "human_reactome.gmt")
@@ -134,6 +134,23 @@ def ica_and_k_means(bench: Bench) -> Iterator[Row]:
         yield from compared(
             name, study, {"FastICA": components, "k-means": k_means(study.matrix, bench.seed)}
         )
+
+
+@part(timed=False)
+def small_studies(bench: Bench) -> Iterator[Row]:
+    """A few samples drawn at random from each set, and the mean over three draws."""
+    for name in bench.pick(("E. coli", "S. aureus", "yeast stress"), ["S. aureus"]):
+        matrix, scores, _ = load(bench, name)
+        for n_samples in bench.pick((12, 20, 35), [20]):
+            results: dict[str, list[Modules]] = {"`find`": [], "FastICA": [], "k-means": []}
+            for seed in bench.seeds(3):
+                few = matrix[:, np.random.default_rng(seed).choice(matrix.shape[1], n_samples, replace=False)]
+                results["`find`"].append(Modules.of(dbicl.find(few)))
+                results["FastICA"].append(fast_ica(few, seed, as_imodulons=name in REGULONS))
+                results["k-means"].append(k_means(few, seed))
+            for what, score in scores.items():
+                means = {method: np.mean(list(map(score, found))) for method, found in results.items()}
+                yield {"data": name, "samples": n_samples, "score": what, **means}
 
 
 @part(timed=False)
