@@ -5,7 +5,7 @@ of the columns' covariance to about the size of the noise, and what rows still s
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -54,8 +54,9 @@ class Background:
 def measure_background(prepared: Prepared) -> Background:
     runs, n_modalities = prepared.recipe.runs, len(prepared.usable)
     read = prepared.map_values(_standardise, runs, prepared.log_offsets)
-    standard, traits = read.item(0), np.hstack(read.item(1).gather(np.asarray))
-    deviations, plain = traits[0], standard
+    standard, facts = read.item(0), np.hstack(read.item(1).gather(np.asarray))
+    traits, deviations, plain = facts[:2], facts[0], standard
+    holed = (facts[2] > 0) & (prepared.shape[1] <= MOST_COLS)
     loudness, counted = np.ones(len(deviations), np.float32), np.zeros(len(deviations), np.float32)
     for number in range(n_modalities):
         if len(own := np.flatnonzero((prepared.modality == number) & (deviations > 0))):
@@ -68,16 +69,16 @@ def measure_background(prepared: Prepared) -> Background:
         plain = standard.map(_fold).joined(
             narrowed_borders(read.borders, prepared.shape[1], MOST_COLS), _stack
         )
-    calls = [
-        (part, runs, counted[start:stop], n_modalities)
-        for part, start, stop in zip(plain.held, plain.borders, plain.borders[1:], strict=False)
-    ]
+    spans = list(zip(plain.held, map(slice, plain.borders, plain.borders[1:]), strict=True))
+    calls = [(part, runs, counted[own], n_modalities) for part, own in spans]
     (covariance,) = prepared.engine.reduce(_covariance, [calls], add)
     sizes, axes = np.linalg.eigh(covariance)
     sizes = np.maximum(sizes, 0)
     shrunk = axes / np.sqrt(sizes + RIDGE * sizes.mean(axis=1, keepdims=True) + RIDGE_ROWS)[:, None]
     # Turned back, so that a column still stands for its sample, and modalities can be compared.
-    white = plain.map(_whiten, runs, shrunk @ axes.transpose(0, 2, 1))
+    whitening = shrunk @ axes.transpose(0, 2, 1)
+    calls = [(part, runs, holed[own], whitening) for part, own in spans]
+    white = replace(plain, held=prepared.engine.hold(_whiten, calls))
     varied = np.flatnonzero(deviations > 0)
     # Evenly by loudness, so that the order of the file plays no part.
     varied = varied[np.argsort(traits[0, varied] * (1 + 1e-8 * traits[1, varied].astype(float)))]
@@ -100,16 +101,18 @@ def _stretches(profiles: Profiles, cells_at_once: int) -> list[slice]:
 def _standardise(
     values: Array, first_row: int, runs: Runs, log_offsets: tuple[float | None, ...]
 ) -> tuple[Profiles, Array]:
+    """And three lines: the rows' SDs, their peaks, and whether they lack any cell."""
     profiles = Profiles(np.empty(values.shape, np.int8), np.empty(len(values), np.float32), first_row)
-    modality, deviations = runs.at(first_row, len(values)), np.empty(len(values), np.float32)
+    modality, (deviations, holes) = runs.at(first_row, len(values)), np.empty((2, len(values)), np.float32)
     for rows in _stretches(profiles, _CELLS_AT_ONCE):
         block = additive(values[rows], None)
         for number, offset in enumerate(log_offsets):
             if offset is not None:
                 block[modality[rows] == number] = additive(block[modality[rows] == number], offset)
         standard, deviations[rows] = standardise_rows(block)
+        holes[rows] = np.isnan(np.einsum("rc->r", standard))
         quantise_rows(standard, profiles.cells[rows], profiles.scales[rows])
-    return profiles, np.stack([deviations, LARGEST_CELL * profiles.scales])
+    return profiles, np.stack([deviations, LARGEST_CELL * profiles.scales, holes])
 
 
 def _fold(profiles: Profiles) -> Profiles:
@@ -142,12 +145,25 @@ def _covariance(profiles: Profiles, runs: Runs, counted: Array, n_modalities: in
     return covariance
 
 
-def _whiten(profiles: Profiles, runs: Runs, whitening: Array) -> Profiles:
+def _whiten(profiles: Profiles, runs: Runs, holed: Array, whitening: Array) -> Profiles:
     white = Profiles(np.empty_like(profiles.cells), np.empty_like(profiles.scales), profiles.first_row)
     modality = runs.at(profiles.first_row, len(profiles.cells))
     for rows in _stretches(profiles, 8 * _CELLS_AT_ONCE):
-        block = profiles.cells[rows].astype(np.float32)
+        cells = profiles.cells[rows]
+        block = cells.astype(np.float32)
         for number in np.unique(modality[rows]).tolist():
-            block[modality[rows] == number] = block[modality[rows] == number] @ whitening[number]
+            own = modality[rows] == number
+            block[own] = block[own] @ whitening[number]
+            own &= holed[rows]
+            block[own] = _without_holes(block[own], cells[own] == 0, whitening[number])
         quantise_rows(block, white.cells[rows], white.scales[rows])
     return white
+
+
+def _without_holes(white: Array, holes: Array, whitening: Array) -> Array:
+    """A hole at its row's mean defies the axes, and whitening would magnify that into the row's main feature.
+
+    So holes move towards what the axes predict, by one step of steepest descent on the row's length.
+    """
+    step = (white @ whitening * holes / np.square(whitening).sum(axis=0)) @ whitening
+    return np.asarray(white - step * (np.vecdot(white, step) / np.vecdot(step, step).clip(1e-30))[:, None])

@@ -55,3 +55,11 @@ def test_folding_a_wide_matrix_keeps_its_correlations():
     folded = units_of(background_of(prepared_from(values, 25, column_effects="keep")).plain.profiles)
     assert folded.shape == (60, MOST_COLS)
     assert np.std(folded @ folded.T - np.corrcoef(values)) < 0.04
+
+
+def test_holes_hide_little_of_what_a_row_has_beyond_the_axes():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(1500, 60)) + 2 * random.normal(size=(1500, 3)) @ random.normal(size=(3, 60))
+    holed = np.where(random.random(values.shape) < 0.2, np.nan, values)
+    whole, partial = (units_of(background_of(prepared_from(each)).white.profiles) for each in (values, holed))
+    assert np.median((whole * partial).sum(axis=1)) > 0.8

@@ -24,7 +24,7 @@ WAVE = 1024
 FALSE_JOINS = 0.05
 SUBTYPE_BONUS = 4.0
 FEWEST_ON_AXIS = 20
-CORE_SHARE = 0.35
+CORE_SHARE = 0.2
 """A programme with less than this share of an axis's rows is only its core, and both are reported."""
 ONE_ASSAY = 0.9
 """A programme with more than this share of its rows in one assay is that assay's."""
