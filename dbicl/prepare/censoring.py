@@ -115,10 +115,8 @@ def _own_limit(sample: Array) -> tuple[Limit, ...]:
     """Rows that were centred or scaled one by one no longer share a limit, but still share its shape."""
     cols = np.argsort(digests(sample[:64].T))[:_COLUMNS_TRIED]
     few = sample[: _CELLS_TRIED // len(cols), cols]
-    ends, fewest = (
-        np.array([np.fmin.reduce(few, axis=1), np.fmax.reduce(few, axis=1)]),
-        max(4, 0.15 * few.shape[1]),
-    )
+    ends = np.array([np.fmin.reduce(few, axis=1), np.fmax.reduce(few, axis=1)])
+    fewest = max(4, 0.15 * few.shape[1])
     slight = 1e-6 * float(median(np.diff(ends, axis=0), axis=1)[0])
     tried = _recurring_shapes(sample, cols, slight)
     for sign, end in zip((1, -1), ends[..., None], strict=True):
@@ -134,13 +132,21 @@ def _own_limit(sample: Array) -> tuple[Limit, ...]:
         rows = (counts >= fewest) & (counts < few.shape[1])
         if limit.is_shaped and np.sum(counts >= 3 + 0.5 * (few.shape[1] - 3)) < FEWEST_CELLS:
             continue
-        if rows.sum() >= max(3, 0.01 * len(few)) and counts[rows].sum() > most:
-            # A bicluster's rows are on their floors in the same columns, and faint rows are not.
-            shares = reach.cells[rows].mean(axis=0)
-            if np.mean(shares * (1 - shares)) > 0.4 * shares.mean() * (1 - shares.mean()):
-                is_cap = np.mean(np.nansum((few - reach.floors)[rows] * limit.sign, axis=1) < 0) > 0.7
-                best, most = (replace(limit, sign=-1) if is_cap else limit,), counts[rows].sum()
+        if (
+            rows.sum() >= max(3, 0.01 * len(few))
+            and counts[rows].sum() > most
+            and _are_scattered(reach.cells[rows])
+        ):
+            is_cap = np.mean(np.nansum((few - reach.floors)[rows] * limit.sign, axis=1) < 0) > 0.7
+            best, most = (replace(limit, sign=-1) if is_cap else limit,), counts[rows].sum()
     return best
+
+
+def _are_scattered(cells: Array) -> bool:
+    """Faint rows reach a limit each in its own columns. The rows of a bicluster repeat values in the same."""
+    shares, n_patterns = cells.mean(axis=0), len(np.unique(digests(cells)))
+    vary = np.mean(shares * (1 - shares)) > 0.4 * shares.mean() * (1 - shares.mean())
+    return bool(vary and n_patterns > min(len(cells) / 2, cells.shape[1]))
 
 
 def _recurring_shapes(sample: Array, cols: Array, slight: float) -> list[Limit]:

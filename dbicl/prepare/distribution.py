@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from dbicl.model.arrays import Array
-from dbicl.prepare.scales import SD_PER_MAD
+from dbicl.prepare.scales import SD_PER_MAD, mean
 
 NORMALISATIONS = ("zscore", "scale", "rank")
 DISCRETISATIONS = ("range", "depth", "gaussian", "poisson")
@@ -44,12 +44,13 @@ class Distribution:
         spread = SD_PER_MAD * _quantiles(np.sort(distance, axis=1), 1)
         lines[distance / np.where(spread > 0, spread, np.inf) > outliers] = np.nan
         least, most = np.fmin.reduce(lines, axis=1)[:, None], np.fmax.reduce(lines, axis=1)[:, None]
-        mean = _mean(lines)
-        sd = np.where(most > least, np.sqrt(_mean((lines - mean) ** 2)), 1.0)
-        standard = (lines - mean) / sd
+        middle = mean(lines, axis=1)[:, None]
+        sd = np.where(most > least, np.sqrt(mean((lines - middle) ** 2, axis=1))[:, None], 1.0)
+        standard = (lines - middle) / sd
+        skew = mean(standard * standard * standard, axis=1)[:, None]
         if context != "rows" and knots.size > _MOST_KNOTS:
             knots = _quantiles(knots, min(knots.shape[1], max(16, _MOST_KNOTS // len(knots))))
-        return cls(context, mean, sd, _mean(standard * standard * standard), least, most, knots)
+        return cls(context, np.nan_to_num(middle), sd, np.nan_to_num(skew), least, most, knots)
 
     def normalise(self, values: Array, method: str) -> Array:
         """Each method centres on zero, as symmetries need."""
@@ -103,8 +104,3 @@ def _quantiles(ordered: Array, n_quantiles: int) -> Array:
     n_present = (~np.isnan(ordered)).sum(axis=1, keepdims=True)
     places = (2 * np.arange(n_quantiles) + 1) * n_present // (2 * n_quantiles)
     return np.take_along_axis(ordered, places, axis=1)
-
-
-def _mean(lines: Array) -> Array:
-    n_present = (~np.isnan(lines)).sum(axis=1, keepdims=True)
-    return np.asarray(np.nansum(lines, axis=1, keepdims=True) / np.maximum(n_present, 1))

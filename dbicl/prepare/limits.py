@@ -1,6 +1,5 @@
 """A detection limit, and how near to it a value stops being a measurement."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,7 +16,6 @@ _FEWEST_NEAR = 0.01
 _UNEVEN = 0.1
 """In SDs of a row's ranks."""
 _READS_BEYOND = 1.3
-_LINES_TRIED = 3
 
 
 class Reach(NamedTuple):
@@ -64,9 +62,8 @@ class Limit:
         clear = np.nanmedian(self.profile) + self.sign * self.clearance
         if not self.shared:
             cells, floors, units = self.reach(values)
-            clear = np.where(
-                cells.any(axis=1), mean(floors, axis=1) + self.sign * self.clearance * units, np.nan
-            )[:, None]
+            own = mean(floors, axis=1) + self.sign * self.clearance * units
+            clear = np.where(cells.any(axis=1), own, np.nan)[:, None]
         n_near = np.count_nonzero(values <= clear if self.sign > 0 else values >= clear, axis=1)
         return np.asarray(n_near / np.maximum(np.count_nonzero(values == values, axis=1), 1))
 
@@ -80,14 +77,10 @@ class Limit:
             slopes, floors = _floor_lines(self.sign * values, self.profile, self.tolerance)
             floors, units = self.sign * floors, np.abs(slopes)
         elif not self.shared:
-            floors, fewest = (
-                floors + self.sign * np.fmin.reduce(self.sign * values, axis=1, keepdims=True),
-                2 * fewest,
-            )
-        above = self.sign * (values - floors)
-        cells = np.abs(above) <= self.tolerance
-        cells &= (cells.sum(axis=1) >= fewest)[:, None]
-        return Reach(cells, floors, units)
+            floors = floors + self.sign * np.fmin.reduce(self.sign * values, axis=1, keepdims=True)
+            fewest += 1
+        cells = np.abs(values - floors) <= self.tolerance
+        return Reach(cells & (cells.sum(axis=1) >= fewest)[:, None], floors, units)
 
 
 def are_often_censored(cells: Array) -> Array:
@@ -128,38 +121,33 @@ def with_clearance(limit: Limit, measured: Array, corrected: Array) -> Limit:
 
 
 def _floor_lines(values: Array, profile: Array, tolerance: float) -> tuple[Array, Array]:
-    """The slope and values of the line that holds most of each row's cells, plotted against ``profile``."""
-    best_slopes, best_lines, most = np.ones(len(values)), np.full(values.shape, np.nan), np.zeros(len(values))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        for slopes, intercepts in _likely_lines(values, profile):
-            lines = intercepts[:, None] + np.outer(slopes, profile)
-            # Many cells lie near a level line by chance.
-            steep = np.abs(slopes) * profile.std() > 3 * tolerance
-            n_on = (np.abs(values - lines) <= tolerance).sum(axis=1) * steep
-            better = n_on > most
-            most[better], best_slopes[better], best_lines[better] = (
-                n_on[better],
-                slopes[better],
-                lines[better],
-            )
-    return best_slopes, best_lines
+    """The slope and values of the line that holds most of each row's cells, plotted against ``profile``.
 
-
-def _likely_lines(values: Array, profile: Array) -> Iterator[tuple[Array, Array]]:
-    """The line that the cells rest on. Some may lie under an imputed floor: then the next, or the densest."""
+    The cells rest on it or, as some may lie under an imputed floor, they crowd along it.
+    """
     left, right = np.array_split(np.argsort(profile), 2)
     cells, rows = np.where(np.isnan(values), np.inf, values), np.arange(len(values))
-    for _ in range(_LINES_TRIED):
+    with np.errstate(divide="ignore", invalid="ignore"):
         pivot = left[cells[:, left].argmin(axis=1)]
         for side in right, left, right, left:
             rises = (cells[:, side] - cells[rows, pivot, None]) / np.abs(profile[side] - profile[pivot, None])
             pivot, last = side[rises.argmin(axis=1)], pivot
-        slopes = (cells[rows, pivot] - cells[rows, last]) / (profile[pivot] - profile[last])
-        yield slopes, cells[rows, pivot] - slopes * profile[pivot]
-        cells[rows, pivot] = cells[rows, last] = np.inf
-    left = left[: len(right)]
-    slopes = _densest((values[:, right] - values[:, left]) / (profile[right] - profile[left]), len(left) // 8)
-    yield slopes, _densest(values - np.outer(slopes, profile), len(left) // 2)
+        resting = (cells[rows, pivot] - cells[rows, last]) / (profile[pivot] - profile[last])
+        left = left[: len(right)]
+        dense = _densest(
+            (values[:, right] - values[:, left]) / (profile[right] - profile[left]), len(left) // 8
+        )
+        heights = (
+            cells[rows, pivot] - resting * profile[pivot],
+            _densest(values - np.outer(dense, profile), len(left) // 2),
+        )
+        slopes = np.array([resting, dense])
+        lines = np.array(heights)[..., None] + slopes[..., None] * profile
+        # Many cells lie near a level line by chance.
+        steep = np.abs(slopes) * profile.std() > 3 * tolerance
+        lines[~steep] = np.nan
+        best = (np.abs(values - lines) <= tolerance).sum(axis=2).argmax(axis=0)
+    return np.where(steep, slopes, 1)[best, rows], lines[best, rows]
 
 
 def _densest(lines: Array, size: int) -> Array:

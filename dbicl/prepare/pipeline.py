@@ -63,16 +63,6 @@ class Prepared:
     def engine(self) -> Engine:
         return self.ranks.engine
 
-    def sample_ranks(self) -> Ranks:
-        return _sample_ranks(self.ranks, self.sampled)
-
-    def with_bias_of(self, flat: Array) -> "Prepared":
-        """With the null model's column effects taken from these rows only, given as a mask."""
-        if not self.bias.any():
-            return self
-        tally = count_bands(rows_of(self.sample_ranks(), flat[self.sampled]), len(self.usable))
-        return replace(self, bias=band_bias(tally))
-
     def with_ranks(self, ranks: Partitions[Ranks]) -> "Prepared":
         """The same rows under another mapping, which may have other columns."""
         pairs = list(zip(ranks.held, self.ranks.held, strict=True))
@@ -149,7 +139,8 @@ def _bias(ranks: Partitions[Ranks], tally: Array, sampled: Array) -> Array:
     bias = band_bias(tally)
     marked = np.flatnonzero(np.abs(bias).mean(axis=(1, 2)) > _SLIGHT_BIAS)
     if len(marked):
-        sample = _sample_ranks(ranks, sampled)
+        sample = stack(ranks.engine.gather(rows_of, ranks.holders(np.sort(sampled))))
+        sample = rows_of(sample, np.argsort(np.argsort(sampled)))
         for number in marked:
             own = rows_of(sample, (sample.modality == number) & sample.varied)
             if own.n_rows and (flat := without_responders(own)).n_rows < own.n_rows:
@@ -164,18 +155,11 @@ def modalities_of(axes: xr.Dataset) -> tuple[Array, list[str]]:
     return numbers.astype(np.int32), [str(name) for name in names]
 
 
-def _sample_ranks(ranks: Partitions[Ranks], sampled: Array) -> Ranks:
-    parts = ranks.engine.gather(rows_of, ranks.holders(np.sort(sampled)))
-    return rows_of(stack(parts), np.argsort(np.argsort(sampled)))
-
-
 def _as_unreliable(ranks: Ranks, before: Ranks) -> Ranks:
-    mirrored = ranks.codes.shape[1] > before.codes.shape[1]
-    return ranks._replace(
-        unreliable=before.unreliable.max(axis=1, keepdims=True).repeat(2, 1) / 2
-        if mirrored
-        else before.unreliable
-    )
+    """Where the columns are followed by their negatives, each end holds half of what the two did."""
+    shares = before.unreliable
+    is_mirrored = ranks.codes.shape[1] > before.codes.shape[1]
+    return ranks._replace(unreliable=(shares + shares[:, ::-1]) / 2 if is_mirrored else shares)
 
 
 def _on_prepared(

@@ -87,6 +87,14 @@ def test_a_bicluster_that_repeats_values_is_not_censored(pattern, blocks):
     assert prepared_from(matrix).record["summary"] == UNTOUCHED
 
 
+def test_blocks_at_the_top_of_their_rows_are_no_cap():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(600, 30))
+    for rows, cols in (slice(80), slice(5)), (slice(80, 160), slice(8, 18)), (slice(160, 240), slice(18, 30)):
+        values[rows, cols] = random.uniform(4, 6, (80, 1))
+    assert prepared_from(values).record["summary"] == UNTOUCHED
+
+
 @pytest.mark.parametrize(
     "kind",
     [

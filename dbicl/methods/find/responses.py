@@ -51,6 +51,9 @@ class _Rows(NamedTuple):
     freedom: Array
     modality: Array
 
+    def at(self, rows: Array) -> "_Rows":
+        return _Rows(*(each[rows] for each in self))
+
 
 class _Noise(NamedTuple):
     """The variance that rows of one modality have at some levels, and how many samples that is worth."""
@@ -66,17 +69,18 @@ def find_responses(prepared: Prepared, alpha: float, both_ways: bool = True) -> 
     if prepared.shape[1] > MOST_COLS and (batches is None or batches.design is None):
         return []
     held, sampled = _read(prepared), np.sort(prepared.sampled)
-    sample = _Rows(*map(np.concatenate, zip(*held.gather(_sampled, sampled), strict=True)))
+    sample = _Rows(
+        *map(np.concatenate, zip(*prepared.engine.gather(_Rows.at, held.holders(sampled)), strict=True))
+    )
     free, found = np.ones(prepared.shape[0], bool), list[Candidate]()
     for _ in range(_MOST_RESPONSES):
-        rows = _Rows(*(each[free[sampled] & (sample.freedom > 1)] for each in sample))
+        rows = sample.at(free[sampled] & (sample.freedom > 1))
         if (fitted := _fit(rows, FEWEST_SHARE * np.sum(sample.freedom > 1))) is None:
             break
-        deviates, loudness = np.hstack(held.gather(_scores_of, *fitted))
+        deviates, loudness = np.hstack(held.gather(_scores, *fitted))
         others = free & (deviates != 0) & (np.abs(deviates) < _threshold(deviates * free, FALSE_SHARES[0]))
-        if others.sum() >= ENOUGH_ROWS and normal_share(deviates[others]) > FLAT_SHARE:
-            prepared = prepared.with_bias_of(others)
-        elif may_be_noisy_samples(fitted[0]):
+        are_flat = others.sum() >= ENOUGH_ROWS and normal_share(deviates[others]) > FLAT_SHARE
+        if may_be_noisy_samples(fitted[0]) and not are_flat:
             break
         deviates *= free
         if not both_ways:
@@ -99,7 +103,9 @@ def with_responses(
     if not (responses and others):
         return responses + others
     members = [(each.rows, each.signs) for each in responses + others]
-    activities = unit_rows(_read(prepared).reduce(_activities, add, members))
+    held = _read(prepared)
+    calls = [(part, start, members) for part, start in zip(held.held, held.borders.tolist(), strict=False)]
+    activities = unit_rows(prepared.engine.reduce(_activities, [calls], add)[0])
     alike = np.abs(activities[len(responses) :] @ activities[: len(responses)].T).max(axis=1)
     kept = [
         each
@@ -130,23 +136,23 @@ def responses_beside(
     return kept
 
 
-def _read(prepared: Prepared) -> Partitions[tuple[_Rows, int]]:
+def _read(prepared: Prepared) -> Partitions[_Rows]:
     recipe = prepared.recipe
     n_means = 1 if recipe.batches is None or recipe.groups is not None else recipe.batches.classes.max() + 1
     return prepared.map_values(_centred, recipe.runs, prepared.log_offsets, int(n_means) + 1)
 
 
-def _activities(held: tuple[_Rows, int], members: list[tuple[Array, Array]]) -> Array:
-    units, first_row = unit_rows(held[0].cells), held[1]
-    spans = (slice(*rows.searchsorted([first_row, first_row + len(units)])) for rows, _ in members)
-    return np.array(
-        [signs[own] @ units[rows[own] - first_row] for (rows, signs), own in zip(members, spans, strict=True)]
-    )
+def _activities(rows: _Rows, first_row: int, members: list[tuple[Array, Array]]) -> Array:
+    units, sums = unit_rows(rows.cells), []
+    for positions, signs in members:
+        own = slice(*positions.searchsorted([first_row, first_row + len(units)]))
+        sums.append(signs[own] @ units[positions[own] - first_row])
+    return np.array(sums)
 
 
 def _centred(
     values: Array, first_row: int, runs: Runs, offsets: tuple[float | None, ...], spent: int
-) -> tuple[_Rows, int]:
+) -> _Rows:
     modality, cells = runs.at(first_row, len(values)), np.empty(values.shape)
     for number, offset in enumerate(offsets):
         cells[modality == number] = additive(values[modality == number], offset)
@@ -155,13 +161,7 @@ def _centred(
     # Tied cells, as on a floor, show none of a row's noise.
     n_values = 1 + (np.diff(np.sort(cells, axis=1)) != 0).sum(axis=1)
     freedom = np.where(n_values > 2, known.sum(axis=1) - spent, 0)
-    return _Rows(cells.astype(np.float32), np.nan_to_num(levels), freedom, modality), first_row
-
-
-def _sampled(held: tuple[_Rows, int], sampled: Array) -> _Rows:
-    rows, first_row = held
-    own = sampled[(sampled >= first_row) & (sampled < first_row + len(rows.cells))] - first_row
-    return _Rows(*(each[own] for each in rows))
+    return _Rows(cells.astype(np.float32), np.nan_to_num(levels), freedom, modality)
 
 
 def _fit(rows: _Rows, fewest: float) -> tuple[Array, dict[int, _Noise]] | None:
@@ -214,10 +214,6 @@ def _scores(rows: _Rows, shape: Array, noise: dict[int, _Noise]) -> Array:
     variances = (own_freedom * _residual_variances(rows, shape) + prior * usual) / freedom
     deviates = np.sign(along) * np.sqrt((freedom - 0.5) * np.log1p(along**2 / variances / freedom))
     return np.array([deviates, np.square(rows.cells).sum(axis=1) / usual], np.float32)
-
-
-def _scores_of(held: tuple[_Rows, int], shape: Array, noise: dict[int, _Noise]) -> Array:
-    return _scores(held[0], shape, noise)
 
 
 def _threshold(deviates: Array, false_share: float) -> float:
