@@ -16,11 +16,11 @@ from dbicl.engine.runner import Engine
 from dbicl.io.matrix import open_matrix
 from dbicl.methods.bicspam import search
 from dbicl.methods.bicspam.options import given_options, settle
+from dbicl.methods.mining.mapping import MappingOptions
 from dbicl.model.errors import InputError
 from dbicl.model.features import locate_features
 from dbicl.model.matrix import FEATURE, SAMPLE, axes_of
 from dbicl.model.options import SearchOptions, check_choice
-from dbicl.prepare.mapping import MappingOptions
 from dbicl.prepare.options import Preparation
 from dbicl.result.biclusters import Biclusters
 

@@ -12,12 +12,12 @@ from dbicl.engine.runner import Engine
 from dbicl.io.matrix import open_matrix
 from dbicl.methods.mining.budget import Budget
 from dbicl.methods.mining.exact import mine
+from dbicl.methods.mining.mapping import MappingOptions, fit_mapper, survey, to_levels
 from dbicl.methods.mining.members import supporting_rows
 from dbicl.methods.mining.options import MiningOptions
 from dbicl.methods.mining.result import Supported, as_biclusters, facing_up
 from dbicl.model.matrix import SHEET, SOURCE, axes_of
 from dbicl.model.options import SearchOptions
-from dbicl.prepare.mapping import MappingOptions, fit_mapper, survey, to_levels
 from dbicl.result.biclusters import Biclusters
 
 

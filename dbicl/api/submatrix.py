@@ -10,8 +10,7 @@ from dbicl.io.matrix import open_matrix
 from dbicl.model.arrays import Array
 from dbicl.model.matching import cut
 from dbicl.model.matrix import FEATURE, SAMPLE
-from dbicl.prepare.record import UNTOUCHED
-from dbicl.prepare.replay import prepared_rows
+from dbicl.prepare.record import UNTOUCHED, prepared_rows
 from dbicl.result.bicluster import Bicluster
 
 

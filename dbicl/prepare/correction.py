@@ -9,7 +9,7 @@ from dbicl.prepare.censoring import commonest_in_rows
 from dbicl.prepare.limits import Limit
 from dbicl.prepare.offsets import Curves
 from dbicl.prepare.ranks import digests
-from dbicl.prepare.scales import Scale, centred, mean, median, shift, spreads, to_additive
+from dbicl.prepare.scales import Scale, centred, mean, median, only_finite, shift, spreads, to_additive
 
 _TRUSTED_ERRORS = 3.0
 """A row must vary by this many standard errors of the curves, or their error would decide its order."""
@@ -84,7 +84,7 @@ class Correction:
             return measured
         effects = self.curves.offsets if self.curves.knots is None else self.curves.at(self._levels(measured))
         if self.own_multiples:
-            effects = np.outer(multiples_of(self.uncensored(measured), effects), effects)
+            effects = np.outer(multiples_of(only_finite(self.uncensored(measured)), effects), effects)
         return shift(self.unrounded(measured), effects, self.scale)
 
     def retie(self, corrected: Array, measured: Array, shifted: bool) -> Array:
@@ -135,10 +135,12 @@ def multiples_of(rows: Array, offsets: Array) -> Array:
 
 def _tied(values: Array, cells: Array, signs: Array) -> Array:
     """Each row's ``cells`` take one value: below its others where its sign is 1, and above where it is -1."""
+    cells = cells & np.isfinite(values)
     rows, values = np.flatnonzero(cells.any(axis=1)), values.copy()
     cells, signs, own = cells[rows], signs[rows], values[rows]
     common = mean(np.where(cells, own, np.nan), axis=1)
-    nearest = np.fmin.reduce(np.where(cells, np.nan, np.where(signs[:, None] < 0, -own, own)), axis=1)
+    others = np.where(cells, np.nan, only_finite(own))
+    nearest = np.fmin.reduce(signs[:, None] * others, axis=1)
     beyond = signs * np.fmin(signs * common, nearest - 1e-6 * (np.abs(nearest) + np.abs(common)))
     values[rows] = np.where(cells, np.where(signs, beyond, common)[:, None], own)
     return values

@@ -160,7 +160,7 @@ def _models(correction: Correction, rows: Array, flat: Array | slice, by_level: 
 
 def _have_own_multiples(rows: Array, offsets: Array) -> bool:
     """Whether rows are z-scores, or were centred and now differ most in how much of the offsets they show."""
-    few = rows[:512]
+    few = rows[:512].astype(float)
     sizes = np.sqrt(mean(few**2, axis=1))
     if np.median(np.abs(mean(few, axis=1)) / sizes) > 0.02:
         return False

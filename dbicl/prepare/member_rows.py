@@ -14,8 +14,7 @@ from dbicl.model.arrays import Array
 from dbicl.model.matching import annotations
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE
 from dbicl.prepare.options import sample_classes
-from dbicl.prepare.record import UNTOUCHED
-from dbicl.prepare.replay import prepared_rows
+from dbicl.prepare.record import UNTOUCHED, prepared_rows
 from dbicl.prepare.standard import additive, log_offset, standardise
 
 T = TypeVar("T")

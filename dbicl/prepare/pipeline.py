@@ -63,6 +63,9 @@ class Prepared:
     def engine(self) -> Engine:
         return self.ranks.engine
 
+    def sample_ranks(self) -> Ranks:
+        return _sample_ranks(self.ranks, self.sampled)
+
     def with_ranks(self, ranks: Partitions[Ranks]) -> "Prepared":
         """The same rows under another mapping, which may have other columns."""
         pairs = list(zip(ranks.held, self.ranks.held, strict=True))
@@ -139,8 +142,7 @@ def _bias(ranks: Partitions[Ranks], tally: Array, sampled: Array) -> Array:
     bias = band_bias(tally)
     marked = np.flatnonzero(np.abs(bias).mean(axis=(1, 2)) > _SLIGHT_BIAS)
     if len(marked):
-        sample = stack(ranks.engine.gather(rows_of, ranks.holders(np.sort(sampled))))
-        sample = rows_of(sample, np.argsort(np.argsort(sampled)))
+        sample = _sample_ranks(ranks, sampled)
         for number in marked:
             own = rows_of(sample, (sample.modality == number) & sample.varied)
             if own.n_rows and (flat := without_responders(own)).n_rows < own.n_rows:
@@ -153,6 +155,11 @@ def modalities_of(axes: xr.Dataset) -> tuple[Array, list[str]]:
         return np.zeros(axes.sizes[FEATURE], np.int32), [""]
     numbers, names = pd.factorize(axes[MODALITY].values, use_na_sentinel=False)
     return numbers.astype(np.int32), [str(name) for name in names]
+
+
+def _sample_ranks(ranks: Partitions[Ranks], sampled: Array) -> Ranks:
+    parts = ranks.engine.gather(rows_of, ranks.holders(np.sort(sampled)))
+    return rows_of(stack(parts), np.argsort(np.argsort(sampled)))
 
 
 def _as_unreliable(ranks: Ranks, before: Ranks) -> Ranks:

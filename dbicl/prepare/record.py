@@ -1,17 +1,21 @@
-"""Says what was done to a matrix, in one line for people and in full for the result."""
+"""Says what was done to a matrix, in one line and in full, and does the same again from that record."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from dbicl.model.arrays import Array
+from dbicl.model.matching import annotations
+from dbicl.model.matrix import FEATURE, MODALITY
+from dbicl.prepare.batches import Batches
 from dbicl.prepare.correction import Correction
 from dbicl.prepare.limits import Limit
 from dbicl.prepare.offsets import Curves
-from dbicl.prepare.options import Preparation
-from dbicl.prepare.recipe import Recipe
+from dbicl.prepare.options import Preparation, sample_classes
+from dbicl.prepare.recipe import Recipe, correct
 
 UNTOUCHED = "values used as given"
 _ARRAYS = "offsets", "levels", "imputed", "dimmest_seen"
@@ -41,7 +45,24 @@ def record_of(recipe: Recipe, preparation: Preparation, names: list[str], set_as
     }
 
 
-def correction_of(facts: Mapping[str, Any]) -> Correction:
+def prepared_rows(record: Mapping[str, Any], axes: xr.Dataset, rows: Array, values: Array) -> Array:
+    """``values`` holds every sample of ``rows``. Samples are not pooled, and no row is set aside."""
+    prepared = np.array(values, float)
+    classes, design = sample_classes("batch", record["batch"], axes), record.get("protect")
+    batches = None if classes is None else Batches(classes, None if design is None else np.array(design))
+    modality = annotations(axes, FEATURE).get(MODALITY)
+    for facts in record["modalities"]:
+        own = np.arange(len(rows))
+        own = own if modality is None else own[modality[rows].astype(str) == facts["name"]]
+        if len(own):
+            correction = _correction_of(facts)
+            prepared[own] = correct(correction.measured(prepared[own]), correction, batches)
+            for copy, original in correction.repeated_samples:
+                prepared[own, copy] = prepared[own, original]
+    return prepared
+
+
+def _correction_of(facts: Mapping[str, Any]) -> Correction:
     """As recorded for one modality."""
     arrays = {key: np.array(facts[key], float) for key in _ARRAYS if key in facts}
     offsets = np.log(facts["size_factors"]) if "size_factors" in facts else arrays.get("offsets")

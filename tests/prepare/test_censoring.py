@@ -5,8 +5,7 @@ import pytest
 
 import dbicl
 from benchmarks.processed import centred, counts, cpm, edger, processed, row_z_scores, voom
-from dbicl.prepare.record import UNTOUCHED
-from dbicl.prepare.replay import prepared_rows
+from dbicl.prepare.record import UNTOUCHED, prepared_rows
 from tests.prepared import prepared_from, values_of
 
 SHAPE = 1500, 30

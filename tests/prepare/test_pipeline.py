@@ -6,8 +6,7 @@ import xarray as xr
 import dbicl
 from benchmarks.processed import processed
 from dbicl.prepare.recipe import Runs
-from dbicl.prepare.record import UNTOUCHED
-from dbicl.prepare.replay import prepared_rows
+from dbicl.prepare.record import UNTOUCHED, prepared_rows
 from tests.prepared import candidate, prepared_from, values_of
 
 HEIGHT, WIDTH = 1200, 24

@@ -2,6 +2,23 @@ import numpy as np
 import pytest
 
 import dbicl
+from dbicl.model.matrix import axes_of
+from dbicl.prepare.record import prepared_rows
+
+
+@pytest.mark.parametrize(
+    ("facts", "expected"),
+    [
+        ({"offsets": [[0, 1, 0], [0, 3, 0]], "levels": [0, 4]}, [1, 0, 3]),
+        ({"offsets": [1, 0, 1], "constant_samples": [1]}, [0, np.nan, 2]),
+        ({"scale": "multiplicative", "counts": True, "log_base": 2, "size_factors": [1, 3, 0.5]}, [1, 1, 14]),
+    ],
+)
+def test_records_of_the_first_release_are_replayed(facts, expected):
+    record = {"batch": None, "modalities": [{"name": "", "scale": "additive", "counts": False, **facts}]}
+    values = np.array([[1.0, 2, 3]] * 2)
+    again = prepared_rows(record, axes_of(dbicl.open_matrix(values)), np.arange(2), values)
+    np.testing.assert_allclose(again, [expected] * 2)
 
 
 @pytest.mark.parametrize("chunks", [None, 70])

@@ -17,13 +17,13 @@ from dbicl.methods.bicspam.structures import cover_columns, cover_rows, make_exc
 from dbicl.methods.find.responses import responses_beside
 from dbicl.methods.mining.budget import BudgetError
 from dbicl.methods.mining.exact import mine
+from dbicl.methods.mining.mapping import Mapper, MappingOptions, Survey, fit_mapper, survey, to_levels
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import ORDER, Candidate
 from dbicl.model.errors import InputError
 from dbicl.model.levels import Levels
 from dbicl.model.options import SearchOptions
 from dbicl.model.ranks import Ranks
-from dbicl.prepare.mapping import Mapper, MappingOptions, Survey, fit_mapper, survey, to_levels
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.ranks import encode
 from dbicl.prepare.recipe import Runs

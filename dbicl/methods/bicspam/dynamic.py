@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from dbicl.methods.members import evenly_spaced
+from dbicl.methods.mining.distribution import Distribution
+from dbicl.methods.mining.mapping import MappingOptions, Survey
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
-from dbicl.prepare.distribution import Distribution
-from dbicl.prepare.mapping import MappingOptions, Survey
 
 DELTA_ABOVE, RELAXED_ABOVE = 0.02, 0.05
 """Shares of missing cells."""

@@ -8,10 +8,10 @@ import numpy as np
 
 from dbicl.methods.bicspam.dynamic import dynamic_choices
 from dbicl.methods.bicspam.structures import EXCLUSIVE, EXHAUSTIVE
+from dbicl.methods.mining.mapping import MappingOptions, Survey
 from dbicl.methods.mining.options import MiningOptions
 from dbicl.model.errors import InputError
 from dbicl.model.options import check_choice, check_count, check_share
-from dbicl.prepare.mapping import MappingOptions, Survey
 
 PRESETS = ("default", "paper", "dynamic")
 MERGES = ("overlap", "homogeneity", "none")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from dbicl.engine.capacity import parse_memory
 from dbicl.kernels.mining_steps import Rules
 from dbicl.methods.mining.budget import Budget
+from dbicl.methods.mining.mapping import MappingOptions
 from dbicl.model.errors import InputError
 from dbicl.model.options import check_choice, check_count, check_share
-from dbicl.prepare.mapping import MappingOptions
 
 KINDS = ("all", "closed", "maximal")
 TIES = ("strict", "or", "xor")

@@ -8,10 +8,10 @@ import numpy as np
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.chains import Rule
 from dbicl.kernels.ties import break_ties, tie_rates
+from dbicl.methods.unibic.granulation import NO_SEPARATION, granulated_ranks
 from dbicl.methods.unibic.options import Setting, UnibicOptions
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
-from dbicl.prepare.granulation import NO_SEPARATION, granulated_ranks
 from dbicl.prepare.pipeline import Prepared
 
 

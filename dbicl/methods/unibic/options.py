@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from dbicl.methods.unibic.granulation import NO_SEPARATION
 from dbicl.model.errors import InputError
 from dbicl.model.options import FEWEST_ROWS, check_choice, check_count, check_share
-from dbicl.prepare.granulation import NO_SEPARATION
 from dbicl.select.shortlist import MOST_COVERED
 
 TAIL_COLS = 15

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from dbicl.engine.partitions import Partitions
+from dbicl.methods.mining.distribution import CONTEXTS, DISCRETISATIONS, NORMALISATIONS, Distribution
+from dbicl.methods.mining.imputation import estimate_missing, reference_rows
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 from dbicl.model.levels import Levels
 from dbicl.model.options import check_choice, check_count, check_share
-from dbicl.prepare.distribution import CONTEXTS, DISCRETISATIONS, NORMALISATIONS, Distribution
-from dbicl.prepare.neighbours import estimate_missing, reference_rows
 from dbicl.prepare.ranks import as_floats, encode
 
 MISSING_HANDLERS = ("restrictive", "delta", "relaxed", "drop-rows", "drop-columns")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dbicl.prepare.granulation import granulate, granulated_ranks, separate
+from dbicl.methods.unibic.granulation import granulate, granulated_ranks, separate
 from tests.naive.lcs import random_rows
 
 

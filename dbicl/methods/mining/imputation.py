@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from dbicl.methods.mining.distribution import Distribution
 from dbicl.model.arrays import Array
-from dbicl.prepare.distribution import Distribution
 
 N_NEIGHBOURS = 10
 _REFERENCE_CELLS = 2**18

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dbicl.prepare.distribution import Distribution
-from dbicl.prepare.mapping import MappingOptions, Survey, fit_mapper
-from dbicl.prepare.neighbours import estimate_missing, reference_rows
+from dbicl.methods.mining.distribution import Distribution
+from dbicl.methods.mining.imputation import estimate_missing, reference_rows
+from dbicl.methods.mining.mapping import MappingOptions, Survey, fit_mapper
 
 VALUES = np.random.default_rng(0).normal(3, 2, (300, 40))
 AXES = {"rows": 1, "columns": 0, "overall": None}
