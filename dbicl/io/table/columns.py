@@ -75,14 +75,18 @@ class Columns:
         raise InputError(f"{self.place}: {flag} {wanted} is not among the columns {some_of(self.names, 5)}.")
 
     def matching(self, pattern: str) -> list[int]:
-        """The columns of that name, or else at positions such as 2,5-9, or else that fit the pattern."""
+        """The columns of that name, or at positions such as 2,5-9, or that fit, if need be in any case."""
         if pattern in self.names:
             return [each for each, name in enumerate(self.names) if name == pattern]
         if _POSITIONS.fullmatch(pattern):
             spans = [part.split("-") for part in pattern.split(",")]
             positions = range(len(self.names))
             return [each for span in spans for each in positions[max(0, int(span[0]) - 1) : int(span[-1])]]
-        return [each for each, name in enumerate(self.names) if fnmatchcase(name, pattern)]
+        for spell in str, str.lower:
+            fits = [fnmatchcase(spell(name), spell(pattern)) for name in self.names]
+            if any(fits):
+                break
+        return [each for each, does_fit in enumerate(fits) if does_fit]
 
     def some(self, columns: Array, most: int = 3) -> str:
         return some_of([self.names[each] for each in columns.tolist()], most)

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from dbicl.model.matrix import SYMBOL
 _GCT_VERSION = re.compile(r'\s*"?#1[.,]([23])"?[\s,;"]*')
 _GEO_START = re.compile(r'"?(\^(database|dataset|series|platform|sample)\b|!series_)', re.IGNORECASE)
 _GCT_MISSING = ("-666", "-666.0")
+_GDS_TITLE = re.compile(r"(?m)^#(GSM\d+) = (?:Value for GSM\d+: )?(.*?)(; src:.*)?$")
 _SERIES_FACTS = re.compile(r"title|source_name_ch\d|organism_ch\d|platform_id")
 
 
@@ -41,11 +43,9 @@ def find_table(location: Location, reading: Reading) -> Table:
     if _GEO_START.match(first):
         return _geo_table(Lines(location, reading))
     if first.startswith("#METABOLOMICS WORKBENCH"):
-        if not (
-            opening := next(filter(None, (re.match(r"\w+_DATA(?=_START)", line) for line in lines)), None)
-        ):
+        if not (opening := next((line for line in lines if re.match(r"\w+_DATA_START", line)), "")):
             raise InputError(f"{location} is an mwTab file without a table of values.")
-        start, end = lines.number + 1, f"{opening[0]}_END"
+        start, end = lines.number + 1, opening.partition("_START")[0] + "_END"
     delimiter = reading.delimiter or find_delimiter(Lines(location, reading, start, end))
     if _GCT_VERSION.fullmatch(first):
         return _gct_table(lines, delimiter)
@@ -58,19 +58,14 @@ def _gct_table(lines: Lines, delimiter: str) -> Table:
     stated, header = (next(records, Record(lines.number, [])) for _ in range(2))
     sizes = " ".join(stated.cells).split()
     if len(sizes) not in (2, 4) or not all(map(str.isdecimal, sizes)):
-        raise InputError(
-            f"{place}, line {stated.line}: a GCT file states its numbers of rows and columns here."
-        )
+        raise InputError(f"{place}, line {stated.line}: a GCT file states its numbers here.")
     n_rows, n_cols, n_row_facts, n_col_facts = [*map(int, sizes), 1, 0][:4]
     check_size(place, n_rows, n_cols)
     if (n_named := header.length - 1 - n_row_facts) != n_cols or not n_cols:
         raise InputError(f"{place}, line {header.line}: {n_named} samples, but {n_cols} are declared above.")
-    extra = [
-        Record(
-            line, [cells[0], *("" if cell.strip() in (*_GCT_MISSING, "na") else cell for cell in cells[1:])]
-        )
-        for _, (line, cells) in zip(range(n_col_facts), records, strict=False)
-    ]
+    extra = list(islice(records, n_col_facts))
+    for _, cells in extra:
+        cells[1:] = ["" if cell.strip() in (*_GCT_MISSING, "na") else cell for cell in cells[1:]]
     roles = Roles(0, np.arange(1 + n_row_facts, header.length), list(range(1, 1 + n_row_facts)))
     found = Header.above(str(place), header, head_of(records), extra)
     return Table(found, delimiter, roles, n_rows=n_rows, blanks=_GCT_MISSING if len(sizes) == 4 else ())
@@ -95,9 +90,7 @@ def _geo_table(lines: Lines) -> Table:
     facts: defaultdict[str, defaultdict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for name, sample, value in _geo_facts(preamble, [names[column] for column in samples]):
         facts[name][sample] += [value] * bool(value)
-    extra = [
-        Record(0, [name, *("; ".join(told[each]) for each in names[1:])]) for name, told in facts.items()
-    ]
+    extra = [Record(0, [name, *("; ".join(own[each]) for each in names[1:])]) for name, own in facts.items()]
     header = Header(number, [SYMBOL if name == "IDENTIFIER" else name for name in names], extra, body)
     roles = Roles(0, np.array(samples), sorted(set(range(1, len(names))) - set(samples)))
     opening = re.search(r"!\w+_table(?=_begin)", preamble)
@@ -111,9 +104,7 @@ def _geo_facts(preamble: str, samples: list[str]) -> Iterator[tuple[str, str, st
         if subset.keys() >= {"description", "sample_id", "type"}:
             for sample in subset["sample_id"].split(","):
                 yield subset["type"], sample.strip(), subset["description"]
-    for sample, title, _ in re.findall(
-        r"(?m)^#(GSM\d+) = (?:Value for GSM\d+: )?(.*?)(; src:.*)?$", preamble
-    ):
+    for sample, title, _ in _GDS_TITLE.findall(preamble):
         yield "title", sample, title.strip()
     for key, *cells in csv.reader(re.findall(r'(?m)^"?!Sample_.*', preamble), delimiter="\t"):
         key = key.removeprefix("!Sample_")

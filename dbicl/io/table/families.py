@@ -47,7 +47,7 @@ def picked_samples(table: Columns, free: Array, patterns: tuple[str, ...]) -> Ar
     picked = []
     for pattern in patterns:
         matched = np.intersect1d(np.array(table.matching(pattern), int), free)
-        if own := [family.columns for family in families if family.pattern == pattern != "*"]:
+        if own := [family.columns for family in families if family.pattern.lower() == pattern.lower() != "*"]:
             # By their stems, because a sample may lack one of the other quantities.
             stems = {table.stems[each] for each in own[0].tolist()}
             is_own = np.array([table.stems[each] in stems for each in matched.tolist()], bool)

@@ -92,7 +92,7 @@ def find_header(place: str, records: list[Record], reading: Reading) -> Header:
     if extra and named.count("") > max(len(named) / 2, records[0].cells.count("")):
         return find_header(place, [Record(records[0].line, named), *records[1:]], reading)
     extra = _with_merged_cells(header, extra, records)
-    extra += [each for each in records if each.line == header.line + 1 and each.cells[0] == "EWEIGHT"]
+    extra += [each for each in records if each.line > header.line and each.cells[0].strip() == "EWEIGHT"]
     if extra:
         lines = ", ".join(str(each.line) for each in extra)
         notice(f"{place}: line {lines} is read as an annotation of the columns, not as values.")

@@ -7,7 +7,7 @@ def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_SAMPLE_WORDS = _set("sample samples sampleid patient subject barcode cell")
+_SAMPLE_WORDS = _set("sample samples sampleid patient subject barcode cell replicate rep")
 _IDENTIFIERS = _SAMPLE_WORDS | _set("""
 id ids identifier idx index no nr num number row rowid rowname rownames key name names label gene genes
 geneid genename genesymbol symbol symbols feature features probe probes probeid probeset transcript protein

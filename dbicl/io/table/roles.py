@@ -9,7 +9,7 @@ from dbicl.io.reading import Reading, notice, quoted, some_of
 from dbicl.io.table.columns import Columns
 from dbicl.io.table.families import picked_samples
 from dbicl.io.table.likeness import share_fractional
-from dbicl.io.table.long import refuse_long
+from dbicl.io.table.long import long_values
 from dbicl.io.table.names import names_counter, names_identifiers, names_samples, stem
 from dbicl.io.table.samples import find_samples
 from dbicl.model.arrays import Array
@@ -69,8 +69,7 @@ def assign_roles(
     elif headless:
         samples = free[np.argmax(~is_text[free]) :] if len(free) else free
     else:
-        if not reading.transpose:
-            refuse_long(columns, free)
+        free = free if reading.transpose else long_values(columns, free)
         samples = find_samples(columns, free, reading.transpose)
         aside = np.setdiff1d(free, samples)
         is_late = (aside > samples.min(initial=len(names))) & (not reading.transpose)

@@ -225,6 +225,7 @@ def test_a_sample_whose_name_begins_anothers_is_in_every_family():
     frame = expression([f"{each} {what}" for each in samples for what in ("count", "TPM")])
     with pytest.raises(dbicl.InputError, match="each of 4 samples"):
         dbicl.open_matrix(frame)
+    assert dbicl.open_matrix(frame, columns="* tpm").shape == (200, 4)
     assert dbicl.open_matrix(frame, columns="* TPM").sample.values.tolist() == [f"{s} TPM" for s in samples]
 
 
@@ -237,9 +238,7 @@ def test_a_few_fractions_among_statistics_are_not_taken_for_samples():
 
 
 def test_the_first_offer_for_a_long_table_can_be_pivoted():
-    long = table({"protein": GENES}, counts=False).melt(
-        "protein", var_name="Replicate", value_name="Quantity"
-    )
+    long = table({"protein": GENES}, counts=False).melt("protein", var_name="Run", value_name="Quantity")
     long = pd.concat([long, long], ignore_index=True).assign(Area=np.linspace(1e5, 1e6, 2 * len(long)))
     with pytest.raises(dbicl.InputError, match='pivot: --columns "Quantity" or --columns "Area"'):
         dbicl.open_matrix(long)
@@ -267,3 +266,23 @@ def test_columns_named_like_features_are_pointed_out(tmp_path, caplog):
 @pytest.mark.parametrize(("first", "label"), [("CodeClass", "G0"), ("Protein", "a")])
 def test_a_class_before_the_names_does_not_label_the_rows(read, first, label):
     assert read(table({first: ["a", "b"] * 15, "Name": GENES})).feature.values[0] == label
+
+
+def test_many_replicates_are_the_samples_of_a_long_table():
+    wide = expression([f"S{each}" for each in range(8)], kind="logs")
+    long = wide.melt("gene", var_name="Replicate")
+    assert dbicl.open_matrix(pd.concat([long, long], ignore_index=True)).shape == (200, 8)
+
+
+@pytest.mark.parametrize("replicates", [[1, 2, 3], ["1st", "2nd", "3rd"]])
+@pytest.mark.parametrize("order", ["gene", "condition"])
+def test_the_samples_of_a_long_table_may_be_replicates_within_groups(read, replicates, order):
+    values = np.random.default_rng(0).normal(8, 2, (N_ROWS, 6)).round(2)
+    pairs = pd.MultiIndex.from_product(
+        [GENES, ["wt", "ko"], replicates], names=["gene", "condition", "replicate"]
+    )
+    long = pairs.to_frame(index=False).assign(value=values.ravel()).sort_values(order, kind="stable")
+    samples = [f"{condition}_{each}" for condition in ("wt", "ko") for each in replicates]
+    matrix = read(long).sel(feature=GENES, sample=samples)
+    np.testing.assert_array_equal(matrix, values)
+    assert matrix.condition.values.tolist() == ["wt"] * 3 + ["ko"] * 3

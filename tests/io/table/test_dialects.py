@@ -116,3 +116,7 @@ def test_a_line_break_within_geos_metadata(read):
 
 def test_gcts_mark_for_a_missing_annotation(read):
     assert read(GCT_3.replace("S2", "-666")).symbol.values.tolist() == ["S1", ""]
+
+
+def test_the_weights_of_a_pcl_file_are_no_feature(read):
+    read("YORF\tNAME\ta\tb\n\nEWEIGHT\t\t1\t1\n007\tx\t1.5\t\nb\ty\t3\t4\n")
