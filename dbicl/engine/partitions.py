@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 import xarray as xr
@@ -41,6 +41,13 @@ def add(parts: list[Any]) -> Any:
     return reduce(np.add, parts)
 
 
+def _stack(*parts: Any) -> Any:
+    """Arrays, or named tuples of them, one below another. A field that is one number is the first's."""
+    if isinstance(parts[0], tuple):
+        return type(parts[0])(*(_stack(*field) for field in zip(*parts, strict=True)))
+    return np.concatenate(parts) if np.ndim(parts[0]) else parts[0]
+
+
 @dataclass(frozen=True)
 class Partitions(Generic[T]):
     """One held value for each row partition. Each function is called as ``function(value, *args)``."""
@@ -60,12 +67,12 @@ class Partitions(Generic[T]):
         """One item of each value, which is a tuple. This takes no task, and frees none of the others."""
         return Partitions(self.engine, self.borders, [Held(each.content, number, each) for each in self.held])
 
-    def joined(self, borders: Array, stack: Callable[..., T]) -> "Partitions[T]":
-        """Fewer partitions, between some of the same borders. Each is ``stack(*values)``."""
+    def joined(self, borders: Array) -> "Partitions[T]":
+        """Fewer partitions, between some of the same borders."""
         if len(borders) == len(self.borders):
             return self
         spans = pairwise(np.searchsorted(self.borders, borders).tolist())
-        return Partitions(self.engine, borders, self.engine.hold(stack, [self.held[a:b] for a, b in spans]))
+        return Partitions(self.engine, borders, self.engine.hold(_stack, [self.held[a:b] for a, b in spans]))
 
     def places(self, rows: Array) -> list[Array]:
         """For each partition, where those of these rising rows lie in it that it has."""
@@ -73,8 +80,17 @@ class Partitions(Generic[T]):
         return [piece - first for piece, first in zip(pieces, self.borders.tolist(), strict=False)]
 
     def holders(self, rows: Array) -> list[tuple[Held[T], Array]]:
-        """Calls that take these rising rows: each partition that has any, with their places in it."""
+        """Each partition that has any of these rising rows, with their places in it."""
         return [(part, own) for part, own in zip(self.held, self.places(rows), strict=True) if len(own)]
+
+    def fetch(self, take: Callable[[T, Array], R], rows: Array) -> R:
+        """A few rows, given in rising order: ``take(value, places)`` of their partitions, stacked."""
+        return cast(R, _stack(*self.engine.gather(take, self.holders(rows))))
+
+    def collect(self, take: Callable[[T, Array], R], rows: Array) -> Held[R]:
+        """As :meth:`fetch`, but they stay on a worker."""
+        pieces = self.engine.hold(take, self.holders(rows))
+        return pieces[0] if len(pieces) == 1 else self.engine.hold(_stack, [pieces])[0]
 
     def sharing(self, rows: Array) -> list[tuple[Held[T], Array]]:
         """Of rows in any order: each partition that has any, with the rising places of those in ``rows``."""

@@ -114,6 +114,14 @@ class Engine:
         """Run every call and bring the results back, in order."""
         return self.runner.gather(function, calls)
 
+    def spread(self, function: Callable[..., T], calls: Sequence[Call], seconds: float) -> list[T]:
+        """As :meth:`gather`, for many short calls on nothing held: here, unless their work is worth tasks."""
+        n_tasks = min(len(calls), self.n_threads, self.runner.threads_worth(len(calls), seconds))
+        if n_tasks < 2:
+            return _each(function, calls)
+        found = self.gather(_each, [(function, calls[first::n_tasks]) for first in range(n_tasks)])
+        return [found[number % n_tasks][number // n_tasks] for number in range(len(calls))]
+
     def reduce(
         self, function: Callable[..., T], groups: Sequence[Sequence[Call]], combine: Callable[[list[T]], T]
     ) -> list[T]:
@@ -121,3 +129,7 @@ class Engine:
         if not all(groups):
             raise ValueError("A reduction needs at least one call in each group.")
         return self.runner.reduce(function, groups, combine)
+
+
+def _each(function: Callable[..., T], calls: Sequence[Call]) -> list[T]:
+    return [function(*call) for call in calls]

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dbicl.engine.fetch import hold_codes
 from dbicl.engine.partitions import Partitions
 from dbicl.model.arrays import Array, evenly
 from dbicl.model.candidate import Candidate
@@ -35,7 +34,10 @@ def on_members(
         for each in candidates
     ]
     rows = np.unique(np.concatenate([each[0] for each in members]))
-    table, runs = hold_codes(ranks, rows), np.array_split(np.arange(len(members)), ranks.engine.shares(1))
+    table, runs = (
+        ranks.collect(Ranks.codes_of, rows),
+        np.array_split(np.arange(len(members)), ranks.engine.shares(1)),
+    )
     calls = [(table, rows, step, [members[at] for at in run], args) for run in runs if len(run)]
     return list(chain.from_iterable(ranks.engine.gather(_on_each, calls)))
 

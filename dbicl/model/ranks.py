@@ -43,6 +43,9 @@ class Ranks(NamedTuple):
         """Whether each row has two cells that differ."""
         return np.asarray(2 * self.tied_pairs < self.present * (self.present - np.int64(1)))
 
+    def codes_of(self, rows: Array) -> Array:
+        return np.asarray(self.codes[rows])
+
     def local(self, rows: Array) -> Array:
         """Of these rising positions in the whole matrix, the places of those in this partition."""
         start, stop = np.searchsorted(rows, [self.first_row, self.first_row + self.n_rows])

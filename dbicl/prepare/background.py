@@ -66,9 +66,7 @@ def measure_background(prepared: Prepared) -> Background:
             counted[own[::step]] = step * loudness[own[::step]]
     if prepared.shape[1] > MOST_COLS:
         # Partitions that folding has made small are joined, since every two of them may have to meet.
-        plain = standard.map(_fold).joined(
-            narrowed_borders(read.borders, prepared.shape[1], MOST_COLS), _stack
-        )
+        plain = standard.map(_fold).joined(narrowed_borders(read.borders, prepared.shape[1], MOST_COLS))
     spans = list(zip(plain.held, map(slice, plain.borders, plain.borders[1:]), strict=True))
     calls = [(part, runs, counted[own], n_modalities) for part, own in spans]
     (covariance,) = prepared.engine.reduce(_covariance, [calls], add)
@@ -85,10 +83,7 @@ def measure_background(prepared: Prepared) -> Background:
     drawn = varied[np.linspace(0, len(varied) - 1, min(len(varied), DRAWN_ROWS)).round().astype(np.int64)]
     places = np.argsort(np.argsort(drawn))
     spaces = (
-        Space.of(
-            each, _stack(*prepared.engine.gather(Profiles.take, each.holders(np.sort(drawn)))).take(places)
-        )
-        for each in (plain, white)
+        Space.of(each, each.fetch(Profiles.take, np.sort(drawn)).take(places)) for each in (plain, white)
     )
     return Background(standard, next(spaces), next(spaces), (sizes, axes), loudness, traits)
 
@@ -127,11 +122,6 @@ def _folding(n_cols: int) -> tuple[Array, Array]:
     random = np.random.default_rng(0)
     signs = random.choice(np.array([-1, 1], np.float32), n_cols)
     return random.permutation(n_cols) % MOST_COLS, signs
-
-
-def _stack(*parts: Profiles) -> Profiles:
-    cells, scales, first_rows = zip(*parts, strict=True)
-    return Profiles(np.concatenate(cells), np.concatenate(scales), first_rows[0])
 
 
 def _covariance(profiles: Profiles, runs: Runs, counted: Array, n_modalities: int) -> Array:

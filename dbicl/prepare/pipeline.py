@@ -23,7 +23,7 @@ from dbicl.prepare.copies import is_toy
 from dbicl.prepare.correction import Correction
 from dbicl.prepare.effects import estimate
 from dbicl.prepare.options import Preparation, sample_classes
-from dbicl.prepare.ranks import rows_of, stack
+from dbicl.prepare.ranks import rows_of
 from dbicl.prepare.recipe import Recipe, Runs, correct
 from dbicl.prepare.record import record_of
 from dbicl.prepare.sampling import draw_rows
@@ -158,8 +158,7 @@ def modalities_of(axes: xr.Dataset) -> tuple[Array, list[str]]:
 
 
 def _sample_ranks(ranks: Partitions[Ranks], sampled: Array) -> Ranks:
-    parts = ranks.engine.gather(rows_of, ranks.holders(np.sort(sampled)))
-    return rows_of(stack(parts), np.argsort(np.argsort(sampled)))
+    return rows_of(ranks.fetch(rows_of, np.sort(sampled)), np.argsort(np.argsort(sampled)))
 
 
 def _as_unreliable(ranks: Ranks, before: Ranks) -> Ranks:

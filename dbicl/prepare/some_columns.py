@@ -9,13 +9,13 @@ from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
-from dbicl.prepare.ranks import encode, stack
+from dbicl.prepare.ranks import encode
 
 
 def matrix_on(cols: Array, prepared: Prepared) -> Prepared:
     """Ranked again among these columns, in fewer partitions."""
     borders = narrowed_borders(prepared.ranks.borders, prepared.shape[1], len(cols))
-    ranks = prepared.ranks.map(_ranks_on, cols).joined(borders, _stack)
+    ranks = prepared.ranks.map(_ranks_on, cols).joined(borders)
     return replace(
         prepared, ranks=ranks, shape=(prepared.shape[0], len(cols)), bias=prepared.bias.take(cols, 1)
     )
@@ -32,7 +32,3 @@ def _ranks_on(ranks: Ranks, cols: Array) -> Ranks:
     codes = ranks.codes[:, cols]
     narrow = encode(np.where(codes == ranks.missing, np.nan, codes), ranks.first_row, ranks.modality)
     return narrow._replace(digest=ranks.digest, unreliable=ranks.unreliable)
-
-
-def _stack(*parts: Ranks) -> Ranks:
-    return stack(list(parts))._replace(first_row=parts[0].first_row)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbicl.engine.fetch import hold_codes
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.ragged import Ragged, flatten, offsets
+from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 from dbicl.refine.columns import fit_columns
 from dbicl.refine.drafts import SHORTEST, Draft, distinct, remainders
@@ -66,7 +66,7 @@ def from_rows(
         rows, places = np.unique(flatten([groups[each][0] for each in wave], np.int64), return_inverse=True)
         falling = flatten([groups[each][1] for each in wave], bool)
         members = Ragged(offsets(heights[wave]), np.where(falling, ~places, places))
-        codes = hold_codes(prepared.ranks, rows)
+        codes = prepared.ranks.collect(Ranks.codes_of, rows)
         calls += [(codes, members.take(run)) for run in _runs(heights[wave], prepared)]
     fits = chain.from_iterable(prepared.engine.gather(fit, calls))
     return sorted((Draft(*each) for each in fits if len(each[0]) > SHORTEST), key=lambda each: -each.score)

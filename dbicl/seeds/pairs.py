@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from dbicl.engine.fetch import fetch_rows
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.chains import trace_chain
 from dbicl.kernels.lanes import LANES
@@ -91,7 +90,9 @@ def best_pairs(
 def pairs_with(ranks: Partitions[Ranks], row: int, n_pairs: int, seed: int) -> Pairs:
     """The best pairs that hold a given row, out of all of them."""
     combine = partial(_keep_best, seed=seed, most=n_pairs)
-    matches = ranks.reduce(_compare_one, combine, row, fetch_rows(ranks, np.array([row])), seed, n_pairs)
+    matches = ranks.reduce(
+        _compare_one, combine, row, ranks.fetch(Ranks.codes_of, np.array([row])), seed, n_pairs
+    )
     pairs = _as_pairs(matches, n_pairs)
     return Pairs(pairs.rows[:, ::-1], pairs.lengths)
 
@@ -101,7 +102,7 @@ def seeds_of_pairs(ranks: Partitions[Ranks], pairs: Array) -> list[Seed]:
     if not len(pairs):
         return []
     rows, places = np.unique(pairs, return_inverse=True)
-    codes = fetch_rows(ranks, rows)
+    codes = ranks.fetch(Ranks.codes_of, rows)
     return [
         Seed((first, second), *common_order(codes[one], codes[other]))
         for (first, second), (one, other) in zip(pairs.tolist(), places.reshape(-1, 2).tolist(), strict=True)

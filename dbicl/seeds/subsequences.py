@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbicl.engine.fetch import hold_codes
-from dbicl.engine.partitions import PARTITION_CELLS, Partitions
+from dbicl.engine.partitions import Partitions, narrowed_borders
 from dbicl.kernels.lcs import pair_lengths
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
@@ -34,14 +33,19 @@ def rank_pairs(ranks: Partitions[Ranks], n_cols: int, neighbours: Neighbours) ->
     if not len(pairs):
         return RankedPairs(pairs, np.empty(0))
     if n_cols > MOST_COLS:
-        ranks = ranks.map(_narrowed)
-    calls = []
-    for batch in ranks.batches(len(pairs), PARTITION_CELLS // min(n_cols, MOST_COLS)):
-        wanted = np.zeros(len(neighbours.rows), bool)
-        wanted[pairs[batch]] = True
-        places = wanted.cumsum(dtype=np.int32)[pairs[batch]] - 1
-        calls.append((hold_codes(ranks, np.flatnonzero(wanted)), places, opposite[batch]))
-    excess = np.concatenate(ranks.engine.gather(_excess, calls))
+        ranks = ranks.map(_narrowed).joined(narrowed_borders(ranks.borders, n_cols, MOST_COLS))
+    # Pairs go to the two partitions that hold them, which have met before in finding these neighbours.
+    one, other = ranks.borders.searchsorted(pairs.T, "right") - 1
+    meetings = np.minimum(one, other) * len(ranks) + np.maximum(one, other)
+    order = meetings.astype(np.min_scalar_type(len(ranks) ** 2)).argsort(kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(meetings[order])) + 1)
+    calls = [
+        (*(ranks.held[each] for each in divmod(meetings[group[0]], len(ranks))), pairs[own], opposite[own])
+        for group in groups
+        for own in np.array_split(group, min(len(group), ranks.engine.shares(len(groups))))
+    ]
+    excess = np.empty(len(pairs))
+    excess[order] = np.concatenate(ranks.engine.gather(_excess, calls))
     excess -= np.median(excess[:: 1 + len(excess) // 2**16])
     excess /= max(SD_PER_MAD * np.median(np.abs(excess[:: 1 + len(excess) // 2**16])), 1e-9)
     best = np.flatnonzero(excess > 0)
@@ -57,7 +61,13 @@ def _narrowed(ranks: Ranks) -> Ranks:
     return ranks._replace(codes=np.ascontiguousarray(coarse, np.uint16))
 
 
-def _excess(codes: Array, pairs: Array, opposite: Array) -> Array:
+def _excess(lower: Ranks, higher: Ranks, pairs: Array, opposite: Array) -> Array:
     """A correlation ρ makes the common subsequence of Gaussian rows ((1 + ρ) / (1 − ρ))^¼ times as long."""
-    lengths, correlations = pair_lengths(codes, pairs, opposite, int(np.iinfo(codes.dtype).max))
+    codes, places = lower.codes, pairs - lower.first_row
+    if higher.first_row != lower.first_row:
+        codes = np.concatenate(
+            [codes[places.min(axis=1)], higher.codes[pairs.max(axis=1) - higher.first_row]]
+        )
+        places = np.arange(len(pairs))[:, None] + len(pairs) * (pairs >= higher.first_row)
+    lengths, correlations = pair_lengths(codes, places, opposite, lower.missing)
     return np.asarray(np.log(np.maximum(lengths, 1)) - np.arctanh(correlations.clip(0, 0.999)) / 2)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbicl.engine.fetch import fetch_rows
 from dbicl.kernels.triples import count_insertions, count_triples, spread_out
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import offsets
@@ -97,7 +96,7 @@ def best_triples(prepared: Prepared, seed: int) -> Triples:
 
 def _is_swamped(prepared: Prepared) -> bool:
     """Whether ranks correlate so widely that all triples are lopsided. Extreme cells then seed instead."""
-    codes = fetch_rows(prepared.ranks, np.sort(prepared.sampled[:_JUDGED_ROWS]))
+    codes = prepared.ranks.fetch(Ranks.codes_of, np.sort(prepared.sampled[:_JUDGED_ROWS]))
     standard = standardise(np.where(codes < prepared.shape[1], codes, np.nan), None)
     units = unit_lines(np.nan_to_num(standard[~np.isnan(standard).all(axis=1)]))
     sizes = np.abs(units @ units.T)[np.triu_indices(len(units), 1)]

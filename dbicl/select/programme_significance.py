@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbicl.engine.fetch import fetch_rows
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
+from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 from dbicl.select.significance import log_choose, rows_cost, steps_of, weigh
 
@@ -133,7 +133,9 @@ def along_hubs(
         [each.rows[hub] for each, hub in zip(candidates, hubs, strict=True)], return_inverse=True
     )
     along = []
-    for each, hub, codes in zip(candidates, hubs, fetch_rows(prepared.ranks, rows)[places], strict=True):
+    for each, hub, codes in zip(
+        candidates, hubs, prepared.ranks.fetch(Ranks.codes_of, rows)[places], strict=True
+    ):
         cols = step * np.argsort(codes[::step], kind="stable")[: np.count_nonzero(codes[::step] < len(codes))]
         levels = np.cumsum(np.diff(codes[cols], prepend=codes[cols[:1]]) > 0)
         along.append(Candidate(each.rows, each.signs * each.signs[hub], cols, levels))

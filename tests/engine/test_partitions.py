@@ -37,10 +37,6 @@ def with_first_row(values, first_row):
     return values, first_row
 
 
-def stacked(*parts):
-    return np.vstack(parts)
-
-
 def counted(block, block_id):
     READS[block_id] += 1
     return block
@@ -134,10 +130,11 @@ def test_chosen_rows_are_read_from_their_own_chunks_only(engine, chunks):
 def test_items_and_joined_partitions_hold_the_same_rows(engine):
     parts = read(as_matrix(VALUES), borders(60, 14, 7), engine, with_first_row)
     assert parts.item(1).gather(int) == parts.borders[:-1].tolist()
-    joined = parts.item(0).joined(np.array([0, 28, 60]), stacked)
+    joined = parts.item(0).joined(np.array([0, 28, 60]))
     assert joined.gather(len) == [28, 32]
     rows = np.array([3, 28, 59])
-    np.testing.assert_array_equal(np.vstack(engine.gather(getitem, joined.holders(rows))), VALUES[rows])
+    np.testing.assert_array_equal(joined.fetch(getitem, rows), VALUES[rows])
+    assert engine.gather(np.shape, [(joined.collect(getitem, rows),)]) == [(3, 14)]
 
 
 def test_sums_of_tuples_go_place_by_place():

@@ -38,6 +38,11 @@ def test_results_come_back_in_order(engine):
     assert engine.gather(partial(pow, 2), [(5,)]) == [32]
 
 
+@pytest.mark.parametrize("seconds", [0, 100])
+def test_spread_calls_come_back_in_order(engine, seconds):
+    assert engine.spread(pow, [(base, 2) for base in range(7)], seconds) == [base**2 for base in range(7)]
+
+
 def test_no_calls_give_no_results(engine):
     assert engine.gather(abs, []) == engine.hold(abs, []) == engine.reduce(abs, [], sum) == []
     with pytest.raises(ValueError, match="at least one call"):

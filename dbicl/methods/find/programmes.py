@@ -34,6 +34,7 @@ RAISING, MOST_RAISED = 1.25, 1.75
 """That bar rises, with this power and by up to this factor, as typical rows' neighbours beat chance."""
 ROOM = 4.0
 """It falls where few samples leave fewer SDs than this between chance and a cosine of 1."""
+_SECONDS_A_SAMPLE = 2e-7
 
 
 class Weighting(NamedTuple):
@@ -184,10 +185,8 @@ def _tested(
     lines = unit_lines(sums_of(groups, background.plain.profiles))
     kept = ranked[once_each([groups[index] for index in ranked], lines[ranked])]
     activities = sums_of([groups[index] for index in kept], background.standard)
-    candidates = [
-        as_bicluster(groups[index], activity, scores[index], kind)
-        for index, activity in zip(kept, activities, strict=True)
-    ]
+    calls = [(groups[index], line, scores[index], kind) for index, line in zip(kept, activities, strict=True)]
+    candidates = prepared.engine.spread(as_bicluster, calls, activities.size * _SECONDS_A_SAMPLE)
     return assess_programmes(candidates, activities, background.traits, prepared), lines[kept]
 
 

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dbicl.engine.fetch import hold_codes
 from dbicl.kernels.chains import ROW_BITS, Rule, match_rows
 from dbicl.methods.unibic.index import Index, Rows
 from dbicl.model.arrays import Array
@@ -41,7 +40,7 @@ def on_pools(index: Index, function: Callable[..., T], pools: Ragged, orders: Ra
     """Call ``function(table, pools, orders, *args)`` for runs of orders. Only workers see the table."""
     rows, places = np.unique(np.maximum(pools.values, ~pools.values), return_inverse=True)
     # A table needs a row, even where every pool is empty.
-    table = hold_codes(index.ranks, rows if len(rows) else np.zeros(1, np.int64))
+    table = index.ranks.collect(Ranks.codes_of, rows if len(rows) else np.zeros(1, np.int64))
     pools = Ragged(pools.indptr, np.where(pools.values < 0, ~places, places))
     calls = [(table, pools.take(run), orders.take(run), *args) for run in _runs(index, orders, 1)]
     return index.ranks.engine.gather(function, calls)
