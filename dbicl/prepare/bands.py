@@ -60,12 +60,13 @@ def band_bias(tally: Array) -> Array:
 
 def _log_ratios(tally: Array) -> Array:
     """Departures that sampling alone would give are shrunk away, so a small matrix keeps its power."""
+    tally = tally.astype(np.float32)
     totals = tally.sum(axis=2, keepdims=True)
     shares = tally.sum(axis=1, keepdims=True) / np.maximum(totals.sum(axis=1, keepdims=True), 1)
     expected = totals * shares + 0.5
     excess = (tally + 0.5) / expected - 1
     misfit = (excess**2 * expected).sum(axis=2, keepdims=True)
-    freedom = np.maximum((shares > 0).sum(axis=2, keepdims=True) - 1, 1)
+    freedom = np.maximum((shares > 0).sum(axis=2, keepdims=True, dtype=np.float32) - 1, 1)
     typical = misfit.sum(axis=1, keepdims=True) / np.maximum((totals > 0).sum(axis=1, keepdims=True), 1)
     trust = 1 - freedom / np.maximum(np.maximum(typical, misfit / 3), freedom)
     return np.asarray(np.log1p(trust * excess), np.float32)

@@ -7,11 +7,12 @@ import numpy as np
 from dbicl.model.arrays import Array
 from dbicl.prepare.limits import Limit, are_often_censored
 from dbicl.prepare.ranks import digests
-from dbicl.prepare.scales import mean, median, some_cells, spreads
+from dbicl.prepare.scales import mean, median, some_cells, some_columns, spreads
 
 FEWEST_CELLS = 4
 _LIMIT_SHARE, _IMPUTED_SHARE = 0.005, 0.02
 """Of a column's cells, which a value must fill to be taken for a limit, or for an imputed constant."""
+_FAR_SDS = 5
 _TAIL = 0.1
 """A recurring value with less than this share of its column beyond it is a floor or a cap."""
 _MOST_COMPARED = 2000
@@ -21,7 +22,7 @@ _COLUMNS_TRIED, _CELLS_TRIED = 48, 20_000
 
 def find_censoring(sample: Array, coarse: bool) -> tuple[tuple[Limit, ...], Array | None]:
     """The limits, and each column's imputed constant. ``coarse`` values all recur, so only ends count."""
-    probe = np.sort(sample[:256].T, axis=1)
+    probe = np.sort(some_columns(sample[:256]).T, axis=1)
     limits, imputed = _recurring(sample) if (probe[:, 1:] == probe[:, :-1]).any() else ((), None)
     if coarse:
         return tuple(each for each in limits if np.ptp(each.profile) == 0), None
@@ -44,6 +45,20 @@ def _recurring(sample: Array) -> tuple[tuple[Limit, ...], Array | None]:
             spike &= mode != profile
     # Zeros are tied already, and may well be measurements: a gene that is off, or a ratio of one.
     return tuple(limits), _imputed(sample, np.where(spike & (mode != 0), mode, np.nan), below)
+
+
+def missing_code(sample: Array) -> float | None:
+    """A value such as -999, or 0 among log intensities, that is scattered about and far from all others."""
+    cells = some_cells(sample)
+    for code in np.unique([cells.min(), cells.max()]).tolist() if len(cells) else ():
+        if np.sum(cells == code) < FEWEST_CELLS:
+            continue
+        others = cells[cells != code].astype(float)
+        if len(np.unique(others[:1000])) >= 20 and np.abs(others - code).min() > _FAR_SDS * others.std():
+            coded = sample == code
+            if _are_scattered(coded[coded.any(axis=1)]):
+                return float(code)
+    return None
 
 
 def failed_samples(sample: Array) -> Array | None:
@@ -146,7 +161,7 @@ def _are_scattered(cells: Array) -> bool:
     """Faint rows reach a limit each in its own columns. The rows of a bicluster repeat values in the same."""
     shares, n_patterns = cells.mean(axis=0), len(np.unique(digests(cells)))
     vary = np.mean(shares * (1 - shares)) > 0.4 * shares.mean() * (1 - shares.mean())
-    return bool(vary and n_patterns > min(len(cells) / 2, cells.shape[1]))
+    return bool(vary and n_patterns >= min(len(cells) / 2, cells.shape[1]))
 
 
 def _recurring_shapes(sample: Array, cols: Array, slight: float) -> list[Limit]:

@@ -24,10 +24,11 @@ def is_toy(distinct: Array, copies: Array) -> bool:
 
 def repeated_columns(sample: Array, scale: Scale) -> tuple[tuple[int, int], ...]:
     """Each that repeats an earlier one but for an offset and for rounding, with that one."""
-    few = centred(to_additive(sample[:64], scale).T)
+    few = centred(to_additive(sample[: np.clip(2**20 // sample.shape[1], 8, 64)], scale).T)
     # Copies lie side by side along any direction.
     order = np.argsort(few @ np.cos(np.arange(few.shape[1])), kind="stable")
-    pairs = np.sort(np.hstack([[order[:-apart], order[apart:]] for apart in (1, 2, 3)]), axis=0)
+    reach = range(1, 4 if len(order) < 4096 else 2)
+    pairs = np.sort(np.hstack([[order[:-apart], order[apart:]] for apart in reach]), axis=0)
     gaps = np.std(few[pairs[0]] - few[pairs[1]], axis=1)
     near = _SAME * np.median(gaps)
     first, second = pairs[:, gaps <= near]

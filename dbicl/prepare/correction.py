@@ -29,6 +29,7 @@ class Correction:
     limits: tuple[Limit, ...] = ()
     imputed: Array | None = None
     """For each column, a constant that was written in amid its measured values, or NaN."""
+    missing_code: float | None = None
     dimmest_seen: Array | None = None
     """For each failed sample, the level of the dimmest rows that it measures, and NaN for the others."""
     step: float | None = None
@@ -47,7 +48,7 @@ class Correction:
     @property
     def changes_anything(self) -> bool:
         moves = self.curves is not None or any(each.is_uneven for each in self.limits)
-        blanks = self.imputed is not None or self.dimmest_seen is not None
+        blanks = any(each is not None for each in (self.imputed, self.missing_code, self.dimmest_seen))
         return moves or blanks or bool(self.constant_samples or self.repeated_samples)
 
     def measured(self, values: Array) -> Array:
@@ -55,6 +56,8 @@ class Correction:
         if left_out := [*self.constant_samples, *dict(self.repeated_samples)]:
             values = values.copy()
             values[:, left_out] = np.nan
+        if self.missing_code is not None:
+            values = np.where(values == self.missing_code, np.nan, values)
         if self.dimmest_seen is not None:
             values = np.where(mean(values, axis=1)[:, None] < self.dimmest_seen, np.nan, values)
         if self.imputed is not None:

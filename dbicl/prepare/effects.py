@@ -7,7 +7,7 @@ import numpy as np
 
 from dbicl.model.arrays import Array
 from dbicl.prepare.bands import shift_of
-from dbicl.prepare.censoring import commonest_in_rows, failed_samples, find_censoring
+from dbicl.prepare.censoring import commonest_in_rows, failed_samples, find_censoring, missing_code
 from dbicl.prepare.copies import constant_columns, repeated_columns
 from dbicl.prepare.correction import Correction, multiples_of
 from dbicl.prepare.limits import with_clearance
@@ -21,6 +21,7 @@ from dbicl.prepare.scales import (
     mean,
     only_finite,
     rounding_step,
+    some_columns,
     some_rows,
     spreads,
     to_additive,
@@ -35,7 +36,9 @@ that must go even in a cohort, where a smaller one may be biology."""
 
 def estimate(sample: Array, choice: str) -> Correction:
     """``sample`` holds distinct rows in a random order, and ``choice`` is the value of ``column_effects``."""
-    correction, sample = Correction(*judge_scale(sample)), varied_rows(sample)
+    code = None if choice == "keep" else missing_code(sample)
+    sample = sample if code is None else np.where(sample == code, np.nan, sample)
+    correction, sample = Correction(*judge_scale(sample), missing_code=code), varied_rows(sample)
     if not len(sample):
         return correction
     correction = replace(correction, repeated_samples=repeated_columns(sample, correction.scale))
@@ -116,21 +119,22 @@ def _with_effects(correction: Correction, rows: Array, forced: bool) -> Correcti
     if not usable.any():
         return correction
     rows, additive = (rows, additive) if usable.all() else (rows[usable], additive[usable])
-    by_level = not forced and _have_levels(additive)
+    judged = some_columns(additive)
+    by_level = not forced and _have_levels(judged)
     if not (forced or by_level or _misfit(rows) > _OUT_OF_LINE):
         return correction
     # A few rows are enough to tell a cohort.
-    flat = flat_rows(additive[: max(400, 2**17 // rows.shape[1])], by_level)
+    flat = flat_rows(judged[: max(400, 2**17 // rows.shape[1])], by_level)
     if flat is not None and len(flat) < len(rows):
-        flat = flat_rows(additive, by_level)
+        flat = flat_rows(judged, by_level)
     if forced:
         return replace(correction, curves=fit_curves(additive if flat is None else additive[flat], by_level))
     if flat is None:
         # What the rows of one level share may be biology, as a gained chromosome arm is.
-        is_large = shift_of(encode(some_rows(rows))) > _LARGE
+        is_large = shift_of(encode(some_columns(some_rows(rows)))) > _LARGE
         return next(_models(correction, rows, slice(None), by_level=False)) if is_large else correction
     # The loudest rows may hold a bicluster, which no model should be judged by.
-    loudness = spreads(additive[flat])
+    loudness = spreads(judged[flat])
     quiet = rows[flat][loudness <= np.quantile(loudness, 0.85)]
     best, least = correction, 0.8 * _misfit(quiet)
     for model in _models(correction, rows, flat, by_level) if least > 0.8 * _OUT_OF_LINE else ():
@@ -170,7 +174,7 @@ def _have_own_multiples(rows: Array, offsets: Array) -> bool:
 
 def _misfit(rows: Array) -> float:
     """The greatest shift of the columns: in all rows, in those of one level, or in the steadiest."""
-    rows = some_rows(rows)
+    rows = some_columns(some_rows(rows))
     ranks, tiers = encode(rows), [np.arange(len(rows))]
     if len(rows) >= 2 * ENOUGH_ROWS:
         low, middle = np.quantile(np.nan_to_num(spreads(rows[:256])), [0.03, 0.5])

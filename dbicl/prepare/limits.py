@@ -104,8 +104,8 @@ def with_clearance(limit: Limit, measured: Array, corrected: Array) -> Limit:
     if near.mean() < _FEWEST_NEAR or not seldom.any():
         return limit
     # Genes that are switched off are as bright as any other where they are on.
-    never = heights[(n_reached == 0) & (n_present > 0)]
-    if limit.shared and len(never) and np.median(heights[near]) > np.quantile(never, 0.1):
+    clear = heights[(n_reached <= np.quantile(n_reached, 0.1)) & (n_reached < n_present)]
+    if limit.shared and len(clear) and np.median(heights[near]) > np.quantile(clear, 0.1):
         return limit
     views = (np.where(reached[near], fill, limit.sign * corrected[near]) for fill in (np.nan, -np.inf))
     if not limit.is_shaped and all(shift_of(encode(each)) < _UNEVEN for each in views):
@@ -116,7 +116,11 @@ def with_clearance(limit: Limit, measured: Array, corrected: Array) -> Limit:
     least = least[n_measured // 32, np.arange(least.shape[1])][n_measured >= n_measured.mean() / 8]
     margin, worst = float(np.median(heights[seldom])), least.max()
     clearance = max(margin, float(worst + _READS_BEYOND * (worst - np.median(least))))
-    limit = replace(limit, clearance=clearance)
+    if limit.shared:
+        # The brightest rows are measured if any are.
+        brightest = above[heights >= np.nanquantile(heights, 0.75)]
+        clearance = min(clearance, float(np.nanquantile(brightest, 0.02)))
+    limit = replace(limit, clearance=max(clearance, 0.0))
     return replace(limit, share=float(limit.share_near(measured).mean()))
 
 

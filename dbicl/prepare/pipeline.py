@@ -126,7 +126,8 @@ def prepare(
     ranks = read(matrix, edges, engine, recipe.ranks)
     tally, usable, empty = ranks.reduce(_survey, add, len(names))
     set_aside = empty * [recipe.least_mean(each) > 0 for each in corrections]
-    n_gapped = round(share_with_gaps(sample) * n_rows)
+    is_mended = any(each.missing_code == 0 for each in corrections)
+    n_gapped = 0 if is_mended else round(share_with_gaps(sample) * n_rows)
     unbiased = drawn or preparation.column_effects == "keep"
     bias = _bias(ranks, np.zeros_like(tally) if unbiased else tally, sampled)
     record = record_of(recipe, preparation, names, set_aside) | {"rows_with_gaps": n_gapped}

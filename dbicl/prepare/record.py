@@ -19,6 +19,7 @@ from dbicl.prepare.recipe import Recipe, correct
 
 UNTOUCHED = "values used as given"
 _ARRAYS = "offsets", "levels", "imputed", "dimmest_seen"
+_ALWAYS = "counts", "log_offset", "missing_code"
 
 
 def record_of(recipe: Recipe, preparation: Preparation, names: list[str], set_aside: Array) -> dict[str, Any]:
@@ -85,7 +86,7 @@ def _facts(correction: Correction) -> dict[str, Any]:
     elif offsets is not None:
         divides = correction.scale == "multiplicative"
         facts |= {"size_factors": np.exp(offsets[0])} if divides else {"offsets": offsets[0]}
-    return {key: value for key, value in _as_json(facts).items() if value or key in ("counts", "log_offset")}
+    return {key: value for key, value in _as_json(facts).items() if value or key in _ALWAYS}
 
 
 def _as_json(value: Any) -> Any:
@@ -115,6 +116,8 @@ def _phrases(correction: Correction, n_set_aside: int) -> list[str]:
             if limit.clearance
             else f"values at {end} tied"
         )
+    if correction.missing_code is not None:
+        phrases.append(f"{correction.missing_code:g} taken to mean missing")
     if correction.imputed is not None:
         phrases.append("imputed values taken as missing")
     failed = 0 if correction.dimmest_seen is None else np.isfinite(correction.dimmest_seen).sum()

@@ -55,8 +55,13 @@ def log_base(sample: Array) -> float | None:
 
 
 def some_cells(sample: Array) -> Array:
-    cells = sample[: max(256, _CELLS_TO_JUDGE // sample.shape[1])]
+    cells = some_columns(sample[: max(256, _CELLS_TO_JUDGE // sample.shape[1])])
     return np.asarray(cells[np.isfinite(cells)])
+
+
+def some_columns(rows: Array) -> Array:
+    """Enough of them to decide by."""
+    return rows[:, :: 1 + rows.shape[1] // 8192]
 
 
 def some_rows(rows: Array) -> Array:
@@ -130,7 +135,7 @@ def rounding_step(sample: Array) -> float | None:
     """The step between neighbouring values, if it is coarse beside the typical row's spread."""
     gaps = np.diff(np.unique(some_cells(sample)))
     step = float(np.quantile(gaps, 0.25)) if len(gaps) else 0.0
-    is_coarse = step > 0.1 * np.median(np.nan_to_num(spreads(sample[:256])))
+    is_coarse = step > 0.1 * np.median(np.nan_to_num(spreads(some_columns(sample[:256]))))
     return step if is_coarse and np.mean(np.abs(gaps / step - 1) < 1e-3) > 0.5 else None
 
 

@@ -60,6 +60,31 @@ def test_a_sample_in_which_many_genes_are_off_keeps_them_and_blurs_no_other():
     assert prepared.record["modalities"][0]["limits"][0]["share"] < 0.35
 
 
+@pytest.mark.parametrize(("code", "share"), [(-999, 0.003), (0, 0.2), (9999, 0.02)])
+def test_a_scattered_value_far_from_all_others_means_missing(code, share):
+    random = np.random.default_rng(0)
+    holed = random.normal(25, 2, (SHAPE[0], 1)) + random.normal(0, 0.5, SHAPE)
+    holed[random.random(SHAPE) < share] = np.nan
+    prepared = prepared_from(np.nan_to_num(holed, nan=code))
+    assert prepared.record["summary"] == f"{code} taken to mean missing"
+    assert np.array_equal(values_of(prepared), holed, equal_nan=True)
+    again = prepared_rows(prepared.record, prepared.axes, np.arange(99), np.nan_to_num(holed[:99], nan=code))
+    assert np.array_equal(again, holed[:99], equal_nan=True)
+
+
+def test_a_block_far_from_all_other_values_is_kept():
+    values = np.random.default_rng(0).normal(size=SHAPE)
+    values[:100, :8] = 50
+    assert prepared_from(values).record["summary"] == UNTOUCHED
+
+
+def test_a_floor_that_any_row_may_reach_leaves_most_values_as_evidence():
+    random = np.random.default_rng(0)
+    values = random.normal(size=SHAPE) * random.lognormal(0, 0.5, (SHAPE[0], 1)) + random.normal(0, 0.2, 30)
+    filled = np.where(values + random.normal(size=SHAPE) < -1, values.min(axis=0), values)
+    assert all(each["share"] < 0.3 for each in prepared_from(filled).record["modalities"][0]["limits"])
+
+
 def test_zeros_among_log_ratios_are_measurements():
     values = processed("log ratios with zeros filled in", SHAPE, 0)
     assert np.array_equal(values_of(prepared_from(values)), values)
