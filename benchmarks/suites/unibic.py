@@ -7,7 +7,7 @@ import numpy as np
 
 import dbicl
 from benchmarks.datasets import FAMILIES, unibic_benchmark
-from benchmarks.figures import Bytes, at_least, at_most, holds, ratio
+from benchmarks.figures import Bytes, Share, at_least, at_most, holds, ratio
 from benchmarks.harness import DBICL, Absent, Bench, Row, command, part, side_by_side, warm
 from benchmarks.peers import best_options, run_peer, write_table
 from dbicl.kernels.lcs import LENGTH_SHIFT, best_matches
@@ -140,3 +140,45 @@ def rows(bench: Bench) -> Iterator[Row]:
             "CE": dbicl.scores.ce(ours.value, truth),
         }
         before = ours.seconds
+
+
+@part(timed=True)
+def columns(bench: Bench) -> Iterator[Row]:
+    """Time against columns, on 1,000 rows with three trends of 40 rows and a tenth of the columns."""
+    before = None
+    for n_cols in bench.pick([2000, 20_000], [100, 300]):
+        matrix, truth = dbicl.simulate(
+            (bench.pick(1000, 200), n_cols), blocks=[(40, n_cols // 10)] * 3, seed=bench.seed
+        )
+        values = matrix.values
+        ours = warm(lambda: dbicl.unibic(values, progress=False), repeats=bench.pick(3, 1))
+        yield {
+            "columns": n_cols,
+            "time": ours.seconds,
+            "over a tenth of the columns": at_most(ratio(ours.seconds, before), 14) if before else "",
+            "CE": dbicl.scores.ce(ours.value, truth),
+        }
+        before = ours.seconds
+
+
+@part(timed=False)
+def coverage(bench: Bench) -> Iterator[Row]:
+    """Of exact biclusters with just `covered_rows` rows, the share that is missed. Each of 20 runs has 25 of
+    them, with 30 columns, in 10,000 × 100."""
+    shape, n_blocks = bench.pick(((10_000, 100), 25), ((1000, 100), 5))
+    for covered_rows, shuffle, partition_rows in [(20, True, None), (40, True, 3000), (40, False, 3000)]:
+        missed = []
+        for seed in bench.seeds(20):
+            matrix, truth = dbicl.simulate(
+                shape, blocks=[(covered_rows, 30)] * n_blocks, shuffle=shuffle, seed=seed
+            )
+            found = dbicl.unibic(
+                matrix, q=0.5, covered_rows=covered_rows, partition_rows=partition_rows, seed=seed
+            )
+            missed += [dbicl.scores.recovery(found, truth[at : at + 1]) < 0.8 for at in range(n_blocks)]
+        yield {
+            "covered_rows": covered_rows,
+            "rows": "shuffled" if shuffle else "sorted",
+            "partition_rows": partition_rows or "default",
+            "missed": at_most(Share(np.mean(missed)), 0.01),
+        }

@@ -1,7 +1,6 @@
 """BicSPAM: biclusters from sequential patterns."""
 
 import os
-import sys
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -153,8 +152,7 @@ def bicspam(
         recorded["containing"] = matrix[FEATURE].values[named].tolist()
     if coherence == "rows":
         method = partial(search, options=options, preset=preset, given=given, named=named, transposed=False)
-        result = run_search("bicspam", method, matrix, options, preparation, recorded, **execution)
-        return _with_notice(result, options, progress)
+        return run_search("bicspam", method, matrix, options, preparation, recorded, **execution)
     if batch is not None or groups is not None or min_count is not None:
         raise InputError('batch, groups and min_count cannot go with coherence="columns". Leave them out.')
     options.check_shape(*matrix.shape)
@@ -164,25 +162,9 @@ def bicspam(
     given = _swapped(defaults | given)
     method = partial(search, options=across, preset=preset, given=given, named=named, transposed=True)
     result = run_search("bicspam", method, _transposed(matrix), across, preparation, recorded, **execution)
-    result = _transposed_back(_with_notice(result, across, progress), axes_of(matrix), options)
+    result = _transposed_back(result, axes_of(matrix), options)
     with Engine(client, progress) as engine:
         return measured(result, np.arange(len(result)), matrix, {}, engine)
-
-
-def _with_notice(result: Biclusters, options: SearchOptions, progress: bool | None) -> Biclusters:
-    """An empty result, or one that stops short of ``min_rows``, must not pass for a complete search."""
-    facts = result.attrs["search"]
-    reached = facts.get("lowest_support_on_all", 1.0)
-    short = options.min_rows is not None and options.fewest_rows(result.matrix_shape[0]) < round(
-        reached * result.matrix_shape[0]
-    )
-    if facts.get("ran_out_of_work") and (short or not len(result)) and progress is not False:
-        print(
-            f"dbicl: bicspam could not mine in full below a support of {reached:.1%}. "
-            "dbicl.find, or --method find, looks for smaller biclusters.",
-            file=sys.stderr,
-        )
-    return result
 
 
 def _swapped(settings: dict[str, Any]) -> dict[str, Any]:

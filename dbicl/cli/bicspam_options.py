@@ -4,54 +4,46 @@ from typing import Any
 
 import click
 
-from dbicl.cli.flag_values import count_or_share
+from dbicl.cli.flag_values import count_or_share, flag
 
 _CONTEXTS = "rows columns overall"
 
 
-def _flag(name: str, kind: Any, meaning: str, **settings: Any) -> click.Option:
-    """A ``kind`` that is text lists the choices."""
-    kind = click.Choice(kind.split()) if isinstance(kind, str) else kind
-    return click.Option([f"--{name}"], type=kind, help=meaning, **settings)
-
-
 OPTIONS: list[click.Option] = [
-    _flag("preset", "default paper dynamic", "What sets the options that are not given."),
-    _flag("coherence", "rows columns", "Whether rows share an order of columns, as usual, or the reverse."),
-    _flag("symmetries", "none rows columns", "Let each row, or each column, count negated."),
-    _flag("normalise", "none zscore scale rank", "How to normalise."),
-    _flag("normalise-by", _CONTEXTS, "Within what to normalise."),
-    _flag("outliers", float, "Mask cells this many robust SDs out."),
-    _flag("discretise", "none range depth gaussian poisson", "How to cut values into items."),
-    _flag("discretise-by", _CONTEXTS, "Within what to cut."),
-    _flag(
-        "n-items",
-        int,
-        "The size of an alphabet, by default a quarter of the columns. Repeatable.",
+    flag("--preset", "default paper dynamic", "What sets the options that are not given."),
+    flag("--coherence", "rows columns", "Whether rows share an order of columns, as usual, or the reverse."),
+    flag("--symmetries", "none rows columns", "Let each row, or each column, count negated."),
+    flag("--normalise", "none zscore scale rank", "How to normalise."),
+    flag("--normalise-by", _CONTEXTS, "Within what to normalise."),
+    flag("--outliers", float, "Mask cells this many robust SDs out."),
+    flag("--discretise", "none range depth gaussian poisson", "How to cut values into items."),
+    flag("--discretise-by", _CONTEXTS, "Within what to cut."),
+    flag("--n-items", int, "Items in an alphabet, by default columns / 4. Repeatable.", multiple=True),
+    flag("--boundary", float, "How near a cut-off a value takes two items."),
+    flag("--missing", "restrictive delta relaxed drop-rows drop-columns", "What a missing cell supports."),
+    flag("--delta", float, "SDs around the estimate of a missing cell."),
+    flag("--kind", "all closed maximal", "Which patterns to mine."),
+    flag("--ties", "strict or xor", "How to read tied cells."),
+    flag("--support", count_or_share, "Mine exactly at this count or share of rows.", metavar="N"),
+    flag("--stop-biclusters", int, "Support falls until there are this many biclusters."),
+    flag("--stop-coverage", float, "Support falls until biclusters cover this share of the cells."),
+    flag("--epsilon", float, "Mine a sample, at a support lowered by this share."),
+    flag("--risk", float, "The chance that sampling misses a given pattern."),
+    flag("--max-patterns", int, "Stop exact mining past this many patterns."),
+    flag("--max-memory", None, "Stop exact mining past this size of result.", metavar="SIZE"),
+    flag("--max-steps", float, "Stop exact mining past this much work."),
+    flag("--merge", "overlap homogeneity none", "When to unite biclusters."),
+    flag("--overlap", float, "The share of the smaller's cells for a merger."),
+    flag("--homogeneity", float, "The least 1 - MSR for mergers and greedy steps."),
+    flag(
+        "--extend",
+        "statistical greedy support none",
+        "How to add rows and columns. Repeatable.",
         multiple=True,
     ),
-    _flag("boundary", float, "How near a cut-off a value takes two items."),
-    _flag("missing", "restrictive delta relaxed drop-rows drop-columns", "What a missing cell supports."),
-    _flag("delta", float, "SDs around the estimate of a missing cell."),
-    _flag("kind", "all closed maximal", "Which patterns to mine."),
-    _flag("ties", "strict or xor", "How to read tied cells."),
-    _flag("support", count_or_share, "Mine exactly at this count or share of rows.", metavar="N"),
-    _flag("stop-biclusters", int, "Support falls until there are this many biclusters."),
-    _flag("stop-coverage", float, "Support falls until biclusters cover this share of the cells."),
-    _flag("epsilon", float, "Mine a sample, at a support lowered by this share."),
-    _flag("risk", float, "The chance that sampling misses a given pattern."),
-    _flag("max-patterns", int, "Stop exact mining past this many patterns."),
-    _flag("max-memory", None, "Stop exact mining past this size of result.", metavar="SIZE"),
-    _flag("max-steps", float, "Stop exact mining past this much work."),
-    _flag("merge", "overlap homogeneity none", "When to unite biclusters."),
-    _flag("overlap", float, "The share of the smaller's cells for a merger."),
-    _flag("homogeneity", float, "The least 1 - MSR for mergers and greedy steps."),
-    _flag(
-        "extend", "statistical greedy support none", "How to add rows and columns. Repeatable.", multiple=True
-    ),
-    _flag("filter", "statistical greedy remine none", "How to drop them. Repeatable.", multiple=True),
-    _flag("exclusive", "none rows columns cells", "What no two biclusters may share."),
-    _flag("exhaustive", "none rows columns both", "What must all be in some bicluster."),
+    flag("--filter", "statistical greedy remine none", "How to drop them. Repeatable.", multiple=True),
+    flag("--exclusive", "none rows columns cells", "What no two biclusters may share."),
+    flag("--exhaustive", "none rows columns both", "What must all be in some bicluster."),
 ]
 
 

@@ -1,5 +1,15 @@
 """Values that several flags take."""
 
+from typing import Any
+
+import click
+
+
+def flag(names: str, kind: Any, meaning: str, **settings: Any) -> click.Option:
+    """A ``kind`` that is text lists the choices."""
+    kind = click.Choice(kind.split()) if isinstance(kind, str) else kind
+    return click.Option(names.split(), type=kind, help=meaning, **settings)
+
 
 def count_or_share(text: str) -> int | float:
     try:

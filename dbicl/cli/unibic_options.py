@@ -5,46 +5,26 @@ from typing import Any
 
 import click
 
+from dbicl.cli.flag_values import flag
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
 OPTIONS: list[click.Option] = [
-    click.Option(
-        ["-q", "--q"],
-        type=float,
-        metavar="SHARE",
-        help="Share of a row kept at each end. Without it, both of the paper's are searched.",
-    ),
-    click.Option(["-r", "--r"], type=int, metavar="N", help="Ranks on each side of a row's median."),
-    click.Option(
-        ["--consistency"],
-        type=float,
-        metavar="SHARE",
-        help="Share of the columns that a row has in order.",
-    ),
-    click.Option(
-        ["--column-error"],
-        type=float,
-        metavar="SHARE",
-        help="Share of the rows in which a column may be out of order.",
-    ),
-    click.Option(
-        ["--max-overlap"],
-        type=float,
-        metavar="SHARE",
-        help="Share of a bicluster's cells that may lie in a better one.",
-    ),
-    click.Option(
-        ["--discrete"],
-        type=click.Choice(["classes", "ranks"]),
+    flag("-q --q", float, "Share of a row kept at each end. Without it, both of the paper's are searched."),
+    flag("-r --r", int, "Ranks on each side of a row's median."),
+    flag("--consistency", float, "Share of the columns that a row has in order."),
+    flag("--column-error", float, "Share of the rows in which a column may be out of order."),
+    flag("--max-overlap", float, "Share of a bicluster's cells that may lie in a better one."),
+    flag(
+        "--discrete",
+        "classes ranks",
+        "Whole numbers, with 0 for inactive. With ranks, 1 is highest and -1 lowest.",
         callback=lambda context, option, kind: True if kind == "classes" else kind,
-        help="Whole numbers, with 0 for inactive. With ranks, 1 is highest and -1 lowest.",
     ),
-    click.Option(
-        ["--features"],
-        type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help="Search only the features that this file lists.",
-    ),
-    click.Option(["--expand"], metavar="RESULT.zarr", help="Add rows to these known biclusters."),
-    click.Option(["--pair-budget"], type=int, metavar="N", help="About the most row pairs to compare."),
-    click.Option(["--patience"], type=int, metavar="N", help="Stop after so many fruitless seeds."),
+    flag("--features", _FILE, "Search only the features that this file lists."),
+    flag("--expand", None, "Add rows to these known biclusters.", metavar="RESULT.zarr"),
+    flag("--pair-budget", int, "About the most row pairs to compare."),
+    flag("--patience", int, "Stop after so many fruitless seeds."),
 ]
 
 

@@ -171,7 +171,7 @@ def _float_sizes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.and_(builder.bitcast(product, _VECTOR), _constant(2**31 - 1))
 
 
-def _define(function: Callable[..., Any], typer: Callable[..., Any], emit: Callable[..., Any]) -> None:
+def define(function: Callable[..., Any], typer: Callable[..., Any], emit: Callable[..., Any]) -> None:
     type_callable(function)(lambda context: typer)
     lower_builtin(function, types.VarArg(types.Any))(emit)
 
@@ -186,16 +186,16 @@ def _define_operator(function: Callable[..., Any], instruction: str) -> None:
     )
 
 
-_define(spread, lambda word: _LANES, _spread)
-_define(load, lambda table, line: _LANES, _load)
-_define(store, lambda table, line, lanes: types.none, _store)
-_define(bit_at, lambda places: _LANES, _bit_at)
-_define(count_bits, lambda lanes: _LANES, _count_bits)
-_define(if_less, lambda left, right, then, otherwise: _LANES, _if_less)
-_define(any_less, lambda left, right: types.boolean, _any_less)
-_define(lanes_less, lambda left, right: types.uint64, _lanes_less)
-_define(float_sizes, lambda totals, scales, scale: _LANES, _float_sizes)
-_define(add_products, lambda totals, left, right: _LANES, _add_products)
+define(spread, lambda word: _LANES, _spread)
+define(load, lambda table, line: _LANES, _load)
+define(store, lambda table, line, lanes: types.none, _store)
+define(bit_at, lambda places: _LANES, _bit_at)
+define(count_bits, lambda lanes: _LANES, _count_bits)
+define(if_less, lambda left, right, then, otherwise: _LANES, _if_less)
+define(any_less, lambda left, right: types.boolean, _any_less)
+define(lanes_less, lambda left, right: types.uint64, _lanes_less)
+define(float_sizes, lambda totals, scales, scale: _LANES, _float_sizes)
+define(add_products, lambda totals, left, right: _LANES, _add_products)
 _define_operator(operator.add, "add")
 _define_operator(operator.sub, "sub")
 _define_operator(operator.and_, "and_")

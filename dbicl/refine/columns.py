@@ -42,8 +42,8 @@ def fit_columns(
     outside = np.minimum(_quantile(scatter, ~current, 0.5, 1.0), 1.0)
     if mined:
         # Outsiders that each keep to a gap of their own are part of the order, and no standard of chance.
-        quartiles = [_quantile(position, ~current, share, 0.0) for share in (0.25, 0.75)]
-        outside = np.minimum(outside + (2 * (quartiles[1] - quartiles[0])) ** 2, 1.0)
+        spread = _quantile(position, ~current, 0.75, 0.0) - _quantile(position, ~current, 0.25, 0.0)
+        outside = np.where(outside < GATHERED, np.minimum(outside + 4 * spread**2, 1.0), outside)
     # A rough order's own columns chose its rows and look better than they are. The best outsider did not.
     # But chance makes no rows exact on many columns, and those must not be joined by merely typical samples.
     exact = (level < EXACT) & (orders.lengths[:, None] >= BEYOND_CHANCE)

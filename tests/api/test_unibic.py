@@ -84,6 +84,15 @@ def test_a_broad_bicluster_with_one_row_in_each_partition_is_found(seed, min_row
     assert found.attrs["search"]["smallest_size_covered"] <= 6
 
 
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_biclusters_of_the_covered_rows_are_missed_within_the_risk(shuffle):
+    matrix, truth = dbicl.simulate((3000, 150), blocks=[(40, 45)] * 40, shuffle=shuffle)
+    found = dbicl.unibic(matrix, q=0.5, covered_rows=40, partition_rows=1100)
+    assert found.attrs["search"]["covered_rows"] == 40 < found.attrs["search"]["smallest_size_covered"]
+    assert "at least 99%" in found.notes[-1]
+    assert len(cells(truth) - cells(found)) <= binom.isf(0.01, 40, 0.01)
+
+
 def test_a_narrow_bicluster_of_all_rows_hides_no_other():
     matrix, truth = dbicl.simulate((600, 60), blocks=[(60, 30), (30, 20), (30, 20)])
     everywhere = np.sort(np.random.default_rng(0).normal(size=(600, 7)), axis=1)

@@ -2,7 +2,6 @@
 
 import math
 from bisect import bisect_right
-from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
@@ -45,6 +44,10 @@ MOST_EFFORT = 10
 BROAD_COLS = 10
 
 REACHED_MIN_ROWS = "support reached min_rows"
+INCOMPLETE = (
+    "bicspam could not mine in full below a support of {:.1%}. "
+    "dbicl.find, or --method find, looks for smaller biclusters."
+)
 
 
 class _Stop(Exception):
@@ -61,11 +64,10 @@ class FallingSupport:
     def __init__(self, closer: Closer, alphabets: list[Partitions[Levels]], stops: SupportOptions) -> None:
         self.closer, self.alphabets, self.stops = closer, alphabets, stops
         self.prepared, self.options, (n_rows, n_cols) = closer.prepared, closer.search, closer.prepared.shape
-        rows = sample_rows((n_rows, n_cols), self.options.seed)
+        self.rows = rows = sample_rows((n_rows, n_cols), self.options.seed)
         self.shape, self.sample = (len(rows), n_cols), in_one_place(self.prepared.ranks, rows, rows_of, stack)
         self.miners = [
-            SampleMiner(in_one_place(each, rows, Levels.take, stack_levels), rows, n_cols)
-            for each in alphabets
+            SampleMiner(in_one_place(each, rows, Levels.take, stack_levels), n_cols) for each in alphabets
         ]
         self.fewest_rows = max(FEWEST_ROWS, self.options.fewest_rows(n_rows))
         # Low enough that a bicluster of min_rows does not slip through the sample.
@@ -97,7 +99,13 @@ class FallingSupport:
                 self.pool += self.prepared.engine.stage("broad orders", closer.refine_broad, self.too_noisy)
         except _Enough as stop:
             reason = str(stop)
-        return closer.chosen(self.pool), {**self.facts, "stopped_because": reason}
+        chosen, reached = closer.chosen(self.pool), self.facts.get("lowest_support_on_all", 1.0)
+        short = self.options.min_rows is not None and self.fewest_rows < round(
+            reached * self.prepared.shape[0]
+        )
+        if "ran_out_of_work" in self.facts and (short or not chosen):
+            self.facts["notes"] = [INCOMPLETE.format(reached)]
+        return chosen, {**self.facts, "stopped_because": reason}
 
     def _fall_on_all_columns(self) -> int:
         """Gives the support that was too much work."""
@@ -171,7 +179,7 @@ class FallingSupport:
         self, alphabet: int, blocks: list[Array], rules: Rules, support: int, steps: int
     ) -> tuple[list[Candidate], Mined]:
         closer, miner, scale = self.closer, self.miners[alphabet], self.prepared.shape[0] / self.shape[0]
-        mined = miner.mine(blocks, rules, steps, self._to_mask(support / self.shape[0]))
+        mined = miner.mine(blocks, rules, steps, self._in_sample(self._to_mask(support / self.shape[0])))
         if not len(mined.patterns.tokens):
             return [], mined
         on_sample = scale == 1 or (closer.retests and not closer.rules.joins)
@@ -214,29 +222,28 @@ class FallingSupport:
         if not found:
             return False
         self.pool, self.found_at = self.pool + found, self.found_at + [share] * len(found)
-        chosen, (n_rows, n_cols) = self.closer.chosen(self.pool), self.prepared.shape
+        chosen, covered = self.closer.chosen(self.pool), np.zeros(self.shape, bool)
         if len(chosen) >= min(self.stops.stop_biclusters, self.options.max_biclusters):
             raise _Enough("enough biclusters")
-        if covered_cells(chosen) >= self.stops.stop_coverage * n_rows * (self.closer.rules.mirror or n_cols):
+        for each in self._in_sample(chosen):
+            covered[np.ix_(each.rows, each.cols)] = True
+        if covered.sum() >= self.stops.stop_coverage * len(covered) * (
+            self.closer.rules.mirror or self.shape[1]
+        ):
             raise _Enough("enough coverage")
         all_wanted = len(self.closer.wanted(self.pool)) == len(self.pool)
         n_before = self.n_distinct
         self.n_distinct = len(chosen if all_wanted else select(self.pool, self.prepared, self.options))
         return self.n_distinct > n_before
 
+    def _in_sample(self, found: list[Candidate]) -> list[Candidate]:
+        """With the rows that the sample has, by their places in it."""
+        inside = (
+            each.rows.take(each.rows.searchsorted(self.rows), mode="clip") == self.rows for each in found
+        )
+        return [replace(each, rows=np.flatnonzero(own)) for each, own in zip(found, inside, strict=True)]
+
     def _to_mask(self, share: float) -> list[Candidate]:
         # Without extension a bicluster is only complete once its longer patterns have become frequent too.
         whole = [self.closer.extends or share <= RELAXED_SUPPORT * found_at for found_at in self.found_at]
         return [*compress(self.pool, whole), *self.too_noisy]
-
-
-def covered_cells(candidates: list[Candidate]) -> int:
-    """Columns that the same biclusters hold cover the same rows, so each such set is counted once."""
-    holders: dict[int, tuple[int, ...]] = {}
-    for index, candidate in enumerate(candidates):
-        for col in candidate.cols.tolist():
-            holders[col] = (*holders.get(col, ()), index)
-    return sum(
-        n_cols * int(np.count_nonzero(np.bincount(np.concatenate([candidates[at].rows for at in group]))))
-        for group, n_cols in Counter(holders.values()).items()
-    )

@@ -16,7 +16,6 @@ from dbicl.methods.mining.patterns import Patterns, distinct, joined
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.levels import Levels
-from dbicl.select.shortlist import shared_rows
 
 T = TypeVar("T")
 
@@ -110,8 +109,8 @@ def _index_block(levels: Levels, cols: Array, rules: Rules) -> Index:
 class SampleMiner:
     """Mines the sample in one alphabet, in given blocks of columns, again and again."""
 
-    def __init__(self, levels: Partitions[Levels], rows: Array, n_cols: int) -> None:
-        self.levels, self.rows, self.n_cols, self.masked = levels, rows, n_cols, levels
+    def __init__(self, levels: Partitions[Levels], n_cols: int) -> None:
+        self.levels, self.masked, self.n_cols = levels, levels, n_cols
         self._n_masks = self._steps = 0
         self._indexes: dict[bytes, Held[Index]] = {}
 
@@ -122,15 +121,8 @@ class SampleMiner:
         """
         engine, names = self.levels.engine, [cols.tobytes() for cols in blocks]
         if len(found) != self._n_masks:
-            within = [
-                replace(each, rows=np.flatnonzero(shared_rows(replace(each, rows=self.rows), each)))
-                for each in found
-            ]
-            self.masked, self._n_masks, self._indexes = (
-                masked(self.levels, within, rules.mirror),
-                len(found),
-                {},
-            )
+            self.masked, self._n_masks = masked(self.levels, found, rules.mirror), len(found)
+            self._indexes = {}
         if names != list(self._indexes):
             indexes = engine.hold(_index_block, [(*self.masked.held, cols, rules) for cols in blocks])
             self._indexes = dict(zip(names, indexes, strict=True))

@@ -6,7 +6,7 @@ from typing import Any
 
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.mining_steps import CLOSED, Rules
-from dbicl.methods.mining.budget import Budget, BudgetError, Meter
+from dbicl.methods.mining.budget import Budget, BudgetError
 from dbicl.methods.mining.database import (
     STEPS_A_TASK,
     Index,
@@ -55,7 +55,7 @@ class Miner:
         n_groups = self.grouping.n_groups(levels.borders, self.n_cols, self.rules.min_rows)
         if self.rules.min_cols > 1:
             # Every pair of columns is counted at the least, so a hopeless width is refused at once.
-            Meter(self.budget).add_steps(self.n_cols**2 * self.rules.min_rows // 64)
+            self.budget.check(self.n_cols**2 * self.rules.min_rows // 64)
         if n_groups == 1:
             found = engine.stage("mine", self._mine_whole, levels)
             return found, {"route": "one group", "groups": 1}
@@ -111,9 +111,7 @@ class Miner:
         if local is not None and not len(local.tokens):
             return local
         guide = None if local is None else engine.hold(guide_cells, [(local.tokens, self.n_cols, rules)])[0]
-        return distinct(
-            mine_by_sums(levels.map(to_cells, rules), self.n_cols, rules, guide, Meter(self.budget))
-        )
+        return distinct(mine_by_sums(levels.map(to_cells, rules), self.n_cols, rules, guide, self.budget))
 
 
 def _index_group(rules: Rules, n_rows: int, hand: int, n_hands: int, *team: Levels) -> Index:

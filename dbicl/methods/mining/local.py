@@ -8,7 +8,7 @@ import numpy as np
 from dbicl.engine.runner import Call, Engine
 from dbicl.kernels.mining_search import Found, Stack, search
 from dbicl.kernels.mining_steps import Rules
-from dbicl.methods.mining.budget import Budget, Meter
+from dbicl.methods.mining.budget import Budget
 from dbicl.methods.mining.database import Index, new_path, with_bound
 from dbicl.methods.mining.patterns import Patterns, distinct, joined, padded, stacked
 from dbicl.model.arrays import Array
@@ -86,7 +86,7 @@ def mine_groups(
 
     What a task leaves unfinished is dealt out again in the next round.
     """
-    waiting, meters = [single_columns(n_cols) for _ in groups], [Meter(budget) for _ in groups]
+    waiting, steps = [single_columns(n_cols) for _ in groups], [0] * len(groups)
     found, n_tasks = joined([]), FIRST_TASKS
     while n_going := sum(len(each) > 0 for each in waiting):
         lanes = -(-n_tasks // n_going)
@@ -99,11 +99,11 @@ def mine_groups(
         left: list[list[Array]] = [[] for _ in groups]
         for (number, _), outcome in zip(shares, outcomes, strict=True):
             left[number].append(outcome.waiting)
-            meters[number].add_steps(outcome.steps)
+            steps[number] += outcome.steps
         waiting, n_tasks = [_longest_first(stacked(tables)) for tables in left], MOST_TASKS
         found = joined([found, *(each.patterns for each in outcomes)])
         found = distinct(found) if len(groups) > 1 else found
-        Meter(budget).add_patterns(found, sum(each.nbytes for each in waiting))
+        budget.check(max(steps), found, sum(each.nbytes for each in waiting))
     return distinct(found)
 
 

@@ -7,7 +7,7 @@ from dbicl.engine.runner import Held
 from dbicl.kernels.mining_counts import Tallies, judge_prefixes, tally_prefixes
 from dbicl.kernels.mining_search import STEPS_A_ROW
 from dbicl.kernels.mining_steps import ALL, MAXIMAL, Cells, Rules
-from dbicl.methods.mining.budget import Meter
+from dbicl.methods.mining.budget import Budget
 from dbicl.methods.mining.database import STEPS_A_SECOND, STEPS_A_TASK, new_path, to_cells
 from dbicl.methods.mining.local import single_columns
 from dbicl.methods.mining.patterns import Patterns, joined, steps_of
@@ -53,27 +53,28 @@ def _judge(rules: Rules, prefixes: Array, sums: Tallies) -> Patterns:
 
 
 def mine_by_sums(
-    parts: Partitions[Cells], n_cols: int, rules: Rules, guide: Held[Cells] | None, meter: Meter
+    parts: Partitions[Cells], n_cols: int, rules: Rules, guide: Held[Cells] | None, budget: Budget
 ) -> Patterns:
     """The patterns of all ``parts`` together. With a ``guide``, only those within one of its patterns."""
     # Each entry is prefixes of one length with their supports. The longest go first, which bounds the list.
-    waiting, found = [Patterns(single_columns(n_cols), np.full(n_cols, parts.borders[-1]))], []
+    waiting = [Patterns(single_columns(n_cols), np.full(n_cols, parts.borders[-1]))]
+    found, spent = joined([]), 0
     while waiting:
         level = waiting.pop()
         n_counts = n_cols * (2 + _n_tables(rules) * (1 + rules.joins) * (level.tokens.shape[1] + 1))
         steps = level.supports * (n_cols // 3 + 3 * STEPS_A_ROW) + 4 * n_counts * len(parts)
         loads = np.cumsum(np.maximum(steps / len(parts) / STEPS_A_TASK, n_counts / COUNTS_A_TASK))
         n_taken = max(1, int(np.searchsorted(loads, MOST_BATCHES)))
-        meter.add_steps(work := int(steps[:n_taken].sum()))
+        work = int(steps[:n_taken].sum())
+        budget.check(spent := spent + work)
         n_batches = parts.engine.shares(len(parts), int(loads[n_taken - 1]) + 1, work / STEPS_A_SECOND)
         batches = [level.take(each) for each in np.array_split(np.arange(n_taken), min(n_taken, n_batches))]
         reported, children = _visit(parts, rules, guide, batches)
-        found.append(reported)
-        meter.add_patterns(reported)
+        budget.check(spent, found := joined([found, reported]))
         waiting += [
             each for each in (level.take(np.arange(n_taken, len(steps))), children) if len(each.tokens)
         ]
-    return joined(found)
+    return found
 
 
 def _visit(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,14 +18,11 @@ from dbicl.model.candidate import Candidate
 from dbicl.model.ragged import Ragged, offsets
 from dbicl.select.significance import log_choose
 
-MOST_ROUNDS = 6
-MOST_STRAYS = 3
+MOST_ROUNDS = 4
 SCANNED_COLS = 256
 """Until its rows are listed, a longer order is matched on so many columns: a match costs their square."""
 CHANCE_ROWS = 0.05
 """A row with errors joins only if chance rows as good would be this share of the bicluster at most."""
-PROMISING = -8.0
-"""The least score of a pattern that is worth another round."""
 SETTLED = 0.03
 """A round that changes the score by less than this share is the last."""
 SETBACK = 0.7
@@ -80,25 +77,21 @@ def extend(index: Index, pools: Ragged, orders: Ragged, column_error: float) -> 
             break
         needed, going_on = np.array([each.needed for each in fresh]), []
         pools, n_rows, surprises = support(index, _thinned([each.cols for each in fresh]), needed, index.rule)
-        for place, (each, count, sign_cost) in enumerate(
-            zip(fresh, n_rows.tolist(), _sign_costs(pools), strict=True)
-        ):
+        for place, (each, count) in enumerate(zip(fresh, n_rows.tolist(), strict=True)):
             width, orderings = len(each.cols), math.lgamma(len(each.cols) + 1)
             choices = log_choose(index.n_rows, count) + log_choose(index.n_cols, width) + orderings
             surprise = surprises[place] * orderings / math.lgamma(min(width, SCANNED_COLS) + 1)
-            score = float(surprise - count * sign_cost - choices)
-            before = best[each.seed].score if each.seed in best else PROMISING
-            if count >= 2 and score > min(before, SETBACK * before):
+            score = float(surprise - choices)
+            before = best[each.seed].score if each.seed in best else 0
+            if count >= 2 and score > SETBACK * before:
                 best[each.seed] = each._replace(n_rows=count, score=score)
-                if abs(score - before) > SETTLED * abs(before):
+                if abs(score - before) > SETTLED * before:
                     going_on.append(place)
         if not going_on:
             break
         seeds, orders = [fresh[at].seed for at in going_on], Ragged.of([fresh[at].cols for at in going_on])
         pools, n_rows = pools.take(np.array(going_on)), n_rows[going_on]
-    return sorted(
-        (each for each in best.values() if each.score > 0), key=lambda each: (-each.score, each.seed)
-    )
+    return sorted(best.values(), key=lambda each: (-each.score, each.seed))
 
 
 def with_rows(index: Index, patterns: Sequence[Pattern]) -> list[Candidate]:
@@ -136,37 +129,6 @@ def _needed(index: Index, n_members: int) -> float:
     return math.log(2 * max(index.n_rows, 1) / (CHANCE_ROWS * max(n_members, 1)))
 
 
-def _sign_costs(pools: Ragged) -> Array:
-    """For each pool, the entropy of its rows' signs: choosing them is part of the search."""
-    falling = (_only(pools, pools.values < 0).lengths + 0.1) / (pools.lengths + 0.2)
-    return np.asarray(-falling * np.log(falling) - (1 - falling) * np.log1p(-falling))
-
-
-def _extend_columns(
-    table: Array, pools: Ragged, orders: Ragged, most_error: float, forgives: bool
-) -> list[tuple[Array, Array]]:
-    widths, cols, levels = extend_columns(table, pools, orders, most_error, forgives)
-    refits = []
-    for at, (width, pool) in enumerate(zip(widths.tolist(), pools.pieces(), strict=True)):
-        order, steps = cols[at, :width].copy(), levels[at, :width].copy()
-        if width and steps[-1] <= MOST_STRAYS < width - MOST_STRAYS:
-            block = table[np.ix_(np.maximum(pool, ~pool), order)] * np.where(pool < 0, -1, 1)[:, None]
-            order, steps = _without_strays(block, order, steps, most_error)
-        refits.append((order, steps))
-    return refits
-
-
-def _without_strays(block: Array, cols: Array, levels: Array, most_error: float) -> tuple[Array, Array]:
-    """A few chance columns seem to fit beside a row-constant block, as each row may take either sign.
-
-    One always does. More must agree with each other about the direction.
-    """
-    on_plateau = levels == np.bincount(levels).argmax()
-    n_strays = int((~on_plateau).sum())
-    if n_strays > MOST_STRAYS:
-        return cols, levels
-    heights = block[:, ~on_plateau] - np.median(block[:, on_plateau], axis=1, keepdims=True)
-    agreeing = (heights * (levels[~on_plateau] - levels[on_plateau][0]) > 0).all(axis=1)
-    if n_strays > 1 and agreeing.mean() >= 1 - most_error:
-        return cols, levels
-    return cols[on_plateau], np.zeros(len(cols) - n_strays, np.int64)
+def _extend_columns(*arguments: Any) -> list[tuple[Array, Array]]:
+    widths, cols, levels = extend_columns(*arguments)
+    return [(cols[at, :width].copy(), levels[at, :width].copy()) for at, width in enumerate(widths.tolist())]

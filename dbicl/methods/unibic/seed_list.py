@@ -1,7 +1,7 @@
 """Works down the list of seeds, and strikes out those whose rows are in biclusters already."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from dbicl.prepare.pipeline import Prepared
 from dbicl.seeds.pairs import seeds_of_pairs
 from dbicl.select.absorb import absorb
 from dbicl.select.shortlist import significant
-from dbicl.select.significance import assess, weigh
+from dbicl.select.significance import assess
 
 LIST_PAIRS = 2**14
 FIRST_BATCH, LARGEST_BATCH = 16, 256
@@ -27,8 +27,6 @@ LISTED_ROWS = 2**16
 """About the most rows that one round lists. Patterns that the listed ones make redundant are never listed."""
 MOST_KNOWN = 0.5
 """A bicluster is news if no more than this share of its rows are in earlier ones."""
-WAIT = 8
-"""A seed with one known row mostly leads back to that row's bicluster, so it gets one turn in so many."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ class SeedList:
             was_cut, brought_news = 2 * len(pairs) >= LIST_PAIRS, False
             patience, size = full_patience, first_size
             while len(pairs := pairs[~covered[pairs].all(axis=1)]) and patience > 0:
-                batch, pairs = _next_batch(pairs, covered, min(size, patience, self._largest_batch))
+                batch, pairs = np.split(pairs, [min(size, patience, self._largest_batch)])
                 patience, size = patience - len(batch), min(4 * size, LARGEST_BATCH)
                 grown = stage("growing seeds", self._grow, batch, covered)
                 for candidate in filter(self._strikes_seeds, grown):
@@ -90,9 +88,7 @@ class SeedList:
         while patterns := [each for each in patterns if not covered[pairs[each.seed]].all()]:
             n_listed = 1 + int(np.searchsorted(np.cumsum([each.n_rows for each in patterns]), LISTED_ROWS))
             listed, patterns = patterns[:n_listed], patterns[n_listed:]
-            candidates = _without_idle_rows(
-                [each.upright() for each in with_rows(self.index, listed)], self.prepared
-            )
+            candidates = assess([each.upright() for each in with_rows(self.index, listed)], self.prepared)
             for pattern, candidate in zip(listed, candidates, strict=True):
                 if not covered[pairs[pattern.seed]].all() and significant(
                     [candidate], self.prepared, self.options
@@ -100,20 +96,3 @@ class SeedList:
                     covered[candidate.rows] |= self._strikes_seeds(candidate)
                     grown.append(candidate)
         return grown
-
-
-def _next_batch(pairs: Array, covered: Array, size: int) -> tuple[Array, Array]:
-    """The batch and the rest."""
-    half_known = covered[pairs].any(axis=1)
-    turns = np.where(half_known, WAIT * np.cumsum(half_known), np.cumsum(~half_known))
-    chosen = np.sort(np.argsort(turns, kind="stable")[:size])
-    return pairs[chosen], np.delete(pairs, chosen, axis=0)
-
-
-def _without_idle_rows(candidates: list[Candidate], prepared: Prepared) -> list[Candidate]:
-    """Assessed under the shared null model. A row that is no evidence there at all, as a flat one, leaves."""
-    trimmed = []
-    for each, (ratios, _) in zip(candidates, weigh(candidates, prepared), strict=True):
-        kept = ratios.max(axis=1) > 0
-        trimmed.append(replace(each, rows=each.rows[kept], signs=each.signs[kept]) if kept.any() else each)
-    return assess(trimmed, prepared)
