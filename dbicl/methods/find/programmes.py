@@ -23,6 +23,8 @@ from dbicl.select.programmes import TWINS, as_bicluster, once_each
 WAVE = 1024
 FALSE_JOINS = 0.05
 SUBTYPE_BONUS = 4.0
+COUNTED_ANYWAY, SURE_ROW = 20, 6.0
+"""A programme is ranked as if it had at most so many rows, and one more for each such fall in log10 p."""
 FEWEST_ON_AXIS = 20
 CORE_SHARE = 0.2
 """A programme with less than this share of an axis's rows is only its core, and both are reported."""
@@ -179,7 +181,7 @@ def in_turn(programmes: list[Candidate], modality: Array) -> list[Candidate]:
 def _tested(
     groups: list[Group], kind: str, background: Background, prepared: Prepared
 ) -> tuple[list[Candidate], Array]:
-    """The distinct ones, the best first, and their directions."""
+    """The distinct ones, and their directions."""
     scores = [TO_RANK.of(each, background) for each in groups]
     ranked = np.argsort(-np.array(scores), kind="stable")
     lines = unit_lines(sums_of(groups, background.plain.profiles))
@@ -187,7 +189,14 @@ def _tested(
     activities = sums_of([groups[index] for index in kept], background.standard)
     calls = [(groups[index], line, scores[index], kind) for index, line in zip(kept, activities, strict=True)]
     candidates = prepared.engine.spread(as_bicluster, calls, activities.size * _SECONDS_A_SAMPLE)
-    return assess_programmes(candidates, activities, background.traits, prepared), lines[kept]
+    tested = assess_programmes(candidates, activities, background.traits, prepared)
+    return [replace(each, score=each.score * _sureness(each)) for each in tested], lines[kept]
+
+
+def _sureness(programme: Candidate) -> float:
+    """Hundreds of genes may stand apart in one odd sample, which gives little evidence for any of them."""
+    counted = COUNTED_ANYWAY - programme.log10_p / SURE_ROW
+    return float(min(1, counted / len(programme.rows)) ** TO_RANK.size)
 
 
 def _seeds(anchors: Array, neighbours: Neighbours) -> list[Group]:
