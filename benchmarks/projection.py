@@ -41,8 +41,10 @@ class Step(NamedTuple):
 
 Trace = dict[tuple[str, str], Step]
 
-_FLOORS = Step(1, 1, 0.02, 0.02, 10**5, 10**5)
+_FLOORS = Step(1, 1, 0.002, 0.002, 10**5, 10**5)
 """Smaller totals are mostly noise, and say nothing of how they grow."""
+_STEEPEST = Step(1, 2, 2, 1, 1, 1)
+"""Powers of the size. Only the workers compare pairs, so any steeper growth is noise too."""
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,16 @@ class Overheads:
             return cls(cost(20, 1), cost(5, 100))
 
 
-def grown(base: Trace, smaller: Trace, larger: Trace, n_times: float) -> Trace:
-    """Each total of ``base`` grows as it does from ``smaller`` to ``larger``, ``n_times`` over."""
+def grown(base: Trace, smaller: Trace, larger: Trace, ratio: float, n_times: float) -> Trace:
+    """Each total of ``base`` grows as it does from ``smaller`` to ``larger``, ``n_times`` over.
+
+    ``larger`` has ``ratio`` times the cells of ``smaller``.
+    """
 
     def grow(name: tuple[str, str]) -> Step:
-        before, after = (np.maximum(each.get(name, _FLOORS), _FLOORS) for each in (smaller, larger))
-        factors = np.maximum(1, after / before) if name in smaller else np.ones(len(after))
+        after = np.maximum(larger.get(name, _FLOORS), _FLOORS)
+        before = np.maximum(smaller.get(name, after), _FLOORS)
+        factors = np.clip(after / before, 1, ratio ** np.array(_STEEPEST))
         return Step(*np.maximum(base.get(name, Step()) * factors**n_times, larger.get(name, Step())))
 
     return {name: grow(name) for name in base | larger}

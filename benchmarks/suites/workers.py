@@ -36,7 +36,7 @@ from dbicl.engine.remote import ClusterRunner
 from dbicl.engine.runner import Engine
 from dbicl.engine.workers import Workers
 
-LONG_JOBS = {"find": wide(5000, 100_000), "bicspam": frequent(4_000_000), "unibic": tall(1_200_000)}
+LONG_JOBS = {"find": wide(5000, 200_000), "bicspam": frequent(4_000_000), "unibic": tall(1_200_000)}
 """Each takes one core a minute or more."""
 
 
@@ -51,6 +51,13 @@ def realistic(bench: Bench, shape: tuple[int, int]) -> tuple[Path, dbicl.Biclust
     )
     dbicl.convert(matrix, path := bench.scratch / f"realistic-{shape[0]}x{shape[1]}.zarr", progress=False)
     return path, truth
+
+
+def load_wide_kernels(bench: Bench, client: Any) -> None:
+    """Those of `find`, for ranks of four bytes too."""
+    load_kernels(bench, "find", client)
+    for layout in bench.pick([((40, 70_000), [(10, 10_000)])], []):
+        searcher("find", stored(bench, layout)[0], partition_rows=10)(client=client)
 
 
 @part(timed=True)
@@ -145,6 +152,7 @@ def out_of_core(bench: Bench) -> Iterator[Row]:
     """
     path, truth = realistic(bench, shape := bench.pick((12_328, 100_000), (600, 60)))
     with dbicl.local_cluster(2, n_threads=1, memory_limit="3GB") as client:
+        load_wide_kernels(bench, client)
         plan = estimate_run(dbicl.open_matrix(path), "find", None, None, client)
         found = once(searcher("find", path))
         yield {
@@ -167,18 +175,17 @@ def projection(bench: Bench) -> Iterator[Row]:
     """
     with dbicl.local_cluster(1, n_threads=1) as client:
         overheads = Overheads.measure(client)
-    load_kernels(bench, "find", dbicl.Threads(1))
-    if not bench.quick:
-        searcher("find", realistic(bench, (100, 70_000))[0])(client=dbicl.Threads(1))
+    load_wide_kernels(bench, dbicl.Threads(1))
     traced = cache(lambda shape: trace(searcher("find", realistic(bench, shape)[0], covered_rows=50)))
     studies = {
-        "LINCS": [(12_328, 20_000), (300, 20_000), (300, 1_300_000), (12_328, 1_300_000)],
+        "LINCS": [(12_328, 20_000), (160, 20_000), (160, 1_300_000), (12_328, 1_300_000)],
         "methylation": [(50_000, 10_000), (12_500, 10_000), (50_000, 10_000), (850_000, 10_000)],
     }
     small = [(1200, 60), (600, 60), (1200, 60), (10**6, 60)]
     for study, (*shapes, shape) in bench.pick(studies, {"small": small}).items():
         base, smaller, larger = map(math.prod, shapes)
-        steps = grown(*map(traced, shapes), math.log(math.prod(shape) / base, larger / smaller)).values()
+        n_times = math.log(math.prod(shape) / base, larger / smaller)
+        steps = grown(*map(traced, shapes), larger / smaller, n_times).values()
         edges = borders(*shape, None)
         n_bundles = Capacity(100, 1, 4 * 10**9).count_bundles(len(edges) - 1, int(edges[1]) * shape[1])
         seconds = sum(projected(step, 100, len(edges) - 1, n_bundles, overheads) for step in steps)
