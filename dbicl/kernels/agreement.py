@@ -8,7 +8,7 @@ from dbicl.kernels.jit import helper, kernel
 from dbicl.kernels.tiles import missing_code, transpose_into
 from dbicl.model.arrays import Array
 
-TILE_ROWS = 1024
+TILE_ROWS = 512
 FALLING = 128
 """Added to the grade of a row that runs against the order."""
 BLANK = 127
@@ -107,26 +107,30 @@ def grade_rows(
             order = places[indptr[index] : indptr[index + 1]]
             length, n_pairs = len(order), len(order) * (len(order) - 1) // 2
             counts.fill(0)
+            own, by_count = grades[index, start : start + n_rows], grade_of_count[length]
             if all_plain:
                 for place in range(1, length):
                     _add_greater(high, order, place, high[order[place]], codes.dtype.type(0), counts[0])
+                for row in range(np.uint64(n_rows)):
+                    down, up = np.int64(counts[0, row]), n_pairs - np.int64(counts[0, row])
+                    own[row] = by_count[np.uint64(min(down, up))] + FALLING * (down > up)
             else:
                 arrangements.fill(1.0)
                 _count_tied(high, low, order, recent, counts, arrangements)
-            for row in range(n_rows):
-                down = np.int64(counts[0, row])
-                up = n_pairs - down if all_plain else np.int64(counts[1, row])
+            for row in range(0 if all_plain else n_rows):
+                down, up = np.int64(counts[0, row]), np.int64(counts[1, row])
                 if down + up == n_pairs:
-                    grade = grade_of_count[length, min(down, up)]
+                    grade = by_count[min(down, up)]
                 elif down + up == 0:
                     grade = BLANK
                 else:
                     like = _like_length(arrangements[0, row] / arrangements[1, row], borders)
                     count = int(min(down, up) * (like * (like - 1) // 2) / (down + up) + 0.5)
                     grade = grade_of_strength[length, strength_of_count[like, count]]
-                grade += FALLING * (down > up)
-                grades[index, start + row] = grade
-                histograms[index, modality[start + row], grade] += 1
+                own[row] = grade + FALLING * (down > up)
+            tally, assays = histograms[index], modality[start : start + n_rows]
+            for row in range(np.uint64(n_rows)):
+                tally[np.uint64(assays[row]), own[row]] += 1
     return grades
 
 
