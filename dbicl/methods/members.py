@@ -34,10 +34,8 @@ def on_members(
         for each in candidates
     ]
     rows = np.unique(np.concatenate([each[0] for each in members]))
-    table, runs = (
-        ranks.collect(Ranks.codes_of, rows),
-        np.array_split(np.arange(len(members)), ranks.engine.shares(1)),
-    )
+    table = ranks.collect(Ranks.codes_of, rows)
+    runs = np.array_split(np.arange(len(members)), ranks.engine.shares(1))
     calls = [(table, rows, step, [members[at] for at in run], args) for run in runs if len(run)]
     return list(chain.from_iterable(ranks.engine.gather(_on_each, calls)))
 

@@ -23,11 +23,9 @@ from dbicl.methods.mining.result import Supported, as_candidates, each_row_once
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.levels import Levels
-from dbicl.model.options import FEWEST_ROWS, SearchOptions
+from dbicl.model.options import SearchOptions
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
-from dbicl.refine.drafts import Draft
-from dbicl.refine.orders import refine, with_rows
 from dbicl.select.absorb import absorb
 from dbicl.select.shortlist import select, significant
 from dbicl.select.significance import assess
@@ -41,7 +39,6 @@ SEED_COLUMNS = 2**14
 SEED_OVERLAP = 0.4
 """Of patterns that overlap this much, only the best is tested: they would grow into the same bicluster."""
 RELAXED_SUPPORT = 0.7
-MOST_BROAD_ORDERS = 128
 
 
 @dataclass(frozen=True)
@@ -117,18 +114,11 @@ class Closer:
     def chosen(self, pool: list[Candidate]) -> list[Candidate]:
         return select(self.wanted(pool), self.prepared, self.search)
 
-    def refine_broad(self, candidates: list[Candidate]) -> list[Candidate]:
-        """A module that is faint in each row, over very many columns, needs the looser fit of ``find``."""
-        drafts = [Draft(np.array(each.cols, np.int64)) for each in candidates[:MOST_BROAD_ORDERS]]
-        refined = with_rows(refine(drafts, self.prepared, FEWEST_ROWS), self.prepared, FEWEST_ROWS)
-        return self._reshape([_only(each, (each.signs > 0) | self.both_ways) for each in refined])
-
     def _core(self, candidate: Candidate) -> Candidate:
         """The rows that each say more than it costs to name them. Column effects can explain the others."""
         assert candidate.evidence is not None
-        return _only(
-            candidate, candidate.evidence > 1 + math.log(self.prepared.shape[0] / len(candidate.rows))
-        )
+        telling = candidate.evidence > 1 + math.log(self.prepared.shape[0] / len(candidate.rows))
+        return replace(candidate, rows=candidate.rows[telling], signs=candidate.signs[telling])
 
     def _is_flat(self, candidate: Candidate) -> bool:
         levels = candidate.levels
@@ -165,10 +155,6 @@ class Closer:
         if "remine" in options.filter:
             candidates = remine(candidates, ranks, self.both_ways)
         return assess([each.upright() for each in viable(candidates)], self.prepared)
-
-
-def _only(candidate: Candidate, kept: Array) -> Candidate:
-    return replace(candidate, rows=candidate.rows[kept], signs=candidate.signs[kept])
 
 
 def _lies_within(patterns: Patterns, candidate: Candidate, n_cols: int) -> Array:

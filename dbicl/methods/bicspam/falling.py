@@ -4,6 +4,7 @@ import math
 from bisect import bisect_right
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -15,16 +16,16 @@ from dbicl.kernels.mining_steps import Rules
 from dbicl.methods.bicspam.chance import beyond_chance, exact_supports, promise, promised_support
 from dbicl.methods.bicspam.closing import RELAXED_SUPPORT, Closer
 from dbicl.methods.bicspam.options import SupportOptions
-from dbicl.methods.bicspam.sample import Mined, SampleMiner, column_blocks, in_one_place, masked, sample_rows
+from dbicl.methods.bicspam.sample import Mined, SampleMiner, column_blocks, masked, sample_rows
 from dbicl.methods.mining.budget import BudgetError
-from dbicl.methods.mining.database import counting_steps, stack_levels
+from dbicl.methods.mining.database import counting_steps
 from dbicl.methods.mining.exact import mine
 from dbicl.methods.mining.options import MiningOptions
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.levels import Levels
 from dbicl.model.options import FEWEST_ROWS
-from dbicl.prepare.ranks import rows_of, stack
+from dbicl.prepare.ranks import rows_of
 from dbicl.select.shortlist import select, significant
 
 FIRST_SUPPORT = 0.5
@@ -65,28 +66,25 @@ class FallingSupport:
         self.closer, self.alphabets, self.stops = closer, alphabets, stops
         self.prepared, self.options, (n_rows, n_cols) = closer.prepared, closer.search, closer.prepared.shape
         self.rows = rows = sample_rows((n_rows, n_cols), self.options.seed)
-        self.shape, self.sample = (len(rows), n_cols), in_one_place(self.prepared.ranks, rows, rows_of, stack)
-        self.miners = [
-            SampleMiner(in_one_place(each, rows, Levels.take, stack_levels), n_cols) for each in alphabets
-        ]
+        self.shape, held = (len(rows), n_cols), self.prepared.ranks.collect(rows_of, rows)
+        self.sample = Partitions(self.prepared.engine, np.array([0, len(rows)]), [held])
+        self.miners = [SampleMiner(each, rows, n_cols) for each in alphabets]
         self.fewest_rows = max(FEWEST_ROWS, self.options.fewest_rows(n_rows))
         # Low enough that a bicluster of min_rows does not slip through the sample.
-        supports = range(1, len(rows) + 1)
-        n_promising = bisect_right(
-            supports, self.fewest_rows, key=lambda at: promised_support(at, len(rows), n_rows)
-        )
-        self.lowest = max(FEWEST_ROWS, n_promising)
+        promised = partial(promised_support, n_sampled=len(rows), n_rows=n_rows)
+        self.lowest = max(FEWEST_ROWS, bisect_right(range(1, len(rows) + 1), self.fewest_rows, key=promised))
         self.complete: dict[int, int] = {}
         """The steps that each support took, where all columns of the sample were mined in full."""
         self.pool: list[Candidate] = []
         self.found_at: list[float] = []
         self.n_distinct = 0
         self.too_noisy: list[Candidate] = []
-        """Those that grew broad, and whose rows keep to the order too loosely to be significant."""
+        """Those that grew broad, and whose rows keep to the order too loosely to be significant.
+        They are masked too, or each support would grow them again."""
         self.facts: dict[str, Any] = {"rows_mined": len(rows), "patterns": 0, "lowest_support": FIRST_SUPPORT}
 
     def run(self) -> tuple[list[Candidate], dict[str, Any]]:
-        closer, reason = self.closer, "mining a lower support would take too long"
+        reason = "mining a lower support would take too long"
         try:
             try:
                 self._fall_in_blocks(self._fall_on_all_columns())
@@ -95,14 +93,10 @@ class FallingSupport:
             with suppress(_Stop, BudgetError):
                 self._mine_all_rows()
             reason = REACHED_MIN_ROWS if self.facts.get("exact_support") == self.fewest_rows else reason
-            if self.too_noisy and closer.retests and not closer.rules.mirror:
-                self.pool += self.prepared.engine.stage("broad orders", closer.refine_broad, self.too_noisy)
         except _Enough as stop:
             reason = str(stop)
-        chosen, reached = closer.chosen(self.pool), self.facts.get("lowest_support_on_all", 1.0)
-        short = self.options.min_rows is not None and self.fewest_rows < round(
-            reached * self.prepared.shape[0]
-        )
+        chosen, reached = self.closer.chosen(self.pool), self.facts.get("lowest_support_on_all", 1.0)
+        short = self.options.min_rows and self.fewest_rows < round(reached * self.prepared.shape[0])
         if "ran_out_of_work" in self.facts and (short or not chosen):
             self.facts["notes"] = [INCOMPLETE.format(reached)]
         return chosen, {**self.facts, "stopped_because": reason}
@@ -187,21 +181,17 @@ class FallingSupport:
         if on_sample:
             return closer.close(best, miner.masked, self.sample, support), mined
         # The support in all rows may be a little under the sample's.
-        return closer.close(
-            best, self.alphabets[alphabet], self.prepared.ranks, int(FALL * support * scale)
-        ), mined
+        support = int(FALL * support * scale)
+        return closer.close(best, self.alphabets[alphabet], self.prepared.ranks, support), mined
 
     def _mine_all_rows(self) -> None:
         """Exactly, from where the sample promises no more to where the work allowed ends."""
         closer, shape, asked = self.closer, self.prepared.shape, self.options.min_rows is not None
         ways, descend = 1 + closer.both_ways, "ran_out_of_work" not in self.facts
-        for support, steps in exact_supports(
-            self.complete, self.shape[0], shape, ways, self.fewest_rows, descend, asked
-        ):
-            share, rules = (
-                support / shape[0],
-                closer.rules_at(support, self._min_cols(support, shape[1], shape)),
-            )
+        planned = exact_supports(self.complete, len(self.rows), shape, ways, self.fewest_rows, descend, asked)
+        for support, steps in planned:
+            share, min_cols = support / shape[0], self._min_cols(support, shape[1], shape)
+            rules = closer.rules_at(support, min_cols)
             budget = MiningOptions(max_patterns=MOST_PATTERNS, max_memory=2**62, max_steps=steps)
             for levels in self.alphabets:
                 levels = masked(levels, self._to_mask(share), rules.mirror)
@@ -227,9 +217,8 @@ class FallingSupport:
             raise _Enough("enough biclusters")
         for each in self._in_sample(chosen):
             covered[np.ix_(each.rows, each.cols)] = True
-        if covered.sum() >= self.stops.stop_coverage * len(covered) * (
-            self.closer.rules.mirror or self.shape[1]
-        ):
+        # Negated copies of the columns are no more cells.
+        if covered.mean() * (2 if self.closer.rules.mirror else 1) >= self.stops.stop_coverage:
             raise _Enough("enough coverage")
         all_wanted = len(self.closer.wanted(self.pool)) == len(self.pool)
         n_before = self.n_distinct
@@ -238,10 +227,9 @@ class FallingSupport:
 
     def _in_sample(self, found: list[Candidate]) -> list[Candidate]:
         """With the rows that the sample has, by their places in it."""
-        inside = (
-            each.rows.take(each.rows.searchsorted(self.rows), mode="clip") == self.rows for each in found
-        )
-        return [replace(each, rows=np.flatnonzero(own)) for each, own in zip(found, inside, strict=True)]
+        nearest = [each.rows.take(each.rows.searchsorted(self.rows), mode="clip") for each in found]
+        inside = [np.flatnonzero(rows == self.rows) for rows in nearest]
+        return [replace(each, rows=rows) for each, rows in zip(found, inside, strict=True)]
 
     def _to_mask(self, share: float) -> list[Candidate]:
         # Without extension a bicluster is only complete once its longer patterns have become frequent too.

@@ -1,23 +1,29 @@
 """Mining a sample of rows, with quotas for each first column: one broad bicluster must not hide others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from dbicl.engine.partitions import Partitions
 from dbicl.engine.runner import Held
 from dbicl.kernels.mining_steps import Rules
-from dbicl.methods.mining.database import Index, build_index, counting_steps, late_counts, shares, with_bound
+from dbicl.methods.mining.database import (
+    Index,
+    build_index,
+    counting_steps,
+    late_counts,
+    shares,
+    stack_levels,
+    with_bound,
+)
 from dbicl.methods.mining.groups import draw_rows
 from dbicl.methods.mining.local import Searcher, single_columns
 from dbicl.methods.mining.patterns import Patterns, distinct, joined
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.levels import Levels
-
-T = TypeVar("T")
 
 SAMPLE_ROWS = 2**12, 2**15
 MOST_SAMPLE_CELLS = 2**23
@@ -36,17 +42,6 @@ def sample_rows(shape: tuple[int, int], seed: int) -> Array:
     n_rows, n_cols = shape
     size = min(int(np.clip(64 * WORDS_FOR_FOURS // n_cols**4, *SAMPLE_ROWS)), MOST_SAMPLE_CELLS // n_cols)
     return draw_rows(n_rows, min(n_rows, max(64, size)), seed)
-
-
-def in_one_place(
-    parts: Partitions[T], rows: Array, take: Callable[[T, Array], T], stack: Callable[[list[T]], T]
-) -> Partitions[T]:
-    held = parts.engine.hold(_stacked, [(stack, *parts.engine.hold(take, parts.holders(rows)))])
-    return Partitions(parts.engine, np.array([0, len(rows)]), held)
-
-
-def _stacked(stack: Callable[[list[T]], T], *pieces: T) -> T:
-    return stack(list(pieces))
 
 
 def column_blocks(shape: tuple[int, int], width: int, mirror: int, seed: list[int]) -> list[Array]:
@@ -68,9 +63,8 @@ def _masked(levels: Levels, found: list[tuple[Array, Array]], mirror: int) -> Le
     high = low if levels.high is levels.low else levels.high.copy()
     for rows, cols in found:
         own = rows[slice(*rows.searchsorted([levels.first_row, levels.first_row + len(low)]))]
-        cells = np.ix_(
-            own - levels.first_row, np.append(cols, (cols + mirror) % (2 * mirror)) if mirror else cols
-        )
+        both = np.append(cols, (cols + mirror) % (2 * mirror)) if mirror else cols
+        cells = np.ix_(own - levels.first_row, both)
         low[cells] = high[cells] = levels.missing
     return replace(levels, low=low, high=high)
 
@@ -87,10 +81,8 @@ class Mined(NamedTuple):
 def search_with_quotas(index: Index, rules: Rules, firsts: slice, steps: int) -> Mined:
     """Each of the index's columns has an equal share of ``steps``, and ``firsts`` of them are searched."""
     n_cols = index.cells.low.shape[1]
-    searcher, quota = (
-        Searcher(index, rules._replace(mirror=index.rules.mirror), PATTERNS_A_COLUMN),
-        steps // n_cols,
-    )
+    searcher = Searcher(index, rules._replace(mirror=index.rules.mirror), PATTERNS_A_COLUMN)
+    quota = steps // n_cols
     outcomes = [searcher.run(first[None], quota) for first in single_columns(n_cols)[firsts]]
     return Mined(
         joined([each.patterns for each in outcomes]),
@@ -109,8 +101,10 @@ def _index_block(levels: Levels, cols: Array, rules: Rules) -> Index:
 class SampleMiner:
     """Mines the sample in one alphabet, in given blocks of columns, again and again."""
 
-    def __init__(self, levels: Partitions[Levels], n_cols: int) -> None:
-        self.levels, self.masked, self.n_cols = levels, levels, n_cols
+    def __init__(self, levels: Partitions[Levels], rows: Array, n_cols: int) -> None:
+        held = levels.engine.hold(stack_levels, [levels.engine.hold(Levels.take, levels.holders(rows))])
+        self.levels = self.masked = Partitions(levels.engine, np.array([0, len(rows)]), held)
+        self.n_cols = n_cols
         self._n_masks = self._steps = 0
         self._indexes: dict[bytes, Held[Index]] = {}
 

@@ -20,7 +20,7 @@ STEPS_A_TASK = 4 * 10**8
 STEPS_A_SECOND = 3 * 10**9
 
 
-def stack_levels(parts: list[Levels]) -> Levels:
+def stack_levels(*parts: Levels) -> Levels:
     low = np.concatenate([part.low for part in parts])
     single = all(part.high is part.low for part in parts)
     return Levels(low, low if single else np.concatenate([part.high for part in parts]), 0, parts[0].mirrored)

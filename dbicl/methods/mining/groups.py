@@ -50,7 +50,7 @@ def dealt_rows(hand: int, n_hands: int, *team: Levels) -> Levels:
     turns = (
         np.random.default_rng(part.first_row).permutation(len(part.low)) + part.first_row for part in team
     )
-    return stack_levels([part.take(turn % n_hands == hand) for part, turn in zip(team, turns, strict=True)])
+    return stack_levels(*(part.take(turn % n_hands == hand) for part, turn in zip(team, turns, strict=True)))
 
 
 def sample_size(share: float, epsilon: float, risk: float) -> int:
