@@ -30,23 +30,28 @@ def read_text(location: Location, reading: Reading) -> Matrix | Stream:
 
 
 def _blocks(lines: Lines, layout: Layout, table: Table) -> Iterator[Block]:
-    n_rows, delimiter = 0, table.delimiter
-    while text := lines.read(min(BLOCK_CHARACTERS, max(2**21, 2**13 * len(layout.names)))):
-        plain = _read_quickly(text, layout, delimiter)
+    n_rows, delimiter, before = 0, table.delimiter, lines.number
+    # Narrow tables take more memory for their text, so their blocks are smaller.
+    while text := lines.read(min(BLOCK_CHARACTERS, max(2**22, 2**15 * len(layout.names)))):
+        plain = _read_quickly(text, lines.number - before, layout, delimiter)
         for block in [plain] if plain else layout.blocks(lines.records(delimiter, text)):
             n_rows += len(block.values)
             yield block._replace(done=lines.done)
+        before = lines.number
     if table.n_rows not in (None, n_rows):
         raise InputError(
             f"{layout.place} has {n_rows:,} rows but declares {table.n_rows:,}. Is it cut short?"
         )
 
 
-def _read_quickly(text: str, layout: Layout, delimiter: str) -> Block | None:
+def _read_quickly(text: str, n_lines: int, layout: Layout, delimiter: str) -> Block | None:
     """None unless every line is a plain row of the table."""
-    raw, width = text.encode().rstrip(b"\n"), len(layout.names)
+    if text.endswith("\n\n"):
+        text = text.rstrip("\n") + "\n"
+        n_lines = text.count("\n")
+    raw, width = text.encode(), len(layout.names)
     # A quote left open in the last line belongs to a cell that goes on in the next block.
-    if width > MOST_ARROW_COLUMNS or raw.count(b'"', raw.rfind(b"\n") + 1) % 2:
+    if width > MOST_ARROW_COLUMNS or raw.count(b'"', raw.rfind(b"\n", 0, -1) + 1) % 2:
         return None
     first_line = text[: text.index("\n")]
     names = list(map(str, range(max(width, 0 if '"' in first_line else first_line.count(delimiter) + 1))))
@@ -63,7 +68,7 @@ def _read_quickly(text: str, layout: Layout, delimiter: str) -> Block | None:
         )
     except pa.ArrowInvalid:
         return None
-    if parsed.num_rows != raw.count(b"\n") + 1:
+    if parsed.num_rows != n_lines:
         return None
     parts = (each.to_tensor(null_to_nan=True, row_major=True) for each in parsed.select(samples).to_batches())
     values = np.concatenate(list(map(np.asarray, parts)))
