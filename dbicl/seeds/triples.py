@@ -145,7 +145,8 @@ def _grow(orders: Array, kept: Array, expected: Array, prepared: Prepared) -> li
         expected = expected * np.maximum(placed, 1) / np.maximum(kept, 1) / length
         surplus = np.maximum(support, expected)
         scores = surplus * np.log(surplus / expected) - surplus + expected - length * math.log(n_cols)
-        ranked = np.lexsort(orders.T)
+        # Of the orders that have met, the one with the best past goes on.
+        ranked = np.lexsort((-best_scores[origins], *orders.T))
         repeated = np.append(False, (orders[ranked[1:]] == orders[ranked[:-1]]).all(axis=1))
         best_scores[origins[ranked[repeated]]] = -np.inf
         alive = ranked[~repeated & (support[ranked] >= FEWEST_FOLLOWERS)]

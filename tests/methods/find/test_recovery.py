@@ -100,3 +100,9 @@ def test_a_noisy_order_is_not_lost_to_the_few_of_its_rows_that_are_most_alike(se
     (found,) = dbicl.find(processed("unequal spread", (2000, 40), seed, (80, 12)))
     assert sorted(found.cols) == list(range(12))
     assert np.mean(found.rows < 80) > 0.9
+
+
+@pytest.mark.parametrize("seed", [2, 7])
+def test_an_order_is_not_lost_where_poorer_seeds_grow_into_its_extension(seed):
+    matrix, truth = dbicl.simulate((5000, 12), blocks=[(400, 6)] * 3, reversed_rows=0.2, seed=seed)
+    assert dbicl.scores.ce(dbicl.find(matrix), truth) > 0.94
