@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from benchmarks.datasets import FAMILIES, unibic_benchmark
 from benchmarks.figures import Bytes, Share, at_least, at_most, holds, ratio
 from benchmarks.harness import DBICL, Absent, Bench, Row, command, part, side_by_side, warm
 from benchmarks.peers import best_options, run_peer, write_table
+from benchmarks.suites.scale import Layout
 from dbicl.kernels.lcs import LENGTH_SHIFT, best_matches
 from dbicl.prepare.ranks import encode
 
@@ -123,42 +126,34 @@ def speed(bench: Bench) -> Iterator[Row]:
         }
 
 
-@part(timed=True)
-def rows(bench: Bench) -> Iterator[Row]:
-    """Time against rows, on 100 columns with `min_rows=0.01` and three trends of 2% of the rows."""
+def growth(bench: Bench, axis: str, layouts: dict[int, Layout], most: float, **options: Any) -> Iterator[Row]:
+    """``layouts`` has a matrix for each size of the axis, ten times the one before."""
     before = None
-    for n_rows in bench.pick([2000, 20_000, 200_000], [500, 5000]):
-        matrix, truth = dbicl.simulate((n_rows, 100), blocks=[(n_rows // 50, 20)] * 3, seed=bench.seed)
-        values = matrix.values
-        ours = warm(
-            lambda: dbicl.unibic(values, min_rows=0.01, progress=False), repeats=bench.pick(3, 1), budget=3
-        )
+    for size, (shape, blocks) in layouts.items():
+        matrix, truth = dbicl.simulate(shape, blocks=blocks, seed=bench.seed)
+        call = partial(dbicl.unibic, matrix.values, progress=False, **options)
+        ours = warm(call, repeats=bench.pick(3, 1), budget=6)
         yield {
-            "rows": n_rows,
+            axis: size,
             "time": ours.seconds,
-            "over a tenth of the rows": at_most(ratio(ours.seconds, before), 12) if before else "",
+            f"over a tenth of the {axis}": at_most(ratio(ours.seconds, before), most) if before else "",
             "CE": dbicl.scores.ce(ours.value, truth),
         }
         before = ours.seconds
+
+
+@part(timed=True)
+def rows(bench: Bench) -> Iterator[Row]:
+    """Time against rows, on 100 columns with `min_rows=0.01` and three trends of 2% of the rows."""
+    sizes = bench.pick([2000, 20_000, 200_000], [500, 5000])
+    return growth(bench, "rows", {n: ((n, 100), [(n // 50, 20)] * 3) for n in sizes}, 12, min_rows=0.01)
 
 
 @part(timed=True)
 def columns(bench: Bench) -> Iterator[Row]:
     """Time against columns, on 1,000 rows with three trends of 40 rows and a tenth of the columns."""
-    before = None
-    for n_cols in bench.pick([2000, 20_000], [100, 300]):
-        matrix, truth = dbicl.simulate(
-            (bench.pick(1000, 200), n_cols), blocks=[(40, n_cols // 10)] * 3, seed=bench.seed
-        )
-        values = matrix.values
-        ours = warm(lambda: dbicl.unibic(values, progress=False), repeats=bench.pick(3, 1))
-        yield {
-            "columns": n_cols,
-            "time": ours.seconds,
-            "over a tenth of the columns": at_most(ratio(ours.seconds, before), 14) if before else "",
-            "CE": dbicl.scores.ce(ours.value, truth),
-        }
-        before = ours.seconds
+    sizes = bench.pick([2000, 20_000], [30, 300])
+    return growth(bench, "columns", {m: ((1000, m), [(40, m // 10)] * 3) for m in sizes}, 14)
 
 
 @part(timed=False)
