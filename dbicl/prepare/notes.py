@@ -75,12 +75,12 @@ def _rows_lost(prepared: Prepared) -> list[str]:
             f"{n_faint:,} of {n_rows:,} rows were set aside, because they have so few counts that sequencing "
             "depth would decide their order. min_count=0 keeps them."
         )
-    if 2 * (n_rows - n_faint - n_usable) > n_rows and not prepared.drawn:
+    if 2 * (n_rows - n_faint - n_usable) > n_rows and not prepared.is_toy:
         notes.append(
             f"{n_rows - n_faint - n_usable:,} of {n_rows:,} rows have no order to compare: they are missing, "
             "constant, or at the detection limit throughout."
         )
-    if not prepared.drawn and (most := max(prepared.ranks.gather(_most_copies))) >= 5:
+    if not prepared.is_toy and (most := max(prepared.ranks.gather(_most_copies))) >= 5:
         some = "At least " * (len(prepared.ranks) > 1)
         notes.append(f"{some}{most:,} rows are copies of one row, and copies count as one observation.")
     return notes

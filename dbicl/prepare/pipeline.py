@@ -52,7 +52,7 @@ class Prepared:
     """Modalities × columns × bands of rank: the column effects that remain, for the null model."""
     sampled: Array
     """The positions of the distinct rows from which all was judged. The first few are a fair draw too."""
-    drawn: bool
+    is_toy: bool
     """Whether the matrix is a few tied patterns, as a toy is. Its copies of rows are then its content."""
     record: dict[str, Any]
     """What was done, as JSON values. ``record["summary"]`` says it in one line."""
@@ -71,7 +71,7 @@ class Prepared:
         pairs = list(zip(ranks.held, self.ranks.held, strict=True))
         ranks = replace(ranks, held=self.engine.hold(_as_unreliable, pairs))
         tally = ranks.reduce(count_bands, add, len(self.usable))
-        unbiased = self.drawn or self.record["column_effects"] == "keep"
+        unbiased = self.is_toy or self.record["column_effects"] == "keep"
         bias = _bias(ranks, np.zeros_like(tally) if unbiased else tally, self.sampled)
         return replace(self, ranks=ranks, shape=(self.shape[0], tally.shape[1]), bias=bias)
 
@@ -114,11 +114,11 @@ def prepare(
     _, sampled, copies, sample = draw_rows(matrix, edges, engine, runs)
     if np.isnan(sample).all():
         raise InputError("The matrix holds no numbers: every cell is missing.")
-    drawn = is_toy(sample, copies)
+    toy = is_toy(sample, copies)
     corrections = []
     for number in range(len(names)):
         own = sample[modality[sampled] == number] if len(names) > 1 else sample
-        as_given = drawn and preparation.column_effects == "auto"
+        as_given = toy and preparation.column_effects == "auto"
         correction = Correction(*judge_scale(own)) if as_given else estimate(own, preparation.column_effects)
         corrected = correct(correction.measured(own[: max(256, 2**16 // n_cols)]), correction, batches)
         corrections.append(replace(correction, log_offset=log_offset(corrected)))
@@ -128,14 +128,12 @@ def prepare(
     set_aside = empty * [recipe.least_mean(each) > 0 for each in corrections]
     is_mended = any(each.missing_code == 0 for each in corrections)
     n_gapped = 0 if is_mended else round(share_with_gaps(sample) * n_rows)
-    unbiased = drawn or preparation.column_effects == "keep"
+    unbiased = toy or preparation.column_effects == "keep"
     bias = _bias(ranks, np.zeros_like(tally) if unbiased else tally, sampled)
     record = record_of(recipe, preparation, names, set_aside) | {"rows_with_gaps": n_gapped}
     shape = n_rows, tally.shape[1]
     offsets = tuple(each.log_offset for each in corrections)
-    return Prepared(
-        matrix, axes, recipe, ranks, shape, modality, usable, bias, sampled, drawn, record, offsets
-    )
+    return Prepared(matrix, axes, recipe, ranks, shape, modality, usable, bias, sampled, toy, record, offsets)
 
 
 def _bias(ranks: Partitions[Ranks], tally: Array, sampled: Array) -> Array:

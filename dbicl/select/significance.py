@@ -82,7 +82,7 @@ def weigh(candidates: Sequence[Candidate], prepared: Prepared) -> list[tuple[Arr
     n_rows, batches_removed = int(prepared.usable.sum()), prepared.recipe.batches
     freedom = 1.0 if batches_removed is None else batches_removed.freedom
     return [
-        (ratios * freedom if prepared.drawn else _once_each(ratios * freedom, digests, n_rows), disorder)
+        (ratios * freedom if prepared.is_toy else _once_each(ratios * freedom, digests, n_rows), disorder)
         for ratios, disorder, digests in weighed
     ]
 
