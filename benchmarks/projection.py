@@ -7,7 +7,7 @@ import math
 import pickle
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
@@ -41,10 +41,8 @@ class Step(NamedTuple):
 
 Trace = dict[tuple[str, str], Step]
 
-_FLOORS = Step(1, 1, 0.002, 0.002, 10**5, 10**5)
-"""Smaller totals are mostly noise, and say nothing of how they grow."""
-_STEEPEST = Step(1, 2, 2, 1, 1, 1)
-"""Powers of the size. Only the workers compare pairs, so any steeper growth is noise too."""
+_LEAST_SECONDS = 0.002
+"""Shorter times are mostly noise, and say nothing of how they grow."""
 
 
 @dataclass(frozen=True)
@@ -69,19 +67,23 @@ class Overheads:
             return cls(cost(20, 1), cost(5, 100))
 
 
-def grown(base: Trace, smaller: Trace, larger: Trace, ratio: float, n_times: float) -> Trace:
-    """Each total of ``base`` grows as it does from ``smaller`` to ``larger``, ``n_times`` over.
+def grown(traces: Sequence[Trace], sizes: Sequence[int]) -> Trace:
+    """The first trace at the last size, if it grows as the second does to the third. Sizes are of one axis.
 
-    ``larger`` has ``ratio`` times the cells of ``smaller``.
+    Rounds, calls and work follow a power of the size, the square at most. The client never sees the matrix,
+    so its time and its bytes follow a line.
     """
+    base, smaller, larger, full = sizes
+    n_times, n_steps = math.log(full / base, larger / smaller), (full - base) / (larger - smaller)
 
     def grow(name: tuple[str, str]) -> Step:
-        after = np.maximum(larger.get(name, _FLOORS), _FLOORS)
-        before = np.maximum(smaller.get(name, after), _FLOORS)
-        factors = np.clip(after / before, 1, ratio ** np.array(_STEEPEST))
-        return Step(*np.maximum(base.get(name, Step()) * factors**n_times, larger.get(name, Step())))
+        own, before, after = (np.array(each.get(name, Step())) for each in traces)
+        ratios = after[:3] / np.maximum(before[:3], _LEAST_SECONDS) if before.any() else np.ones(3)
+        powers = own[:3] * ratios.clip(1, (larger / smaller) ** 2) ** n_times
+        lines = own[3:] + np.maximum(after - before, 0)[3:] * (n_steps if before.any() else 1)
+        return Step(*np.maximum(np.append(powers, lines), after).tolist())
 
-    return {name: grow(name) for name in base | larger}
+    return {name: grow(name) for name in traces[0] | traces[2]}
 
 
 def projected(step: Step, n_workers: int, n_partitions: int, n_bundles: int, overheads: Overheads) -> float:
@@ -100,7 +102,7 @@ def projected(step: Step, n_workers: int, n_partitions: int, n_bundles: int, ove
 
 def trace(search: Callable[..., Any]) -> Trace:
     """Run ``search(client=...)`` on one thread."""
-    totals: dict[tuple[str, str], Any] = defaultdict(lambda: np.zeros(len(_FLOORS)))
+    totals: dict[tuple[str, str], Any] = defaultdict(lambda: np.zeros(len(Step._fields)))
     is_inside, clock = False, time.process_time()
 
     def recording(kind: str) -> Callable[..., Any]:

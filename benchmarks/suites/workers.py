@@ -1,7 +1,6 @@
 """What more workers gain, and what they cost the client and the scheduler."""
 
 import asyncio
-import math
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -178,14 +177,13 @@ def projection(bench: Bench) -> Iterator[Row]:
     load_wide_kernels(bench, dbicl.Threads(1))
     traced = cache(lambda shape: trace(searcher("find", realistic(bench, shape)[0], covered_rows=50)))
     studies = {
-        "LINCS": [(12_328, 20_000), (160, 20_000), (160, 1_300_000), (12_328, 1_300_000)],
+        "LINCS": [(12_328, 20_000), (210, 20_000), (210, 1_300_000), (12_328, 1_300_000)],
         "methylation": [(50_000, 10_000), (12_500, 10_000), (50_000, 10_000), (850_000, 10_000)],
     }
     small = [(1200, 60), (600, 60), (1200, 60), (10**6, 60)]
     for study, (*shapes, shape) in bench.pick(studies, {"small": small}).items():
-        base, smaller, larger = map(math.prod, shapes)
-        n_times = math.log(math.prod(shape) / base, larger / smaller)
-        steps = grown(*map(traced, shapes), larger / smaller, n_times).values()
+        axis = int(shape[0] == shapes[0][0])
+        steps = grown(list(map(traced, shapes)), [each[axis] for each in (*shapes, shape)]).values()
         edges = borders(*shape, None)
         n_bundles = Capacity(100, 1, 4 * 10**9).count_bundles(len(edges) - 1, int(edges[1]) * shape[1])
         seconds = sum(projected(step, 100, len(edges) - 1, n_bundles, overheads) for step in steps)
