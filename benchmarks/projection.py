@@ -37,6 +37,8 @@ class Step(NamedTuple):
     """Bytes of arguments and of results, which cross the client's link."""
     combined: float = 0
     """Bytes of the results of reductions, which also cross each level of their tree."""
+    bundled: float = 0
+    """Not 0 if the calls are on the matrix's own partitions, of which a cluster takes several in one task."""
 
 
 Trace = dict[tuple[str, str], Step]
@@ -80,8 +82,9 @@ def grown(traces: Sequence[Trace], sizes: Sequence[int]) -> Trace:
         own, before, after = (np.array(each.get(name, Step())) for each in traces)
         ratios = after[:3] / np.maximum(before[:3], _LEAST_SECONDS) if before.any() else np.ones(3)
         powers = own[:3] * ratios.clip(1, (larger / smaller) ** 2) ** n_times
-        lines = own[3:] + np.maximum(after - before, 0)[3:] * (n_steps if before.any() else 1)
-        return Step(*np.maximum(np.append(powers, lines), after).tolist())
+        lines = own[3:-1] + np.maximum(after - before, 0)[3:-1] * (n_steps if before.any() else 1)
+        totals = np.maximum(np.append(powers, lines), after[:-1])
+        return Step(*totals)._replace(bundled=(own if own.any() else after)[-1])
 
     return {name: grow(name) for name in traces[0] | traces[2]}
 
@@ -91,7 +94,7 @@ def projected(step: Step, n_workers: int, n_partitions: int, n_bundles: int, ove
     if not step.n_rounds:
         return step.serial
     n_calls = step.n_calls / step.n_rounds
-    n_tasks = max(min(n_calls, n_bundles), n_calls * n_bundles / n_partitions)
+    n_tasks = max(min(n_calls, n_bundles), n_calls * n_bundles / n_partitions) if step.bundled else n_calls
     n_levels = math.ceil(math.log(n_tasks, FAN_IN)) * bool(step.combined)
     work = step.work / step.n_rounds * math.ceil(n_tasks / n_workers - 0.01) / n_tasks
     scheduling = n_tasks * (1 + bool(step.combined) / (FAN_IN - 1)) * overheads.per_task
@@ -121,7 +124,12 @@ def trace(search: Callable[..., Any]) -> Trace:
             n_out = len(pickle.dumps([x for call in calls for x in call if not isinstance(x, Held)], 5))
             n_in = 0 if kind.startswith("hold") else size_of(results)
             name = runner._progress.stage.rstrip("0123456789.% "), getattr(function, "__name__", "")
-            totals[name] += Step(1, len(calls), work, start - clock, n_out + n_in, n_in * (kind == "reduce"))
+            held = [x.whole or x for x in calls[0] if isinstance(x, Held)]
+            bundled = kind == "hold_blocks" or any(hasattr(each, "bundled") for each in held)
+            for each in results if bundled and kind.startswith("hold") and name[1] != "_stack" else ():
+                object.__setattr__(each, "bundled", True)
+            combined = n_in * (kind == "reduce")
+            totals[name] += Step(1, len(calls), work, start - clock, n_out + n_in, combined, bundled)
             clock = time.process_time()
             return results
 

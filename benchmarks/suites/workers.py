@@ -178,7 +178,7 @@ def projection(bench: Bench) -> Iterator[Row]:
     traced = cache(lambda shape: trace(searcher("find", realistic(bench, shape)[0], covered_rows=50)))
     studies = {
         "LINCS": [(12_328, 20_000), (210, 20_000), (210, 1_300_000), (12_328, 1_300_000)],
-        "methylation": [(50_000, 10_000), (12_500, 10_000), (50_000, 10_000), (850_000, 10_000)],
+        "methylation": [(35_000, 10_000), (35_000, 1_100), (140_000, 1_100), (850_000, 10_000)],
     }
     small = [(1200, 60), (600, 60), (1200, 60), (10**6, 60)]
     for study, (*shapes, shape) in bench.pick(studies, {"small": small}).items():

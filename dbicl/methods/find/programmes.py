@@ -21,6 +21,8 @@ from dbicl.select.programme_significance import assess_programmes
 from dbicl.select.programmes import TWINS, as_bicluster, once_each
 
 WAVE = 1024
+EVEN_WAVES, LARGEST_WAVE = 8, 32 * WAVE
+"""Each wave passes over all the rows. So after that many, a wave takes half as many seeds as all before it."""
 FALSE_JOINS = 0.05
 SUBTYPE_BONUS = 4.0
 COUNTED_ANYWAY, SURE_ROW = 20, 6.0
@@ -102,9 +104,12 @@ def grow_programmes(
     bar *= min(1.0, (1 - typical) / max(noise, 1e-9) / ROOM)
     beyond_chance = chance_cosine(1, coverage.n_pairs, noise)
     reached, n_seeds, fruitful = np.zeros(white.n_rows, bool), min(WAVE, 64 + white.n_rows // 16), True
+    n_tried = 0
     while len(anchors) and (fruitful or nearest[anchors[0]] > beyond_chance):
         taken, n_seen = take_new(anchors, neighbours.rows, reached, n_seeds)
         anchors, n_seeds, fruitful = anchors[n_seen:], min(WAVE, 2 * n_seeds), False
+        if (n_tried := n_tried + len(taken)) >= EVEN_WAVES * WAVE:
+            n_seeds = min(LARGEST_WAVE, n_tried // 2)
         groups = [each for each in grow(_seeds(taken, neighbours), white) if len(each.rows) >= fewest_rows]
         for group in groups:
             stands = TO_STAND.of(group, background) > bar
