@@ -137,8 +137,13 @@ def trace(search: Callable[..., Any]) -> Trace:
 
     kinds = "hold", "gather", "reduce", "hold_blocks"
     recorders: dict[str, Any] = {kind: recording(kind) for kind in kinds}
-    # No stored values are kept, since a cluster may have no room for those of the whole matrix.
-    with patch.multiple(ThreadRunner, **recorders), patch("dbicl.engine.plan.ROOMY_SHARE", 1e-6):
+    with (
+        patch.multiple(ThreadRunner, **recorders),
+        # No stored values are kept, since a cluster may have no room for those of the whole matrix.
+        patch("dbicl.engine.plan.ROOMY_SHARE", 1e-6),
+        # What one thread would do itself, many workers share.
+        patch.object(Engine, "spread", lambda engine, function, calls, _: engine.gather(function, calls)),
+    ):
         search(client=Threads(1))
     totals["end", ""] += Step(serial=time.process_time() - clock)
     return {name: Step(*each) for name, each in totals.items()}

@@ -170,7 +170,7 @@ def out_of_core(bench: Bench) -> Iterator[Row]:
 def projection(bench: Bench) -> Iterator[Row]:
     """A projection, not a measurement, by [this model](clusters.md#many-workers): `find` with
     `covered_rows=50` on 100 workers of one thread and 4 GB, from traces on the realistic background.
-    Each step of the first matrix grows as it does from the second to the third, until it is of full size.
+    Each step of the first matrix grows as it does between the last two, until it is of full size.
     """
     with dbicl.local_cluster(1, n_threads=1) as client:
         overheads = Overheads.measure(client)
@@ -178,7 +178,7 @@ def projection(bench: Bench) -> Iterator[Row]:
     traced = cache(lambda shape: trace(searcher("find", realistic(bench, shape)[0], covered_rows=50)))
     studies = {
         "LINCS": [(12_328, 20_000), (210, 20_000), (210, 1_300_000), (12_328, 1_300_000)],
-        "methylation": [(35_000, 10_000), (35_000, 1_100), (140_000, 1_100), (850_000, 10_000)],
+        "methylation": [(32_000, 10_000), (32_000, 10_000), (96_000, 10_000), (850_000, 10_000)],
     }
     small = [(1200, 60), (600, 60), (1200, 60), (10**6, 60)]
     for study, (*shapes, shape) in bench.pick(studies, {"small": small}).items():
@@ -191,7 +191,7 @@ def projection(bench: Bench) -> Iterator[Row]:
         yield {
             "study": study,
             "matrix": shape,
-            "traced at": ", ".join(f"{rows:,} × {cols:,}" for rows, cols in shapes),
+            "traced at": ", ".join(f"{rows:,} × {cols:,}" for rows, cols in dict.fromkeys(shapes)),
             "on one core": Seconds(work),
             "the client's": Seconds(sum(step.serial for step in steps)),
             "projected time": Seconds(seconds),

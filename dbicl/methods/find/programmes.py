@@ -22,7 +22,7 @@ from dbicl.select.programmes import TWINS, as_bicluster, once_each
 
 WAVE = 1024
 EVEN_WAVES, LARGEST_WAVE = 8, 32 * WAVE
-"""Each wave passes over all the rows. So after that many, a wave takes half as many seeds as all before it."""
+"""Each wave passes over all the rows. So after that many, one takes half as many seeds as all before it."""
 FALSE_JOINS = 0.05
 SUBTYPE_BONUS = 4.0
 COUNTED_ANYWAY, SURE_ROW = 20, 6.0
