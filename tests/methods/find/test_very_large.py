@@ -1,4 +1,6 @@
-"""A very wide matrix is searched for orders on some of its columns."""
+"""What changes in a very wide or a very tall matrix, with the limits lowered."""
+
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ import dbicl
 from benchmarks.faults import contents
 from dbicl.engine.partitions import borders
 from dbicl.engine.runner import Engine
+from dbicl.methods.find import programmes
 from dbicl.prepare.recipe import Runs
 from dbicl.prepare.sampling import draw_rows
 
@@ -36,3 +39,15 @@ def test_rows_that_are_read_again_are_the_ones_drawn():
         drawn = draw_rows(matrix, borders(2100, 600, 1), engine, runs)
     assert len(drawn.positions) == 2048
     np.testing.assert_array_equal(drawn.values, values[drawn.positions])
+
+
+def test_growing_waves_of_seeds_take_fewer_passes_and_lose_no_programme(monkeypatch):
+    matrix, truth = dbicl.simulate((1500, 80), background="realistic", programmes=8, seed=0)
+    monkeypatch.setattr(programmes, "WAVE", 2)
+    n_waves = []
+    for n_even in (10**6, 2):
+        monkeypatch.setattr(programmes, "EVEN_WAVES", n_even)
+        with patch.object(programmes, "take_new", wraps=programmes.take_new) as waves:
+            assert dbicl.scores.recovery(dbicl.find(matrix), truth, over="rows") > 0.85
+        n_waves.append(waves.call_count)
+    assert n_waves[1] < n_waves[0]
