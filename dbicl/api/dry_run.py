@@ -29,14 +29,14 @@ class Cost(NamedTuple):
     """Over all the partitions."""
 
 
-COSTS = {"find": Cost(6e-8, 2e-6, 100), "bicspam": Cost(1.2e-7, 0, 20), "unibic": Cost(4.5e-7, 0, 50)}
+COSTS = {"find": Cost(7e-8, 2e-6, 100), "bicspam": Cost(1.2e-7, 0, 20), "unibic": Cost(4.5e-7, 0, 50)}
 SINGLE_CELLS = Cost(1e-8, 0, 50)
 SECONDS_A_COUNT, BYTES_A_COUNT = 3e-7, 8
 """For each value of single cells that is not 0."""
 SECONDS_A_TRIPLE = 3e-11
 """For each row, where BicSPAM counts all triples of columns."""
 SECONDS_A_PAIR, SECONDS_A_PRODUCT, SECONDS_A_SUBSEQUENCE_CELL = 3e-10, 5e-12, 1e-9
-SECONDS_A_SPILLED_BYTE = 4e-9
+SECONDS_A_SPILLED_BYTE = 5e-9
 SERIAL_SECONDS, SECONDS_A_TASK = 2.0, 0.001
 """What the client and a cluster's scheduler take, which no number of workers shares."""
 
