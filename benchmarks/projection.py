@@ -93,10 +93,10 @@ def projected(step: Step, n_workers: int, n_partitions: int, n_bundles: int, ove
     """Seconds on workers of one thread. Nothing overlaps but the scheduling of tasks with their work."""
     if not step.n_rounds:
         return step.serial
-    n_calls = step.n_calls / step.n_rounds
+    n_calls = max(1, round(step.n_calls / step.n_rounds))
     n_tasks = max(min(n_calls, n_bundles), n_calls * n_bundles / n_partitions) if step.bundled else n_calls
     n_levels = math.ceil(math.log(n_tasks, FAN_IN)) * bool(step.combined)
-    work = step.work / step.n_rounds * math.ceil(n_tasks / n_workers - 0.01) / n_tasks
+    work = step.work / step.n_rounds * math.ceil(n_tasks / n_workers) / n_tasks
     scheduling = n_tasks * (1 + bool(step.combined) / (FAN_IN - 1)) * overheads.per_task
     n_bytes = step.sent + step.combined * n_levels * (min(n_tasks, FAN_IN) - 1)
     rounds = step.n_rounds * (overheads.per_round * (1 + n_levels) + max(work, scheduling))

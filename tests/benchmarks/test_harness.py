@@ -11,6 +11,7 @@ from benchmarks.datasets import as_biclusters, shuffled
 from benchmarks.figures import Capped, Seconds, Share, at_least, at_most, ratio, text
 from benchmarks.harness import Bench, CommandFailed, command
 from benchmarks.peers import read_blocks, run_peer
+from benchmarks.projection import Overheads, Step, projected
 
 
 @pytest.mark.parametrize(
@@ -89,3 +90,10 @@ def test_a_part_without_its_data_is_skipped_by_name():
 def test_every_table_on_the_page_has_its_part():
     marked = set(re.findall(r"<!-- (\w+\.\w+) -->", PAGE.read_text(encoding="utf-8")))
     assert {"biology.known"} <= marked <= set(chosen_parts(()))
+
+
+@pytest.mark.parametrize("n_calls", [1, 7, 100, 101, 5000])
+@pytest.mark.parametrize("bundled", [0, 1])
+def test_a_projection_never_beats_the_workers_or_the_tasks_that_there_are(n_calls, bundled):
+    step = Step(n_rounds=2, n_calls=2 * n_calls, work=1000, bundled=bundled)
+    assert projected(step, 100, 1000, 100, Overheads(0, 0)) >= 1000 / min(100, n_calls) - 1e-6
