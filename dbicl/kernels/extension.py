@@ -75,21 +75,21 @@ def _judge(
     It may fit more often than the columns outside the order do. Or, where those fit too, as they do beside a
     block that is lifted above its background, it may keep to one side of them.
     """
-    n_judged, n_fits, crowding, lean = 0, 0, 0.0, 0.0
+    n_judged, n_fits, by_chance, shift = 0, 0, 0.0, 0.0
     for row in range(len(cells)):
         code = cells[row]
         if code == ABSENT and forgives:
             continue
         n_judged += 1
-        first, crowd = below[lower[row], row], below[upper[row] + 1, row] - below[lower[row], row]
-        crowding += (crowd + 0.5) / ((below[-1, row] if forgives else n_outside) + 1)
+        first, n_rivals = below[lower[row], row], below[upper[row] + 1, row] - below[lower[row], row]
+        by_chance += (n_rivals + 0.5) / ((below[-1, row] if forgives else n_outside) + 1)
         if lower[row] <= code <= upper[row]:
             n_fits += 1
-            lean += (below[code, row] + below[code + 1, row] - 2 * first - crowd) / (2 * crowd + 2)
+            shift += (below[code, row] + below[code + 1, row] - 2 * first - n_rivals) / (2 * n_rivals + 2)
     if not n_fits or 2 * n_judged < len(cells):
         return 1.0, 0.0
-    share, chance = n_fits / n_judged, crowding / n_judged
-    evidence = 6 * lean * lean / n_fits  # Half the square of a z-score: a uniform place has variance 1/12.
+    share, chance = n_fits / n_judged, by_chance / n_judged
+    evidence = 6 * shift * shift / n_fits  # Half the square of a z-score: a uniform place has variance 1/12.
     if share > chance:
         evidence += n_fits * math.log(share / chance)
         if n_fits < n_judged:

@@ -25,7 +25,7 @@ RIDGE = 0.4
 RIDGE_ROWS = 3.0
 """So are those weaker than this many rows in unison, or a matrix of few rows would lose its programmes."""
 DRAWN_ROWS = 2048
-LOUDEST = 3.0
+MOST_RELATIVE_SD = 3.0
 """A row's SD counts up to this many times the typical one of its modality, and down to as many less."""
 _CELLS_AT_ONCE = 2**16
 _COVARIANCE_ROWS = 2**15
@@ -40,7 +40,7 @@ class Background:
     white: Space
     spectrum: tuple[Array, Array]
     """For each modality, the rising eigenvalues of the plain rows' covariance, and its eigenvectors."""
-    loudness: Array
+    relative_sds: Array
     """Each row's SD, as a multiple of the typical one of its modality."""
     traits: Array
     """2 × rows: each row's SD, and how far its furthest cell lies from its mean, as a share of its length."""
@@ -57,13 +57,15 @@ def measure_background(prepared: Prepared) -> Background:
     standard, facts = read.item(0), np.hstack(read.item(1).gather(np.asarray))
     traits, deviations, plain = facts[:2], facts[0], standard
     holed = (facts[2] > 0) & (prepared.shape[1] <= MOST_COLS)
-    loudness, counted = np.ones(len(deviations), np.float32), np.zeros(len(deviations), np.float32)
+    relative_sds, counted = np.ones(len(deviations), np.float32), np.zeros(len(deviations), np.float32)
     for number in range(n_modalities):
         if len(own := np.flatnonzero((prepared.modality == number) & (deviations > 0))):
-            loudness[own] = np.clip(deviations[own] / np.median(deviations[own]), 1 / LOUDEST, LOUDEST)
-            # Loud rows say more about the axes. Of very many rows, some say enough.
+            relative_sds[own] = np.clip(
+                deviations[own] / np.median(deviations[own]), 1 / MOST_RELATIVE_SD, MOST_RELATIVE_SD
+            )
+            # Variable rows say more about the axes. Of very many rows, some say enough.
             step = 1 + len(own) // _COVARIANCE_ROWS
-            counted[own[::step]] = step * loudness[own[::step]]
+            counted[own[::step]] = step * relative_sds[own[::step]]
     if prepared.shape[1] > MOST_COLS:
         # Partitions that folding has made small are joined, since every two of them may have to meet.
         plain = standard.map(_fold).joined(narrowed_borders(read.borders, prepared.shape[1], MOST_COLS))
@@ -78,14 +80,14 @@ def measure_background(prepared: Prepared) -> Background:
     calls = [(part, runs, holed[own], whitening) for part, own in spans]
     white = replace(plain, held=prepared.engine.hold(_whiten, calls))
     varied = np.flatnonzero(deviations > 0)
-    # Evenly by loudness, so that the order of the file plays no part.
+    # Evenly by their SDs, so that the order of the file plays no part.
     varied = varied[np.argsort(traits[0, varied] * (1 + 1e-8 * traits[1, varied].astype(float)))]
     drawn = varied[np.linspace(0, len(varied) - 1, min(len(varied), DRAWN_ROWS)).round().astype(np.int64)]
     places = np.argsort(np.argsort(drawn))
     spaces = (
         Space.of(each, each.fetch(Profiles.take, np.sort(drawn)).take(places)) for each in (plain, white)
     )
-    return Background(standard, next(spaces), next(spaces), (sizes, axes), loudness, traits)
+    return Background(standard, next(spaces), next(spaces), (sizes, axes), relative_sds, traits)
 
 
 def _stretches(profiles: Profiles, cells_at_once: int) -> list[slice]:

@@ -57,7 +57,7 @@ class Matches(NamedTuple):
 class Space(NamedTuple):
     profiles: Partitions[Profiles]
     drawn: Profiles
-    """Some rows, quiet and loud. They show how near a direction unrelated rows come."""
+    """Some rows, steady and variable. They show how near a direction unrelated rows come."""
     usual_noise: float
     """The SD of a typical row's cosines with the others."""
 

@@ -19,18 +19,18 @@ MOST_ROWS_SERVED = 0.8
 _MOST_SPLITS = 16
 
 
-def without_guests(candidates: list[Candidate], prepared: Prepared) -> list[Candidate]:
+def without_rows_of_others(candidates: list[Candidate], prepared: Prepared) -> list[Candidate]:
     """Drop rows that fit a bicluster clearly worse than most do, and than they fit an overlapping one."""
     kept, changed = [], []
     for candidate in candidates:
         evidence = _evidence(candidate)
         typical = np.sort(evidence)[2 * len(evidence) // 3]
-        guests = evidence < POORER * typical
-        if guests.any():
+        foreign = evidence < POORER * typical
+        if foreign.any():
             elsewhere = _evidence_elsewhere(candidate, candidates, 1 / 3)
-            guests &= (elsewhere > POORER * typical) & (evidence < POORER * elsewhere)
-        if guests.any():
-            changed.append(replace(candidate, rows=candidate.rows[~guests], signs=candidate.signs[~guests]))
+            foreign &= (elsewhere > POORER * typical) & (evidence < POORER * elsewhere)
+        if foreign.any():
+            changed.append(replace(candidate, rows=candidate.rows[~foreign], signs=candidate.signs[~foreign]))
         else:
             kept.append(candidate)
     return kept + assess(changed, prepared)

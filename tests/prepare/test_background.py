@@ -38,7 +38,7 @@ def test_each_assay_loses_its_own_axes_and_has_its_own_scale():
     background = background_of(prepared_from({"first": first, "second": 50 * second}, 700))
     for rows in slice(900), slice(900, None):
         assert spread(units_of(background.white.profiles)[rows]) < 1.1
-        assert np.median(background.loudness[rows]) == pytest.approx(1, abs=0.01)
+        assert np.median(background.relative_sds[rows]) == pytest.approx(1, abs=0.01)
 
 
 def test_intensities_are_compared_as_logs():

@@ -22,7 +22,7 @@ from dbicl.seeds.plateaus import constant_blocks
 from dbicl.seeds.subsequences import rank_pairs
 from dbicl.seeds.triples import best_triples, triple_seeds
 from dbicl.select.absorb import absorb_in_tree
-from dbicl.select.overlaps import select_apart, without_guests
+from dbicl.select.overlaps import select_apart, without_rows_of_others
 from dbicl.select.programmes import exactness, unexplained
 from dbicl.select.shortlist import significant
 from dbicl.select.significance import assess
@@ -137,7 +137,7 @@ def _collect(
     candidates = with_rows(drafts, prepared, options.fewest_rows(prepared.shape[0]))
     assessed = significant(assess(candidates, prepared), prepared, options)
     return unexplained(
-        significant(without_guests(assessed, prepared), prepared, options), programmes, prepared
+        significant(without_rows_of_others(assessed, prepared), prepared, options), programmes, prepared
     )
 
 

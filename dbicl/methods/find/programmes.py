@@ -42,14 +42,14 @@ _SECONDS_A_SAMPLE = 2e-7
 
 
 class Weighting(NamedTuple):
-    """The powers of a group's size and of its rows' loudness by which its margin is multiplied."""
+    """The powers of a group's size and of its rows' relative SD by which its margin is multiplied."""
 
     size: float
-    loudness: float
+    spread: float
 
     def of(self, group: Group, background: Background) -> float:
-        loudness = math.exp(np.log(background.loudness[group.rows]).mean())
-        return float(group.margin * len(group.rows) ** self.size * loudness**self.loudness)
+        spread = math.exp(np.log(background.relative_sds[group.rows]).mean())
+        return float(group.margin * len(group.rows) ** self.size * spread**self.spread)
 
 
 TO_STAND = Weighting(0.25, 0.5)
