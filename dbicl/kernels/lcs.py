@@ -57,6 +57,19 @@ def index_row(codes: Array, starts: Array, steps: Array) -> int:
 
 
 @helper
+def _index_untied(codes: Array, steps: Array) -> bool:
+    """The same, far sooner, for a row without ties or missing cells. Returns whether this is one."""
+    n_cols, n_placed = np.uint32(len(codes)), np.uint32(0)
+    for place in range(len(codes)):
+        steps[place] = 0
+    for col in range(n_cols):
+        steps[min(np.uint32(codes[col]), n_cols - np.uint32(1))] = col << np.uint32(STEP_SHIFT) | UNTIED
+    for place in range(len(codes)):
+        n_placed += np.uint32((steps[place] != 0) & (codes[place] < n_cols))
+    return bool(n_placed == n_cols)
+
+
+@helper
 def count_codes(codes: Array, rows: Array) -> int:
     """One more than the highest code in these rows."""
     most = 0
@@ -253,7 +266,7 @@ def pair_lengths(codes: Array, pairs: Array, directions: Array, missing: int) ->
         for pair in range(batch * LANES, min((batch + 1) * LANES, len(pairs))):
             row, partner, falls = codes[pairs[pair, 0]], codes[pairs[pair, 1]], directions[pair]
             if not pair or pairs[pair, 0] != pairs[pair - 1, 0]:
-                n_steps = index_row(row, starts, steps)
+                n_steps = n_cols if _index_untied(row, steps) else index_row(row, starts, steps)
             for place in range(np.uint64(n_steps)):
                 code = int(partner[steps[place] >> np.uint32(STEP_SHIFT)])
                 code = NO_CODE >> 2 if code == missing else n_cols - 1 - code if falls else code

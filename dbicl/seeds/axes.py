@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dbicl.kernels.neighbours import rows_along
 from dbicl.model.arrays import Array
 from dbicl.prepare.background import Background
 from dbicl.prepare.profiles import Space, chance_cosine, unit_lines
@@ -57,15 +58,16 @@ def _other_trends(components: Array, space: Space) -> list[Array]:
     units, least = space.drawn.units(), following(space)
     free = (np.abs(units @ components.T) < least).all(axis=1)
     by_chance, step = FALSE_ON_AXIS * free.sum() / space.n_rows, 1 + len(units) // _STARTS
-    starts, units, found = units[::step][free[::step]], units[free], []
-    follows, free = (np.abs(starts @ units.T) > least).astype(np.float32), np.ones(len(units), np.float32)
-    while (
-        len(starts) and (counts := follows @ free).max() > by_chance + 4 * by_chance**0.5 + FEWEST_FOLLOWERS
-    ):
-        trend = starts[best := counts.argmax()]
+    starts, units = space.drawn.take(step * np.flatnonzero(free[::step])), units[free]
+    floors = np.full(len(starts.cells), least, np.float32)
+    followers, followed = rows_along(space.drawn.take(free), starts.cells, starts.scales, floors)[0].T
+    free, untried, found = np.ones(len(units), np.float32), np.ones(len(floors)), []
+    enough = by_chance + 4 * by_chance**0.5 + FEWEST_FOLLOWERS
+    while (counts := np.bincount(followed, free[followers], len(floors)) * untried).max(initial=0) > enough:
+        trend = starts.cells[best := counts.argmax()] * starts.scales[best]
         for _ in range(_SHIFTS):
             cosines = units @ trend
             trend = unit_lines((cosines * free * (np.abs(cosines) > least) @ units)[None])[0]
         found.append(trend)
-        free[np.abs(units @ trend) > least], follows[best] = 0, 0
+        free[np.abs(units @ trend) > least], untried[best] = 0, 0
     return found

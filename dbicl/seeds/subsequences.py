@@ -26,21 +26,26 @@ class RankedPairs(NamedTuple):
 
 
 def rank_pairs(ranks: Partitions[Ranks], n_cols: int, neighbours: Neighbours) -> RankedPairs:
-    first, places = np.nonzero(neighbours.cosines)
-    second, cosines = neighbours.rows[first, places], neighbours.cosines[first, places]
-    kept = (first < second) | np.all([each[second] != first for each in neighbours.rows.T], axis=0)
-    pairs, opposite = np.column_stack([first, second])[kept], (cosines[kept] < 0).astype(np.int64)
+    rows, nearest = np.arange(len(neighbours.rows))[:, None], neighbours.rows
+    is_mutual = np.any([each[nearest] == rows for each in np.ascontiguousarray(nearest.T)], axis=0)
+    kept = np.flatnonzero((neighbours.cosines != 0) & ((rows < nearest) | ~is_mutual))
+    pairs = np.column_stack([kept // nearest.shape[1], nearest.ravel()[kept]])
+    opposite = (neighbours.cosines.ravel()[kept] < 0).astype(np.int64)
     if not len(pairs):
         return RankedPairs(pairs, np.empty(0))
     if n_cols > MOST_COLS:
         ranks = ranks.map(_narrowed).joined(narrowed_borders(ranks.borders, n_cols, MOST_COLS))
     # Pairs go to the two partitions that hold them, which have met before in finding these neighbours.
-    one, other = ranks.borders.searchsorted(pairs.T, "right") - 1
+    one, other = np.repeat(np.arange(len(ranks), dtype=np.int32), np.diff(ranks.borders))[pairs.T]
     meetings = np.minimum(one, other) * len(ranks) + np.maximum(one, other)
     order = meetings.astype(np.min_scalar_type(len(ranks) ** 2)).argsort(kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(meetings[order])) + 1)
     calls = [
-        (*(ranks.held[each] for each in divmod(meetings[group[0]], len(ranks))), pairs[own], opposite[own])
+        (
+            *(ranks.held[each] for each in divmod(meetings[group[0]], len(ranks))),
+            pairs.take(own, 0),
+            opposite[own],
+        )
         for group in groups
         for own in np.array_split(group, min(len(group), ranks.engine.shares(len(groups))))
     ]
@@ -50,7 +55,7 @@ def rank_pairs(ranks: Partitions[Ranks], n_cols: int, neighbours: Neighbours) ->
     excess /= max(SD_PER_MAD * np.median(np.abs(excess[:: 1 + len(excess) // 2**16])), 1e-9)
     best = np.flatnonzero(excess > 0)
     best = best[np.argsort(-excess[best])]
-    return RankedPairs(pairs[best], excess[best])
+    return RankedPairs(pairs.take(best, 0), excess[best])
 
 
 def _narrowed(ranks: Ranks) -> Ranks:
@@ -65,9 +70,8 @@ def _excess(lower: Ranks, higher: Ranks, pairs: Array, opposite: Array) -> Array
     """A correlation ρ makes the common subsequence of Gaussian rows ((1 + ρ) / (1 − ρ))^¼ times as long."""
     codes, places = lower.codes, pairs - lower.first_row
     if higher.first_row != lower.first_row:
-        codes = np.concatenate(
-            [codes[places.min(axis=1)], higher.codes[pairs.max(axis=1) - higher.first_row]]
-        )
+        low, high = np.minimum(*places.T), np.maximum(*pairs.T) - higher.first_row
+        codes = np.concatenate([codes.take(low, 0), higher.codes.take(high, 0)])
         places = np.arange(len(pairs))[:, None] + len(pairs) * (pairs >= higher.first_row)
     lengths, correlations = pair_lengths(codes, places, opposite, lower.missing)
     return np.asarray(np.log(np.maximum(lengths, 1)) - np.arctanh(correlations.clip(0, 0.999)) / 2)

@@ -28,8 +28,10 @@ LONGEST_GROWN = 9
 FEWEST_FOLLOWERS = 4
 SWAMPED = 1.5
 """Times the SD that rank correlations have among unrelated rows."""
+_CHANCE_SEEDS_TIMES_ROWS = 2**21
 _JUDGED_ROWS = 128
 _COUNTS_AT_ONCE = 2**21
+_MISSING_BYTE = 255
 
 
 class Triples(NamedTuple):
@@ -60,7 +62,11 @@ def triple_seeds(
     kept = spread_out(triples.columns, n_cols, max(4, 5 * n_wanted // n_cols), n_wanted)
     # Few columns have few pairs, which must then be used again.
     kept[np.flatnonzero(~kept)[: max(0, n_wanted // 2 - int(kept.sum()))]] = True
-    return _varied(_grow(*triples.take(kept), prepared), n_cols, n_seeds), triples.take(~kept)
+    grown = _grow(*triples.take(kept), prepared)
+    # Those that chance explains still lead to a faint order now and then, but among few rows only.
+    n_clear = sum(each.score > 0 for each in grown)
+    seeds = _varied(grown[: max(n_clear, _CHANCE_SEEDS_TIMES_ROWS // prepared.shape[0])], n_cols, n_seeds)
+    return seeds, triples.take(~kept & (n_clear > 0))
 
 
 def best_triples(prepared: Prepared, seed: int) -> Triples:
@@ -162,7 +168,11 @@ def _grow(orders: Array, kept: Array, expected: Array, prepared: Prepared) -> li
 
 def _count_insertions(ranks: Ranks, orders: Array, stride: int) -> Array:
     counts = np.zeros((len(orders), orders.shape[1] + 1, ranks.codes.shape[1]), np.int32)
-    count_insertions(np.ascontiguousarray(ranks.codes[::stride]), orders, ranks.missing, counts)
+    codes, n_cols = ranks.codes[::stride], ranks.codes.shape[1]
+    if n_cols > _MISSING_BYTE:
+        codes = np.where(codes < n_cols, codes * np.float32(_MISSING_BYTE / n_cols), _MISSING_BYTE)
+    # A vector holds twice as many bytes. Ranks that are too close to tell apart in one count as tied.
+    count_insertions(codes.astype(np.uint8), orders, _MISSING_BYTE, counts)
     return _narrowed(counts, ranks)
 
 

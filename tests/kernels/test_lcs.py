@@ -70,7 +70,7 @@ def test_constant_and_empty_rows_share_no_order():
     assert (np.maximum(best, other_best) >> LENGTH_SHIFT).tolist() == [1, 1, 0, 1]
 
 
-@pytest.mark.parametrize("kind", ["ties", "dropped"])
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("n_cols", [2, 9, 63, 64, 65, 255, 256, 257, 1024])
 def test_given_pairs_get_the_length_and_the_correlation_of_their_direction(n_cols, kind):
     values = rows_of_kind(5, n_cols, kind)
