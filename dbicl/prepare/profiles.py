@@ -104,10 +104,6 @@ def chance_cosine(n_expected: float, n_tried: float, noise: Array | float) -> Ar
     return np.asarray(np.sqrt(-np.expm1(-np.square(deviate * noise))))
 
 
-def unit_lines(lines: Array) -> Array:
-    return np.asarray(lines / np.linalg.norm(lines, axis=1, keepdims=True).clip(1e-9))
-
-
 def weighted_sums(profiles: Partitions[Profiles], members: Matches, n_sums: int) -> Array:
     """For each owner, the sum of its rows, each at the length of its cosine."""
     calls = [(part, members.take(own)) for part, own in profiles.sharing(members.rows)]

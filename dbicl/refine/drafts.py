@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dbicl.model.arrays import Array
+from dbicl.prepare.scales import unit_rows
 
 SHORTEST = 3
 SAME_PROFILE = 0.9
@@ -64,5 +65,5 @@ def remainders(drafts: list[Draft]) -> list[Draft]:
 
 
 def _cosines(lines: Array) -> Array:
-    unit = lines / np.maximum(np.linalg.norm(lines, axis=1, keepdims=True), 1)
+    unit = unit_rows(lines)
     return np.asarray(np.abs(unit @ unit.T))

@@ -9,7 +9,8 @@ from dbicl.engine.partitions import Partitions
 from dbicl.kernels.borders import BEST_ROWS, draw_borders
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import Ragged, offsets
-from dbicl.prepare.profiles import Matches, Profiles, Space, chance_cosine, unit_lines, weighted_sums
+from dbicl.prepare.profiles import Matches, Profiles, Space, chance_cosine, weighted_sums
+from dbicl.prepare.scales import unit_rows
 from dbicl.seeds.axes import following
 
 ROUNDS = 4
@@ -78,7 +79,7 @@ def _members(groups: Sequence[Group]) -> Matches:
 def _regroup(groups: Sequence[Group], space: Space) -> list[Group]:
     members = _members(groups)
     sums = weighted_sums(space.profiles, members, len(groups))
-    noise = space.noise(directions := unit_lines(sums))
+    noise = space.noise(directions := unit_rows(sums))
     floors = chance_cosine(_LISTED_BY_CHANCE, space.n_rows, noise)
     near = _left_out(space.along(directions, floors), members, np.linalg.norm(sums, axis=1), space.n_rows)
     limits = np.stack([chance_cosine(FALSE_ROWS, space.n_rows, noise), floors, noise.clip(LEAST_NOISE)])

@@ -5,7 +5,8 @@ import numpy as np
 from dbicl.kernels.neighbours import rows_along
 from dbicl.model.arrays import Array
 from dbicl.prepare.background import Background
-from dbicl.prepare.profiles import Space, chance_cosine, unit_lines
+from dbicl.prepare.profiles import Space, chance_cosine
+from dbicl.prepare.scales import unit_rows
 
 LEAST_SHARE = 0.005
 LEAST_SIZE = 2.0
@@ -67,7 +68,7 @@ def _other_trends(components: Array, space: Space) -> list[Array]:
         trend = starts.cells[best := counts.argmax()] * starts.scales[best]
         for _ in range(_SHIFTS):
             cosines = units @ trend
-            trend = unit_lines((cosines * free * (np.abs(cosines) > least) @ units)[None])[0]
+            trend = unit_rows((cosines * free * (np.abs(cosines) > least) @ units)[None])[0]
         found.append(trend)
         free[np.abs(units @ trend) > least], untried[best] = 0, 0
     return found

@@ -9,7 +9,8 @@ import numpy as np
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import Ragged, offsets
 from dbicl.prepare.background import MOST_COLS
-from dbicl.prepare.profiles import Matches, Space, chance_cosine, unit_lines, weighted_sums
+from dbicl.prepare.profiles import Matches, Space, chance_cosine, weighted_sums
+from dbicl.prepare.scales import unit_rows
 
 N_COLS = 12
 N_ROWS = 16
@@ -42,7 +43,7 @@ def extreme_groups(space: Space, seed: int) -> list[tuple[Array, Array]]:
 
 def _extremes(sums: Array) -> Array:
     sizes = np.abs(sums)
-    return unit_lines(sums * (sizes > np.partition(sizes, -N_COLS - 1, axis=1)[:, [-N_COLS - 1]]))
+    return unit_rows(sums * (sizes > np.partition(sizes, -N_COLS - 1, axis=1)[:, [-N_COLS - 1]]))
 
 
 def _nearest(directions: Array, space: Space) -> Matches:

@@ -12,8 +12,7 @@ from dbicl.model.arrays import Array
 from dbicl.model.ragged import offsets
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
-from dbicl.prepare.profiles import unit_lines
-from dbicl.prepare.scales import SD_PER_MAD
+from dbicl.prepare.scales import SD_PER_MAD, unit_rows
 from dbicl.prepare.standard import standardise
 from dbicl.refine.drafts import Draft
 from dbicl.seeds.extremes import FEWEST_COLS
@@ -104,7 +103,7 @@ def _is_swamped(prepared: Prepared) -> bool:
     """Whether ranks correlate so widely that all triples are lopsided. Extreme cells then seed instead."""
     codes = prepared.ranks.fetch(Ranks.codes_of, np.sort(prepared.sampled[:_JUDGED_ROWS]))
     standard = standardise(np.where(codes < prepared.shape[1], codes, np.nan), None)
-    units = unit_lines(np.nan_to_num(standard[~np.isnan(standard).all(axis=1)]))
+    units = unit_rows(np.nan_to_num(standard[~np.isnan(standard).all(axis=1)]))
     sizes = np.abs(units @ units.T)[np.triu_indices(len(units), 1)]
     return len(units) > _JUDGED_ROWS / 4 and bool(
         SD_PER_MAD * np.median(sizes) * math.sqrt(prepared.shape[1] - 1) > SWAMPED

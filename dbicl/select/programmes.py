@@ -10,7 +10,7 @@ from dbicl.model.candidate import GRADED, ON_OFF, Candidate
 from dbicl.model.on_off import two_states
 from dbicl.model.ragged import Ragged, flatten, offsets
 from dbicl.prepare.pipeline import Prepared
-from dbicl.prepare.profiles import unit_lines
+from dbicl.prepare.scales import unit_rows
 from dbicl.refine.programmes import Group
 from dbicl.select.programme_significance import along_hubs
 from dbicl.select.shortlist import shared_rows
@@ -37,7 +37,7 @@ RELATED = 0.45
 
 def once_each(groups: list[Group], activities: Array) -> Array:
     """The places of the groups that repeat no earlier one that is kept."""
-    units, members = unit_lines(activities), Ragged.of([each.rows for each in groups])
+    units, members = unit_rows(activities), Ragged.of([each.rows for each in groups])
     sizes, kept = members.lengths, np.ones(len(groups), bool)
     owners = np.repeat(np.arange(len(groups)), sizes)
     holders = Ragged(offsets(np.bincount(members.values)), owners[members.values.argsort()])

@@ -12,7 +12,8 @@ from dbicl.model.arrays import Array
 from dbicl.model.candidate import AXIS, GRADED, Candidate
 from dbicl.prepare.background import Background, measure_background
 from dbicl.prepare.pipeline import Prepared
-from dbicl.prepare.profiles import chance_cosine, unit_lines
+from dbicl.prepare.profiles import chance_cosine
+from dbicl.prepare.scales import unit_rows
 from dbicl.refine.programmes import Group, follow_axes, grow, sums_of
 from dbicl.seeds.axes import broad_axes
 from dbicl.seeds.coverage import Coverage, plan_coverage
@@ -123,7 +124,7 @@ def with_named(programmes: list[Group], named: Array, background: Background) ->
     if not (programmes and len(named)):
         return programmes
     white = background.white
-    directions = unit_lines(sums_of(programmes, white.profiles))
+    directions = unit_rows(sums_of(programmes, white.profiles))
     cosines = sums_of([Group(row[None], np.ones(1)) for row in named], white.profiles) @ directions.T
     least, joined = chance_cosine(FALSE_JOINS, len(programmes), white.noise(directions)), list(programmes)
     for row, own in zip(named.tolist(), cosines, strict=True):
@@ -144,7 +145,7 @@ def grow_axes(background: Background) -> list[Group]:
 def axes_through(rows: Array, background: Background) -> list[Group]:
     """For rows that have no programme of their own: the rows that share their broad axes."""
     selves = [Group(row[None], np.ones(1)) for row in rows]
-    return follow_axes(unit_lines(sums_of(selves, background.plain.profiles)), background.plain)
+    return follow_axes(unit_rows(sums_of(selves, background.plain.profiles)), background.plain)
 
 
 def as_biclusters(
@@ -189,7 +190,7 @@ def _tested(
     """The distinct ones, and their directions."""
     scores = [TO_RANK.of(each, background) for each in groups]
     ranked = np.argsort(-np.array(scores), kind="stable")
-    lines = unit_lines(sums_of(groups, background.plain.profiles))
+    lines = unit_rows(sums_of(groups, background.plain.profiles))
     kept = ranked[once_each([groups[index] for index in ranked], lines[ranked])]
     activities = sums_of([groups[index] for index in kept], background.standard)
     calls = [(groups[index], line, scores[index], kind) for index, line in zip(kept, activities, strict=True)]
