@@ -97,7 +97,9 @@ class Sheet:
 
     def _values(self, name: str, column: pd.Series, is_typed: bool) -> Any:
         """Numbers, where all but a few cells are. "None" is a treatment, and stays."""
-        marks = {*MISSING, *map(str.lower, self.na_values)} - {"none"}
+        # A 0 or a 1 that stands for "not measured" in the matrix is a dose or an event here.
+        given = (each.lower() for each in self.na_values if not re.fullmatch(r"[\d.,]*\d", each))
+        marks = {*MISSING, *given} - {"none"}
         cells = ["" if cell.lower() in marks else cell for cell in column]
         values, is_word = Notation().parse_any(cells)
         words, numbers = sorted({*np.array(cells, object)[is_word]}), values[~np.isnan(values)]

@@ -119,3 +119,11 @@ def test_convert_refuses_a_wrong_sheet_before_it_reads_the_rows(tmp_path, severa
     (path := tmp_path / "t.csv").write_text("id,a,b\n" + "x,1.5,2\n" * 2000 + "y,1,oops\n")
     with pytest.raises(dbicl.InputError, match="names none"):
         dbicl.convert([path] if several else path, tmp_path / "m.zarr", samples=pd.DataFrame({"id": ["c"]}))
+
+
+def test_a_zero_that_is_missing_in_the_matrix_is_a_value_in_the_sheet(tmp_path):
+    (tmp_path / "s.csv").write_text("id,event,age\n01,0,-999\n02,1,50\n03,0,n.d.\n")
+    matrix = dbicl.open_matrix(MATRIX, samples=tmp_path / "s.csv", na_values=[0, -999, "n.d."])
+    assert np.isnan(matrix.values).sum() == 6
+    assert matrix.event.values.tolist() == [0, 1, 0]
+    np.testing.assert_array_equal(matrix.age, [np.nan, 50, np.nan])
