@@ -5,20 +5,19 @@ import json
 import os
 import re
 import reprlib
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from dbicl.engine.atomic import UNFINISHED, written_aside
 from dbicl.engine.encoding import decode, encode
 from dbicl.model.errors import InputError
 
 T = TypeVar("T")
 
 MANIFEST = "dbicl-checkpoint.json"
-_UNFINISHED = ".dbicl-unfinished-"
 
 
 class Checkpoint:
@@ -86,15 +85,13 @@ class Checkpoint:
 
     def _is_empty(self) -> bool:
         # A new volume has a lost+found, and a kill can leave an unfinished file.
-        harmless = (_UNFINISHED, "lost+found")
+        harmless = (UNFINISHED, "lost+found")
         return self.folder.is_dir() and all(path.name.startswith(harmless) for path in self.folder.iterdir())
 
     def _write(self, path: Path, content: bytes) -> None:
-        with tempfile.NamedTemporaryFile(dir=self.folder, prefix=_UNFINISHED, delete=False) as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(file.name, path)
+        with written_aside(path) as new:
+            new.touch(0o600)
+            new.write_bytes(content)
 
 
 def _checksum(content: bytes) -> bytes:

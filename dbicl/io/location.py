@@ -2,7 +2,6 @@
 
 import os
 import re
-import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -67,11 +66,6 @@ class Location:
     def beside(self, name: str) -> "Location":
         shown = os.path.join(os.path.dirname(self.shown.rstrip("/")), name)
         return self._changed(f"{os.path.dirname(self._bare)}/{name}", shown)
-
-    def with_draft(self) -> tuple["Location", "Location"]:
-        """Where an output goes, with links followed, and a hidden place beside it to write it first."""
-        target = Location(os.path.realpath(self.url), self.shown, {}) if self.is_local else self
-        return target, target.beside(f".{target.name[:100]}.{uuid.uuid4().hex[:8]}.partial")
 
     @property
     def _bare(self) -> str:

@@ -2,9 +2,13 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO
 
+from dbicl.engine.atomic import written_aside
+from dbicl.engine.spill import scratch_folder
 from dbicl.io.location import Location
 from dbicl.model.errors import InputError
 
@@ -25,21 +29,15 @@ def check_file(path: str | os.PathLike[str], overwrite: bool) -> Location:
 
 @contextmanager
 def new_file(path: str | os.PathLike[str], overwrite: bool = False) -> Iterator[IO[bytes]]:
-    location, aside = check_file(path, overwrite).with_draft()
-    with location.explained("written"):
-        (system, target), draft = location.resolve(), aside.resolve()[1]
+    location = check_file(path, overwrite)
+    with location.explained("written"), ExitStack() as stack:
         if location.is_local:
-            os.makedirs(os.path.dirname(target), exist_ok=True)
-        try:
-            with open(draft, "xb") if location.is_local else system.open(draft, "wb") as stream:
-                yield stream
-            check_file(path, overwrite)
-            if location.is_local:
-                os.replace(draft, target)
-            else:  # fsspec's mv would take run[1].tsv for a pattern.
-                system.cp_file(draft, target)
-                system.rm_file(draft)
-        except BaseException:
-            with suppress(OSError):
-                system.rm_file(draft)
-            raise
+            new = stack.enter_context(written_aside(location.url))
+        else:
+            new = Path(stack.enter_context(TemporaryDirectory(dir=scratch_folder())), "new")
+        with new.open("wb") as stream:
+            yield stream
+        check_file(path, overwrite)
+        if not location.is_local:
+            system, target = location.resolve()
+            system.put_file(str(new), target)

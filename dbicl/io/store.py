@@ -3,7 +3,7 @@
 import json
 import os
 import re
-import shutil
+import uuid
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +13,7 @@ from typing import Any
 import zarr
 
 from dbicl import __version__
+from dbicl.engine.atomic import UNFINISHED, written_aside
 from dbicl.io.formats import file_ending, stem_of
 from dbicl.io.location import Location
 from dbicl.io.zarr_stores import n_absent_chunks, zarr_store
@@ -115,58 +116,42 @@ def _check_parent(location: Location) -> None:
 def new_store(location: Location, kind: str, overwrite: bool) -> Iterator[zarr.Group]:
     """A group to fill. It appears at ``location``, marked complete, only if the block ends well."""
     replaces = check_output(location, kind, overwrite)
-    location, aside = location.with_draft()
-    # An object store cannot rename. There the mark alone tells a finished store from an interrupted one.
-    draft = aside if location.is_local or replaces else location
     mark: Any = {"kind": kind, "version": VERSIONS[kind], "written_by": __version__, "complete": False}
-    with location.explained("written"):
-        system, draft_path = draft.resolve()
-        try:
-            store = zarr_store(draft, read_only=False)
-            group = zarr.create_group(store, zarr_format=3, attributes={MARK: mark})
-            yield group
-            group.attrs[MARK] = {**mark, "complete": True, "arrays": sorted(set(draft.listing()) - {_ROOT})}
-            # Without it xarray warns; zarr warns that it is an extension.
-            with warnings.catch_warnings(action="ignore", category=UserWarning):
-                zarr.consolidate_metadata(store)
-            if draft is aside:
-                check_output(location, kind, overwrite)
-                if location.is_local:
-                    _rename(aside.url, location.url)
-                else:
-                    _copy_over(system, draft_path, location.resolve()[1], mark)
-        except BaseException:
-            if location.is_local:
-                shutil.rmtree(draft_path, ignore_errors=True)
-            else:
-                _for_each_file(system, draft_path, system.rm_file)
-            raise
+    aside = written_aside(location.url) if location.is_local else _remote_draft(location, mark, replaces)
+    with location.explained("written"), aside as path:
+        draft = path if isinstance(path, Location) else Location.of(path)
+        store = zarr_store(draft, read_only=False)
+        group = zarr.create_group(store, zarr_format=3, attributes={MARK: mark})
+        yield group
+        group.attrs[MARK] = {**mark, "complete": True, "arrays": sorted(set(draft.listing()) - {_ROOT})}
+        # Without it xarray warns; zarr warns that it is an extension.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            zarr.consolidate_metadata(store)
+        if draft is not location:
+            check_output(location, kind, overwrite)
 
 
-def _rename(draft: str, target: str) -> None:
-    if not os.path.exists(target):
-        os.rename(draft, target)
-        return
-    old = draft.removesuffix("partial") + "replaced"
-    os.rename(target, old)
-    try:
-        os.rename(draft, target)
-    except BaseException:
-        os.rename(old, target)
-        raise
-    shutil.rmtree(old, ignore_errors=True)
+@contextmanager
+def _remote_draft(location: Location, unfinished: Mapping[str, Any], replaces: bool) -> Iterator[Location]:
+    """An object store cannot rename. There the mark alone tells a finished store from an interrupted one."""
+    aside = location.beside(UNFINISHED + uuid.uuid4().hex[:8]) if replaces else location
+    (system, target), draft = location.resolve(), aside.resolve()[1]
 
-
-def _copy_over(system: Any, draft: str, target: str, unfinished: Mapping[str, Any]) -> None:
     def copy(path: str) -> None:
         system.cp_file(path, target + path.removeprefix(draft))
 
-    root = {"zarr_format": 3, "node_type": "group", "attributes": {MARK: unfinished}}
-    system.pipe_file(f"{target}/{_ROOT}", json.dumps(root).encode())
-    _for_each_file(system, target, system.rm_file, but=_ROOT)
-    _for_each_file(system, draft, copy, but=_ROOT)
-    copy(f"{draft}/{_ROOT}")
-    _for_each_file(system, draft, system.rm_file)
+    try:
+        yield aside
+    except BaseException:
+        _for_each_file(system, draft, system.rm_file)
+        raise
+    if replaces:  # The old store is given up from here on, so a failure leaves the new one beside it.
+        root = {"zarr_format": 3, "node_type": "group", "attributes": {MARK: unfinished}}
+        system.pipe_file(f"{target}/{_ROOT}", json.dumps(root).encode())
+        _for_each_file(system, target, system.rm_file, but=_ROOT)
+        _for_each_file(system, draft, copy, but=_ROOT)
+        copy(f"{draft}/{_ROOT}")
+        _for_each_file(system, draft, system.rm_file)
 
 
 def _for_each_file(system: Any, folder: str, action: Callable[[str], None], but: str = "") -> None:

@@ -90,6 +90,26 @@ def test_an_empty_folder_is_filled_and_a_link_is_followed(result, tmp_path):
     assert len(dbicl.open_result(tmp_path / "real")) == 2
 
 
+def test_a_private_output_stays_private_when_it_is_replaced(result, tmp_path):
+    for write, path in (result.save, tmp_path / "r.zarr"), (result.export, tmp_path / "r.gmt"):
+        write(path)
+        path.chmod(0o700)
+        write(path, overwrite=True)
+        assert path.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_folder_that_cannot_be_moved_in_leaves_the_old_one(tmp_path, monkeypatch):
+    def interrupt(self, target):
+        raise KeyboardInterrupt
+
+    dbicl.convert(np.eye(2), tmp_path / "m.zarr")
+    before, replace = contents(tmp_path), Path.replace
+    monkeypatch.setattr(Path, "replace", lambda self, to: (interrupt if self.is_dir() else replace)(self, to))
+    with pytest.raises(KeyboardInterrupt):
+        dbicl.convert(np.eye(3), tmp_path / "m.zarr", overwrite=True)
+    assert contents(tmp_path) == before
+
+
 @pytest.mark.parametrize("replaces", [False, True])
 def test_an_interrupted_write_leaves_things_as_they_were(folder, replaces):
     def interrupt(block):
@@ -111,7 +131,7 @@ def test_what_a_killed_write_leaves_is_refused_and_can_be_replaced(tmp_path):
     with store.new_store(Location.of(tmp_path / "m.zarr"), "matrix", False) as group:
         group.create_array("matrix", shape=(4, 4), dtype=float)
         assert not (tmp_path / "m.zarr").exists()
-        shutil.copytree(next(tmp_path.iterdir()), tmp_path / "left")
+        shutil.copytree(next(tmp_path.glob(".*/new")), tmp_path / "left")
     with pytest.raises(dbicl.InputError, match="its writing was interrupted"):
         dbicl.open_matrix(tmp_path / "left")
     assert dbicl.convert(np.eye(2), tmp_path / "left", overwrite=True) == (2, 2)
