@@ -98,12 +98,10 @@ def main(
             broken.append(name)
             continue
         verdicts.update(cell.met for row in rows for cell in row.values() if isinstance(cell, Check))
-        caption = inspect.getdoc(part.rows)
+        caption = inspect.getdoc(part.rows) or ""
         click.echo(f"## {name} ({time.perf_counter() - start:.0f} s)\n\n{caption}\n\n{page.table(rows)}\n")
-        if write:
-            figures = page.table([page.without_targets(row) for row in rows])
-            if not page.write_section(PAGE, name, f"{caption}\n\n{figures}\n\n`python -m benchmarks {name}`"):
-                click.echo(f"Not written: the page has no place for {name}.\n")
+        if write and not page.write_section(PAGE, name, page.section(name, caption, rows)):
+            click.echo(f"Not written: the page has no place for {name}.\n")
     if not settings["quick"]:
         click.echo(f"Targets: {verdicts[True]} met, {verdicts[False]} missed, {verdicts[None]} undecided.")
     if broken:

@@ -19,6 +19,11 @@ def without_targets(row: Row) -> Row:
     return {column: cell.value if isinstance(cell, Check) else cell for column, cell in row.items()}
 
 
+def section(name: str, caption: str, rows: Sequence[Row]) -> str:
+    """A part as the docs show it: one paragraph that ends with its name, and its figures without targets."""
+    return f"{' '.join(caption.split())} (`{name}`)\n\n{table([without_targets(row) for row in rows])}"
+
+
 def write_section(page: Path, name: str, body: str) -> bool:
     """Replace what stands between a part's markers, and tell whether it has any."""
     opening, closing = f"<!-- {name} -->", f"<!-- /{name} -->"

@@ -52,10 +52,11 @@ def test_peak_memory_is_the_commands_own():
 def test_writing_a_section_leaves_the_rest_of_the_page(tmp_path):
     path = tmp_path / "page.md"
     path.write_text("before\n<!-- a.b -->\nold\n<!-- /a.b -->\nafter\n")
-    page.write_section(path, "a.b", page.table([{"x": "p|q"}, page.without_targets({"y": at_least(2, 1)})]))
+    page.write_section(path, "a.b", page.section("a.b", "Two\nlines.", [{"x": "p|q"}, {"y": at_least(2, 1)}]))
     assert not page.write_section(path, "a.c", "new")
     assert path.read_text().splitlines() == [
-        *["before", "<!-- a.b -->", "| x | y |", "| --- | --- |", r"| p\|q |  |", "|  | 2 |"],
+        *["before", "<!-- a.b -->", "Two lines. (`a.b`)", ""],
+        *["| x | y |", "| --- | --- |", r"| p\|q |  |", "|  | 2 |"],
         *["<!-- /a.b -->", "after"],
     ]
 
@@ -89,7 +90,7 @@ def test_a_part_without_its_data_is_skipped_by_name():
 
 def test_every_table_on_the_page_has_its_part():
     marked = set(re.findall(r"<!-- (\w+\.\w+) -->", PAGE.read_text(encoding="utf-8")))
-    assert {"biology.known"} <= marked <= set(chosen_parts(()))
+    assert {"speed.ica"} <= marked <= set(chosen_parts(()))
 
 
 @pytest.mark.parametrize("n_calls", [1, 7, 100, 101, 5000])
