@@ -50,8 +50,8 @@ def associations(
             for name, column in columns.items():
                 column += np.full(np.size(lines["p"]), lines.get(name, np.nan), object).tolist()
 
+    add(activity_tests(levels, traits, design), ids)
     for name, trait in traits.items():
-        add(activity_tests(levels, trait, design), ids, annotation=name)
         add(order_tests(steps, trait), orders.ids, annotation=name)
     for (time, event), outcome in outcomes.items():
         add(survival_tests(levels, outcome, design), ids, annotation=time, level=event)

@@ -1,7 +1,6 @@
 """Corrections for the number of tests."""
 
 import numpy as np
-from scipy.stats import false_discovery_control
 
 from dbicl.model.arrays import Array
 
@@ -11,8 +10,11 @@ CORRECTIONS = {"bh": "q", "bonferroni": "bonferroni"}
 
 def corrected(p: Array) -> dict[str, Array]:
     """Bonferroni's and Benjamini and Hochberg's values, for families of tests along the last axis."""
-    q = false_discovery_control(p, axis=-1) if p.shape[-1] > 1 and p.size else p
-    return {"bonferroni": np.minimum(1.0, p * p.shape[-1]), "q": q}
+    # SciPy has this, but its import takes as long as the whole of an analysis.
+    n, falling, q = p.shape[-1], np.argsort(-p), np.empty_like(p)
+    steps = np.take_along_axis(p, falling, -1) * (n / np.arange(n, 0, -1))
+    np.put_along_axis(q, falling, np.minimum.accumulate(steps, axis=-1), -1)
+    return {"bonferroni": np.minimum(1.0, p * n), "q": q}
 
 
 def adaptive_q(p: Array) -> Array:

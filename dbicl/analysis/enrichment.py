@@ -51,14 +51,18 @@ def enriched_sets(
         )
     membership, sizes = background.membership[tested], sizes[tested].astype(np.int64)
     by_gene = membership.T.tocsr()
-    population = len(background.names)
+    strata = np.equal.outer(background.strata, np.unique(background.strata)).astype(float)
+    shares = (membership @ strata / strata.sum(axis=0)).T
     step = max(1, _BATCH_TESTS // len(tested))
     tables = []
     for start in range(0, max(1, len(result)), step):
         batch = result[start : start + step]
         genes = _genes_of(batch, background, DIRECTIONS[options.direction])
         drawn = np.diff(genes.indptr).astype(np.int64)
-        overlap = (genes @ by_gene).toarray()
+        overlap, expected = (genes @ by_gene).toarray(), np.maximum(genes @ strata @ shares, 1e-9)
+        # Any proteins are rich in what a proteome is rich in. So each gene is compared with those of its own
+        # assays, and the population is the one that expects that overlap. With one assay it is all the genes.
+        population = np.floor(drawn[:, None] * sizes / expected + 1e-6)
         log_p = log_tail(overlap, population, sizes, drawn[:, None])
         values = {"p": np.exp(log_p), "log10_p": log_p / math.log(10), **corrected(np.exp(log_p))}
         which, term = np.nonzero(values[CORRECTIONS[options.correction]] <= options.alpha)
@@ -71,7 +75,7 @@ def enriched_sets(
             "overlap": overlap[which, term],
             "n_genes": drawn[which],
             "set_size": sizes[term],
-            "fold": overlap[which, term] / np.maximum(1, drawn[which] * sizes[term]) * population,
+            "fold": overlap[which, term] / expected[which, term],
             **{name: each[which, term] for name, each in values.items()},
             "genes": _shared_genes(genes, membership, which, term, background.names),
         }

@@ -18,19 +18,22 @@ _TIME_WORDS = {
 }
 _EVENT_WORDS = {"event", "events", "e", "status", "stat", "fustat", "ind", "indicator"}
 _CENSOR_WORDS = {"censor", "censored", "censoring", "cens", "cnsr"}
-_FILLERS = {"to", "of", "in", "is", "up", "last", "free", "survival", "surv", "patient"}
+_ALIVE_WORDS = {"alive", "living", "survived", "survivor"}
+_SURVIVAL_WORDS = {"survival", "surv", "free"}
+_FILLERS = {"to", "of", "in", "is", "at", "up", "last", "patient", *_SURVIVAL_WORDS}
 _ENDPOINTS = {
-    **dict.fromkeys(("os", "overall", "death", "dead", "died", "deceased", "vital"), "os"),
+    **dict.fromkeys(("os", "overall", "death", "dead", "died", "deceased", "vital", *_ALIVE_WORDS), "os"),
     **dict.fromkeys(("rfs", "relapse", "recurrence"), "rfs"),
-    **dict.fromkeys(("pfs", "progression"), "pfs"),
+    **dict.fromkeys(("pfs", "progression", "progress"), "pfs"),
     **dict.fromkeys(("dmfs", "mfs", "distant", "metastasis"), "dmfs"),
     **{name: name for name in ("dfs", "dss", "dfi", "pfi", "efs", "drfs", "bcr", "ttp")},
 }
 _STATES = {
-    **dict.fromkeys(("1", "true", "yes", "y", "event", "dead", "deceased", "died", "death"), 1.0),
+    **dict.fromkeys(("event", "dead", "deceased", "died", "death", "recurred/progressed"), 1.0),
     **dict.fromkeys(("relapse", "relapsed", "recurred", "recurrence", "progressed", "progression"), 1.0),
-    **dict.fromkeys(("0", "false", "no", "n", "censored", "alive", "living", "diseasefree"), 0.0),
+    **dict.fromkeys(("censored", "alive", "living", "diseasefree"), 0.0),
 }
+_FLAGS = {**dict.fromkeys(("1", "true", "yes", "y"), 1.0), **dict.fromkeys(("0", "false", "no", "n"), 0.0)}
 
 
 class FollowUp(NamedTuple):
@@ -53,23 +56,38 @@ def read_follow_up(axes: xr.Dataset, survival: Any) -> FollowUp:
     times, missing = cleaned(annotations[time])
     if times.dtype != float or (times < 0).any():
         raise InputError(f'"{time}" must hold times, which are numbers from 0.')
-    events = _events(annotations[event])
+    events, is_sure = _events(event, annotations[event])
     if events is None:
         raise InputError(
             f'"{event}" must say whether each time ended in the event: 1 or 0, yes or no, or dead or alive.'
         )
-    return FollowUp(times.to_numpy(), events, missing)
+    notes = missing, "1 is taken for the event, not for its absence" * (not is_sure)
+    return FollowUp(times.to_numpy(), events, ", and ".join(filter(None, notes)))
 
 
-def _events(values: Array) -> Array | None:
-    read, _ = cleaned(values)
-    if read.dtype != float:
+def _events(name: str, values: Array) -> tuple[Array | None, bool]:
+    """1 for the event, or None if the cells cannot say. Then whether it is sure not to be the reverse."""
+    read, words = cleaned(values)[0], set(words_of(name))
+    if not (n_known := read.count()):
+        return None, True
+    if read.dtype == float:
+        # R's survival package also takes 1 for censored and 2 for an event.
+        flags = read - 1 if set(read.dropna()) == {1, 2} else read
+    else:
         # cBioPortal writes "1:DECEASED".
-        states = read.str.lower().str.split(":").str[0].str.strip().map(_STATES).astype(float)
-        return states.to_numpy() if states.count() == read.count() > 0 else None
-    # R's survival package also takes 1 for censored and 2 for an event.
-    read = read - 1 if set(read.dropna()) == {1, 2} else read
-    return read.to_numpy() if read.count() and read.dropna().isin((0, 1)).all() else None
+        first = read.str.lower().str.split(":").str[0].str.strip()
+        if (states := first.map(_STATES)).count() == n_known:
+            return states.to_numpy(float), True
+        flags = first.map(_FLAGS | _STATES).astype(float)
+    if flags.isin((0, 1)).sum() < n_known:
+        return None, True
+    if words & _ALIVE_WORDS and not words & {"dead", "death", "deceased"}:
+        return 1 - flags.to_numpy(), read.dtype != float or read.max() <= 1
+    # A 1 under "censored", "relapse_free" or "overall_survival" is written for either.
+    is_vague = words & (_CENSOR_WORDS | _ALIVE_WORDS) or (
+        words & _SURVIVAL_WORDS and not words & _EVENT_WORDS
+    )
+    return flags.to_numpy(), not is_vague
 
 
 def evident_follow_up(annotations: Mapping[str, Array]) -> tuple[list[tuple[str, str]], dict[str, str]]:
@@ -84,8 +102,9 @@ def evident_follow_up(annotations: Mapping[str, Array]) -> tuple[list[tuple[str,
             _ENDPOINTS.get(word, word)
             for word in words - _TIME_WORDS - _EVENT_WORDS - _CENSOR_WORDS - _FILLERS
         )
-        is_endpoint = subject <= set(_ENDPOINTS.values())
-        if words and (is_endpoint or words & {"event", *_CENSOR_WORDS}) and _events(values) is not None:
+        is_endpoint = subject <= set(_ENDPOINTS.values()) or words & _SURVIVAL_WORDS
+        may_be_event = is_endpoint or words & {"event", *_CENSOR_WORDS}
+        if words and may_be_event and _events(name, values)[0] is not None:
             events[name] = subject
         elif words and (is_endpoint or words & _TIME_WORDS) and _are_times(values):
             times[name] = subject
@@ -111,15 +130,11 @@ def _are_times(values: Array) -> bool:
 
 
 def _doubt(annotations: Mapping[str, Array], time: str, event: str) -> str:
-    if is_named_for_censoring(event):
+    times, (events, is_sure) = cleaned(annotations[time])[0], _events(event, annotations[event])
+    if not is_sure:
         return f'1 in "{event}" may mean the event or its absence'
-    times, events = cleaned(annotations[time])[0], pd.Series(_events(annotations[event]))
     if (times < 0).any():
         return "some of its values are below 0"
     # As with days to death, which the living lack.
     coverage = times.notna().groupby(events).mean()
     return f'it is missing for most samples of one "{event}"' if 2 * coverage.min() < coverage.max() else ""
-
-
-def is_named_for_censoring(name: str) -> bool:
-    return not _CENSOR_WORDS.isdisjoint(words_of(name))

@@ -36,6 +36,8 @@ class Background:
     """-1 where the feature is left out."""
     membership: sparse.csr_array
     """Sets × genes, 0 or 1."""
+    strata: Array
+    """For each gene, a number from 0 that it shares with the genes that are measured in the same assays."""
     facts: dict[str, Any]
     """What was matched and what was not, as JSON values."""
 
@@ -113,7 +115,11 @@ def map_genes(
     }
     for what, ids in zip(_LEFT_OUT, (unnamed, names[set_aside], in_no_set, absent), strict=True):
         facts |= {f"n_{what}": len(ids), what: [str(each) for each in ids[:_EXAMPLES]]}
-    return Background(gene_names, gene_of_row, ((in_sets @ named_by) > 0).astype(np.int32), facts)
+    assays = pd.factorize(annotations(axes, FEATURE).get(MODALITY, np.zeros(len(names)))[kept])[0]
+    measured = np.zeros((len(genes), assays.max() + 1), bool)
+    measured[gene_of_row[kept], assays] = True
+    strata = pd.DataFrame(measured).groupby(list(range(assays.max() + 1))).ngroup().to_numpy()
+    return Background(gene_names, gene_of_row, ((in_sets @ named_by) > 0).astype(np.int32), strata, facts)
 
 
 def describe_mapping(facts: dict[str, Any]) -> str:

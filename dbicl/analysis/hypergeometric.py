@@ -7,32 +7,26 @@ from scipy.special import gammaln
 from dbicl.model.arrays import Array
 
 
-def log_tail(hits: ArrayLike, population: int, marked: ArrayLike, drawn: ArrayLike) -> Array:
+def log_tail(hits: ArrayLike, population: ArrayLike, marked: ArrayLike, drawn: ArrayLike) -> Array:
     """ln P[X ≥ hits], where X counts the marked among ``drawn`` of the population. Arguments broadcast."""
-    hits, marked, drawn = np.broadcast_arrays(hits, marked, drawn)
-    log_factorial = gammaln(np.arange(1, population + 2))
+    hits, population, marked, drawn = np.broadcast_arrays(hits, population, marked, drawn)
     log_p = np.zeros(hits.shape)
     # Each sum runs away from the mode, so that its terms shrink and it soon ends.
     uncertain = hits > np.maximum(0, marked + drawn - population)
     high = uncertain & (hits > (marked + 1.0) * (drawn + 1.0) // (population + 2))
     low = uncertain & ~high
-    log_p[high] = _log_sum(hits[high], marked[high], drawn[high], log_factorial)
-    misses = drawn[low] - hits[low] + 1
-    log_p[low] = np.log1p(-np.exp(_log_sum(misses, population - marked[low], drawn[low], log_factorial)))
+    log_p[high] = _log_sum(hits[high], population[high], marked[high], drawn[high])
+    misses, unmarked = drawn[low] - hits[low] + 1, population[low] - marked[low]
+    log_p[low] = np.log1p(-np.exp(_log_sum(misses, population[low], unmarked, drawn[low])))
     return log_p
 
 
-def _log_sum(hits: Array, marked: Array, drawn: Array, log_factorial: Array) -> Array:
-    population = len(log_factorial) - 1
+def _log_choose(whole: Array, part: Array) -> Array:
+    return np.asarray(gammaln(whole + 1) - gammaln(part + 1) - gammaln(whole - part + 1))
 
-    def log_choose(whole: Array | int, part: Array) -> Array:
-        return np.asarray(log_factorial[whole] - log_factorial[part] - log_factorial[whole - part])
 
-    first = (
-        log_choose(marked, hits)
-        + log_choose(population - marked, drawn - hits)
-        - log_choose(population, drawn)
-    )
+def _log_sum(hits: Array, population: Array, marked: Array, drawn: Array) -> Array:
+    ways = _log_choose(marked, hits) + _log_choose(population - marked, drawn - hits)
     total = np.ones(len(hits))
     # The 2 × 2 table's cells. Each step moves one item from both off-diagonal cells to the diagonal.
     cells = np.array([hits, population - marked - drawn + hits, marked - hits, drawn - hits], float)
@@ -45,4 +39,4 @@ def _log_sum(hits: Array, marked: Array, drawn: Array, log_factorial: Array) -> 
         going = term > 1e-17
         if going.mean() < 0.7:
             term, active, cells = term[going], active[going], cells[:, going]
-    return np.asarray(first + np.log(total))
+    return np.asarray(ways - _log_choose(population, drawn) + np.log(total))

@@ -11,10 +11,13 @@ from dbicl.model.display import counted, natural, shorten
 from dbicl.model.matching import MOST_LEVELS, is_known
 
 _PLACEHOLDER = re.compile(
-    r"\[.*\]|#.*[!?]|'?[-–?.]+|n[./]?[ad]\.?|unk(nown)?|missing"
+    r"\[[a-z ]+\]|#.*[!?]|'--|[?.]+|n[./]?a\.?|unk(nown)?|missing"
     r"|not[ _](available|applicable|reported|evaluated|determined|known|collected)",
     re.IGNORECASE,
 )
+_NO_NUMBER = re.compile(r"[-–]+|n[./]?d\.?", re.IGNORECASE)
+"""Among words these may be levels: "-" beside "+", or ND, a normal diet."""
+_GENOTYPE = re.compile(r"((.)\2)+")
 _CLASS_WORDS = {"cluster", "leiden", "louvain", "subtype"}
 """These make codes of 1, 2, 3, … wherever they stand in a name. The others do so only as its last word."""
 _CODE_WORDS = {
@@ -62,10 +65,19 @@ def cleaned(values: Array) -> tuple[pd.Series, str]:
     if values.dtype.kind in "iuf":
         return pd.Series(np.where(np.isfinite(values), values, np.nan), dtype=float), ""
     codes, distinct = pd.factorize(pd.Series(values, dtype=object).where(is_known(values)))
-    texts, counts = pd.Series(distinct, dtype=object).map(str), np.bincount(codes + 1, minlength=1)[1:]
+    counts = np.bincount(codes + 1, minlength=1)[1:]
+    texts = pd.Series(_spelled_alike([str(each).strip() for each in distinct]), dtype=object)
     numbers = pd.to_numeric(texts, errors="coerce").astype(float)
     is_number = np.isfinite(numbers.to_numpy())
-    unread = np.array([bool(_PLACEHOLDER.fullmatch(text.strip())) for text in texts], bool)
+    unread, unsure = (
+        np.array([bool(pattern.fullmatch(text)) for text in texts], bool)
+        for pattern in (_PLACEHOLDER, _NO_NUMBER)
+    )
+    others = texts[~unread & ~unsure]
+    if is_number.any() and (is_number | unread | unsure).all():
+        unread |= unsure
+    elif others.nunique() > 1 and not others.str.contains("+", regex=False).any():
+        unread |= unsure & ~texts.str.isalpha().to_numpy(bool)
     # Among a few numbers a word is a level of its own, as in doses of 1, 10 and "vehicle".
     if is_number.sum() > MOST_LEVELS and counts[is_number].sum() > counts[~is_number & ~unread].sum():
         unread = ~is_number
@@ -73,6 +85,12 @@ def cleaned(values: Array) -> tuple[pd.Series, str]:
     read = (numbers if as_numbers else texts).mask(unread).reindex(codes).reset_index(drop=True)
     examples = ", ".join(f'"{shorten(text)}"' for text in texts[unread][:3])
     return read, f"{counted(counts[unread].sum(), 'cell')} taken as missing ({examples})" * bool(unread.any())
+
+
+def _spelled_alike(texts: list[str]) -> list[str]:
+    """Male and male are one level, spelled as it first is. AA, Aa and aa are three."""
+    first = {text.casefold(): text for text in reversed(texts)}
+    return [text if _GENOTYPE.fullmatch(text.casefold()) else first[text.casefold()] for text in texts]
 
 
 def read_trait(name: str, values: Array, *, as_codes: bool = False, asked: bool = False) -> Trait:

@@ -19,7 +19,7 @@ from dbicl.model.arrays import Array
 from dbicl.model.display import counted
 from dbicl.model.errors import InputError
 from dbicl.model.features import match_features
-from dbicl.model.matching import aligned
+from dbicl.model.matching import aligned, places_of
 from dbicl.model.matrix import SAMPLE, axes_of
 from dbicl.model.ragged import Ragged, flatten
 from dbicl.prepare.member_rows import DIGEST, Reader, digest, modalities_of, probe_rows
@@ -90,11 +90,13 @@ def activity(
             raise InputError(f"{result.attrs['source']} has changed since the search. Give the matrix {cure}")
     else:
         matrix = open_matrix(data)
-    axes = axes_of(matrix)
-    members = matched_members(result, axes)
+    samples = (result.axes if data is None else matrix).get_index(SAMPLE)
     if as_searched and (data is None or (DIGEST in result.attrs and is_searched_matrix(result, matrix))):
-        axes, record = result.axes, result.attrs.get("preparation", {})
+        matrix, axes, record = aligned(matrix, result.axes), result.axes, result.attrs.get("preparation", {})
+        members = matched_members(result, axes)
     else:
+        axes = axes_of(matrix)
+        members = matched_members(result, axes)
         record = preparation_for(result, matrix, axes, column_effects, batch)
     with Engine(client, progress) as engine:
         rows = np.unique(flatten([each.rows for each in members], np.int64))
@@ -102,7 +104,8 @@ def activity(
         if len(rows):
             standard = Reader(matrix, axes, record, engine).standardised(rows)
             values = activity_of(standard, members, matrix.shape[1])
-    return pd.DataFrame(values.T, axes.get_index(SAMPLE), ids)
+    places = places_of(samples, axes.get_index(SAMPLE))
+    return pd.DataFrame((values if places is None else values[:, places]).T, samples, ids)
 
 
 def with_activity(result: Biclusters, matrix: Any = None) -> Biclusters:

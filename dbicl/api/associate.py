@@ -8,10 +8,10 @@ import pandas as pd
 import xarray as xr
 
 from dbicl.analysis.association import associations
-from dbicl.analysis.follow_up import FollowUp, evident_follow_up, is_named_for_censoring, read_follow_up
+from dbicl.analysis.follow_up import FollowUp, evident_follow_up, read_follow_up
 from dbicl.analysis.trait_tests import FEWEST_EVENTS
-from dbicl.analysis.traits import read_trait
-from dbicl.api.cohort import cohort_axes
+from dbicl.analysis.traits import Trait, read_trait
+from dbicl.api.cohort import activity_in, cohort_axes
 from dbicl.api.enrich import ResultLike, as_result
 from dbicl.io.matrix import open_matrix
 from dbicl.io.reading import notice, some_of
@@ -87,14 +87,19 @@ def associate(
             f"No annotation of the samples tells groups apart.{why} Pass a sample sheet (--samples)."
         )
 
-    only_activity = bool(adjusting) or not is_searched
+    terms = [read[name] for name in adjusting]
+    if batches is not None and record.get("protect") is not None:
+        # What was protected was estimated within batches, and is no surer than they allow.
+        terms.append(Trait(batches, tuple(map(str, range(batches.max() + 1)))))
+        notice("The search protected a design from its batches, so every test is adjusted for them.")
+    only_activity = bool(terms) or not is_searched
     orders = result[:0] if only_activity else result[np.isin(result.kinds, (ORDER, CONSTANT))]
-    activity = _activity(result, matrix, needed=only_activity or survival is not None)
+    activity = _activity(result, matrix, axes, needed=only_activity or survival is not None)
     groups = sample_classes("groups", record.get("groups"), result.axes)
-    table = associations(activity, orders, traits, outcomes, [read[name] for name in adjusting], groups)
+    table = associations(activity, orders, traits, outcomes, terms, groups)
     for name in [*traits, *(time for time, _ in outcomes)] if len(result) else ():
         if not table["annotation"].eq(name).any():
-            skipped[name] = _why_untested(name not in traits, bool(adjusting))
+            skipped[name] = _why_untested(name not in traits, bool(terms))
     notes = {name: each.note for name, each in read.items() if each.note and name not in skipped}
     notes |= {time: _about(event, each) for (time, event), each in outcomes.items() if time not in skipped}
     table.attrs = {"skipped": skipped, "notes": notes, "covariates": list(adjusting)}
@@ -104,9 +109,11 @@ def associate(
     return table
 
 
-def _activity(result: Biclusters, matrix: xr.DataArray | None, needed: bool) -> pd.DataFrame:
+def _activity(
+    result: Biclusters, matrix: xr.DataArray | None, axes: xr.Dataset, needed: bool
+) -> pd.DataFrame:
     try:
-        return result.activity(matrix)
+        return activity_in(result, matrix, axes)
     except InputError as error:
         if needed or matrix is not None:
             raise
@@ -129,9 +136,7 @@ def _outcomes(
 
 def _about(event: str, follow_up: FollowUp) -> str:
     counts = f"{np.nansum(follow_up.events):,.0f} events, {np.sum(follow_up.events == 0):,} censored"
-    caution = ", and 1 is taken for the event, not for censoring" * is_named_for_censoring(event)
-    missing = f", and {follow_up.note}" if follow_up.note else ""
-    return f'tested as survival, with "{event}" ({counts}){caution}{missing}'
+    return f'tested as survival, with "{event}" ({counts})' + f", and {follow_up.note}" * bool(follow_up.note)
 
 
 def _why_untested(is_survival: bool, adjusted: bool) -> str:

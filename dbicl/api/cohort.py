@@ -3,15 +3,17 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import Threads
 from dbicl.io.matrix import open_matrix
+from dbicl.io.reading import notice
 from dbicl.io.sample_sheet import join_samples
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
-from dbicl.model.matching import cut, has_labels_of, is_unlabelled, with_annotations_of
+from dbicl.model.matching import cut, is_unlabelled, places_of, with_annotations_of
 from dbicl.model.matrix import FEATURE, SAMPLE, axes_of
 from dbicl.model.options import FEWEST_COLS, FEWEST_ROWS
 from dbicl.prepare.cells import read_cells
@@ -39,7 +41,9 @@ def has_changed(result: Biclusters, matrix: xr.DataArray) -> bool:
 
 
 def is_searched_matrix(result: Biclusters, matrix: xr.DataArray) -> bool:
-    return has_labels_of(matrix, result.axes) and not has_changed(result, matrix)
+    """Its features and samples may be in any order."""
+    places = (places_of(result.axes.get_index(dim), matrix.get_index(dim)) for dim in (FEATURE, SAMPLE))
+    return all(each is not None for each in places) and not has_changed(result, matrix)
 
 
 def cohort_axes(result: Biclusters, matrix: xr.DataArray | None, sheet: Any) -> tuple[xr.Dataset, bool]:
@@ -54,10 +58,17 @@ def cohort_axes(result: Biclusters, matrix: xr.DataArray | None, sheet: Any) -> 
     return axes if sheet is None else join_samples(axes, sheet), is_searched
 
 
+def activity_in(result: Biclusters, matrix: xr.DataArray | None, axes: xr.Dataset) -> pd.DataFrame:
+    """With its samples in the order of ``axes``, which :func:`cohort_axes` gave."""
+    levels = result.activity(matrix)
+    return levels.iloc[places_of(axes.get_index(SAMPLE), levels.index)]
+
+
 def scored(result: Biclusters, data: Any, sheet: Any) -> tuple[Array, xr.Dataset]:
     """Biclusters × samples: the activity in ``data``, or else in what was searched. Then those samples."""
     matrix = None if data is None else open_matrix(data)
-    return result.activity(matrix).to_numpy().T, cohort_axes(result, matrix, sheet)[0]
+    axes = cohort_axes(result, matrix, sheet)[0]
+    return activity_in(result, matrix, axes).to_numpy().T, axes
 
 
 def preparation_for(
@@ -74,10 +85,16 @@ def preparation_for(
         )
     asked = result.attrs.get("preparation", {})
     samples, protect = axes.get_index(SAMPLE), None
-    if samples.equals(result.axes.get_index(SAMPLE)) and not is_unlabelled(samples):
-        protect = asked.get("protect") if batch is None else None
+    places = None if is_unlabelled(samples) else places_of(samples, result.axes.get_index(SAMPLE))
+    if places is not None:
         column_effects = column_effects or asked.get("column_effects")
-        batch = sample_classes("batch", asked.get("batch"), result.axes) if batch is None else batch
+    if batch is None and (classes := sample_classes("batch", asked.get("batch"), result.axes)) is not None:
+        if places is None:
+            notice(
+                "The search removed batch effects. If this matrix has any, name them with batch= (--batch)."
+            )
+        else:
+            batch, protect = classes[places], asked.get("protect") and np.array(asked["protect"])[places]
     modality, _ = modalities_of(axes)
     some = {FEATURE: probe_rows(modality, matrix.shape[1], _ROWS_TO_JUDGE)}
     preparation = Preparation(column_effects=column_effects or "auto", batch=batch, protect=protect)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from dbicl.model.arrays import Array
@@ -54,6 +55,8 @@ def match_features(ours: xr.Dataset, rows: Array, theirs: xr.Dataset) -> list[li
 
     A gene may have several, as probes do, or none. If both have assays, it is matched within its own.
     """
+    if _labels_mislead(ours, theirs):
+        ours, theirs = (axes.assign_coords({FEATURE: axes[SYMBOL].values}) for axes in (ours, theirs))
     labels, others = ours.get_index(FEATURE), theirs.get_index(FEATURE)
     own, other = (annotations(axes, FEATURE).get(MODALITY, np.empty(0)) for axes in (ours, theirs))
     by_assay = not set(own).isdisjoint(other)
@@ -82,17 +85,38 @@ def match_features(ours: xr.Dataset, rows: Array, theirs: xr.Dataset) -> list[li
     return matches
 
 
+def _labels_mislead(ours: xr.Dataset, theirs: xr.Dataset) -> bool:
+    """Two platforms may both number their probes from 1. Then a label has another symbol in each."""
+    if not all(SYMBOL in axes.coords for axes in (ours, theirs)):
+        return False
+    own, other = (
+        pd.Series(axes[SYMBOL].values, axes.get_index(FEATURE).astype(str)).astype(str).str.upper()
+        for axes in (ours, theirs)
+    )
+    own = own[own.isin(set(other) - {name.upper() for name in NO_NAME})]
+    if is_unlabelled(ours.get_index(FEATURE)) != is_unlabelled(theirs.get_index(FEATURE)):
+        return not own.empty
+    beside = other[~other.index.duplicated()].reindex(own.index)
+    return bool(2 * (own == beside).sum() < beside.count())
+
+
+def _folded(name: str) -> str:
+    """R turns HLA-DRA into HLA.DRA, and Seurat turns underscores into hyphens."""
+    return name.casefold().replace(".", "-").replace("_", "-")
+
+
 def _look_up(wanted: list[list[str]], axes: xr.DataArray | xr.Dataset) -> list[list[tuple[str, int]]]:
-    """For each list of names, the names and rows that match any of them in any case."""
-    alike: dict[str, list[tuple[str, int]]] = {name.casefold(): [] for names in wanted for name in names}
+    """For each list of names, the names and rows that match any of them, however they are written."""
+    alike: dict[str, list[tuple[str, int]]] = {_folded(name): [] for names in wanted for name in names}
     for row, names in enumerate(_names_of(axes, slice(None))):
-        for name in (each for each in names if each.casefold() in alike):
-            alike[name.casefold()].append((name, row))
-    return [[pair for name in names for pair in alike[name.casefold()]] for names in wanted]
+        for name in names:
+            if (key := _folded(name)) in alike:
+                alike[key].append((name, row))
+    return [[pair for name in names for pair in alike[_folded(name)]] for names in wanted]
 
 
 def _closest(names: list[str], near: list[tuple[str, int]]) -> list[int]:
-    """Case is ignored only where nothing matches exactly, as Tp53 and TP53 may both be rows."""
+    """Spelling is ignored only where nothing matches exactly, as Tp53 and TP53 may both be rows."""
     return sorted({row for name, row in near if name in names} or {row for _, row in near})
 
 

@@ -44,9 +44,21 @@ def sample_annotations(
     return {name: found[name] for name in names}
 
 
+def places_of(ours: pd.Index, theirs: pd.Index) -> Array | None:
+    """Where each of our labels is among theirs, if both have just the same ones, in any order."""
+    if ours.equals(theirs):
+        return np.arange(len(ours))
+    if len(ours) != len(theirs) or not theirs.is_unique or is_unlabelled(ours) or is_unlabelled(theirs):
+        return None
+    places = match_labels(ours, theirs)
+    return places if (places >= 0).all() else None
+
+
 def with_annotations_of(matrix: xr.DataArray, axes: xr.Dataset) -> xr.Dataset:
-    """Both have the same samples."""
-    return axes.assign_coords({name: (SAMPLE, each) for name, each in annotations(matrix, SAMPLE).items()})
+    """``axes`` with the matrix's sample annotations, if both have the same samples."""
+    places = places_of(axes.get_index(SAMPLE), matrix.get_index(SAMPLE))
+    known = {} if places is None else annotations(matrix, SAMPLE)
+    return axes.assign_coords({name: (SAMPLE, each[places]) for name, each in known.items()})
 
 
 def is_known(values: Array) -> Array:
@@ -107,13 +119,9 @@ def cut(matrix: xr.DataArray, axes: xr.Dataset, rows: Array, cols: Array) -> xr.
 
 def aligned(matrix: xr.DataArray, axes: xr.Dataset) -> xr.DataArray:
     """``matrix``, with the features and samples of ``axes`` in their order."""
-    if has_labels_of(matrix, axes):
+    if all(matrix.get_index(dim).equals(axes.get_index(dim)) for dim in (FEATURE, SAMPLE)):
         return matrix
     return cut(matrix, axes, np.arange(axes.sizes[FEATURE]), np.arange(axes.sizes[SAMPLE]))
-
-
-def has_labels_of(matrix: xr.DataArray, axes: xr.Dataset) -> bool:
-    return all(matrix.get_index(dim).equals(axes.get_index(dim)) for dim in (FEATURE, SAMPLE))
 
 
 def is_unlabelled(labels: pd.Index) -> bool:

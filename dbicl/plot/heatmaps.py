@@ -71,9 +71,7 @@ def heatmap(
     if not len(result := Biclusters.of(bicluster)[:1]):
         return canvas.nothing(ax)
     matrix = open_matrix(matrix)
-    axes = result.axes
-    if axes.get_index(SAMPLE).equals(matrix.get_index(SAMPLE)):
-        axes = matching.with_annotations_of(matrix, axes)
+    axes = matching.with_annotations_of(matrix, result.axes)
     one = replace(result[0], axes=axes if samples is None else join_samples(axes, samples))
     strips, sought = chosen_annotations(one.axes, annotations), _sought(one, genes)
     wanted = np.append(sought, one.by_weight[:hubs])

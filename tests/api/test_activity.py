@@ -113,6 +113,22 @@ def test_batches_and_depth_are_not_activity():
     assert truth.activity(matrix)[0].corr(truth.activity()[0]) < 0.85
 
 
+def test_the_order_of_the_samples_changes_nothing(planted, caplog):
+    matrix, truth = planted
+    rng, batch = np.random.default_rng(0), np.arange(80) // 30
+    matrix = (matrix + rng.normal(0, 2, (600, 3))[:, batch]).assign_coords(kind=("sample", ["a", "b"] * 40))
+    result, order = as_found(matrix, truth, batch=batch, protect="kind"), rng.permutation(80)
+    shuffled = matrix[::-1, order].drop_vars("kind")
+    assert result.activity(shuffled).equals(result.activity().iloc[order])
+    assert dbicl.associate(result, matrix=shuffled).equals(dbicl.associate(result))
+    np.testing.assert_allclose(
+        result.activity(shuffled[1:]), result.activity(matrix[:-1]).iloc[order], atol=0.02
+    )
+    assert "batch=" not in caplog.text
+    result.activity(shuffled[:, :50])
+    assert "batch=" in caplog.text
+
+
 def test_another_cohort_is_matched_by_label_or_symbol(planted):
     matrix, truth = planted
     cohort = matrix[::-1, 10:].assign_coords(sample=[f"p{number}" for number in range(70)])

@@ -194,6 +194,17 @@ TIMES, FLAGS = np.arange(1.0, 41), np.arange(40) % 2
         ({"t.dmfs": TIMES, "e.dmfs": FLAGS + 1}, ["t.dmfs e.dmfs"], []),
         ({"time": TIMES, "relapse": FLAGS == 1}, ["time relapse"], []),
         ({"time": TIMES, "censored": FLAGS}, [], ["time"]),
+        ({"time": TIMES, "relapse_free": FLAGS}, [], ["time"]),
+        ({"overall_survival_months": TIMES, "overall_survival": FLAGS}, [], ["overall_survival_months"]),
+        ({"time": TIMES, "survival": np.array(["alive", "dead"])[FLAGS]}, ["time survival"], []),
+        (
+            {
+                "Disease Free (Months)": TIMES,
+                "Disease Free Status": np.array(["0:DiseaseFree", "1:Recurred/Progressed"])[FLAGS],
+            },
+            ["Disease Free (Months) Disease Free Status"],
+            [],
+        ),
         ({"days_to_death": np.where(FLAGS, TIMES, np.nan), "vital_status": FLAGS}, [], ["days_to_death"]),
         ({"time": TIMES % 4, "status": FLAGS}, [], []),
         ({"time": TIMES, "status": np.array(["treated", "control"])[FLAGS]}, [], []),
@@ -227,6 +238,42 @@ def test_censored_times_are_told_from_plain_numbers(columns, pairs, doubtful):
 def test_codes_are_no_trend_and_a_stray_word_is_missing(name, cells, as_levels, as_trend):
     trait = read_trait(name, np.array(cells, object if isinstance(cells[0], str) else int))
     assert (trait.codes is not None, trait.numbers is not None) == (as_levels, as_trend)
+
+
+@pytest.mark.parametrize(
+    ("cells", "levels"),
+    [
+        (["+", "-"], ("+", "-")),
+        (["-", "+", "++", "NA"], ("+", "++", "-")),
+        (["mutant", "-"], ("-", "mutant")),
+        (["luminal", "basal", "-"], ("basal", "luminal")),
+        (["ND", "HFD", "HFD, treated"], ("HFD", "HFD, treated", "ND")),
+        (["0", "1", "ND"], ("0", "1")),
+        (["[20,40]", "(40,60]", "[Not Available]"], ("(40,60]", "[20,40]")),
+        (["Male", "male", "Female ", "FEMALE"], ("Female", "Male")),
+        (["AA", "Aa", "aa"], ("AA", "Aa", "aa")),
+    ],
+)
+def test_levels_as_people_type_them(cells, levels):
+    assert read_trait("group", np.array(cells * 3, object)).levels == levels
+
+
+@pytest.mark.parametrize(
+    "alive", [1 - FLAGS, FLAGS == 0, np.where(FLAGS, "no", "yes"), np.where(FLAGS, "dead", "alive")]
+)
+def test_being_alive_is_not_the_event(alive):
+    expected = dbicl.associate(with_activity(np.sin(TIMES), time=TIMES, dead=FLAGS))
+    table = dbicl.associate(with_activity(np.sin(TIMES), time=TIMES, alive=alive))
+    assert table[["test", "effect"]].equals(expected[["test", "effect"]])
+
+
+def test_what_was_protected_from_lopsided_batches_is_not_surer_for_it():
+    batch, ill = np.arange(100) < 50, np.isin(np.arange(100), [*range(45), *range(95, 100)])
+    noise = np.random.default_rng(0).normal(size=(400, 100))
+    effects = np.linalg.lstsq(np.column_stack([batch, ill, np.ones(100)]), noise.T)[0][0]
+    result = with_activity(*(noise - np.outer(effects, batch)), ill=ill)
+    record = {"batch": batch.tolist(), "protect": ill[:, None].tolist()}
+    assert (dbicl.associate(replace(result, attrs={"preparation": record})).p < 0.05).mean() < 0.07
 
 
 def test_it_says_what_it_skipped_and_how_it_read_the_rest(caplog):

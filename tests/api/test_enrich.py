@@ -94,10 +94,25 @@ def test_a_modality_that_the_sets_do_not_cover_stays_out_of_the_background():
 
 
 def test_a_small_well_covered_panel_does_not_push_out_the_transcriptome():
-    result = result_of([(range(10), [0, 1])], 200, modality=("feature", ["protein"] * 4 + ["rna"] * 196))
-    assert only_line(result, {"set": genes(20)}).p == pytest.approx(
-        hypergeom.sf(9, 200, 20, 10), rel=1e-9, abs=0
+    result = result_of([(range(4, 14), [0, 1])], 200, modality=("feature", ["protein"] * 4 + ["rna"] * 196))
+    line = only_line(result, {"set": genes(4, 24)})
+    assert (line.p, line.fold) == pytest.approx((hypergeom.sf(9, 196, 20, 10), 9.8), rel=1e-9, abs=0)
+
+
+def test_what_a_whole_panel_is_rich_in_is_not_found_in_any_of_its_modules():
+    rng, assays = np.random.default_rng(0), ["rna"] * 2000 + ["protein"] * 200
+    mixed = [
+        [*rng.choice(2000, n_rna, False), *2000 + rng.choice(200, 30, False)] for n_rna in (0, 5, 60) * 100
+    ]
+    blocks = [(np.sort(rows), [0, 1]) for rows in [range(2000, 2030), *mixed]]
+    result = result_of(
+        blocks, 2200, symbol=("feature", genes(2000) + genes(200)), modality=("feature", assays)
     )
+    sets = {"signalling": genes(100) + genes(1000, 1050), "the rest": genes(100, 2000)}
+    table = dbicl.enrich(result, sets, alpha=1).query("term == 'signalling'")
+    assert table.p.iloc[0] < 1e-8
+    assert table.fold.iloc[1:].mean() == pytest.approx(1, abs=0.05)
+    assert (table.p.iloc[1:] < 0.05).mean() <= 0.05
 
 
 def test_backgrounds_and_directions():

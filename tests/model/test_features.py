@@ -24,3 +24,22 @@ def test_another_matrix_is_matched_by_label_first_within_its_assay_and_never_by_
         modality=["rna"] * 6 + ["protein"],
     )
     assert match_features(ours, np.arange(4), theirs) == [[1], [2, 3], [], [6]]
+
+
+def test_numbers_that_two_platforms_share_are_no_match():
+    ours = axes([1, 2, 3, 4], symbol=["A", "B", "", "C"])
+    assert match_features(ours, np.arange(4), axes([1, 2, 3, 4], symbol=["C", "", "A", "D"])) == [
+        [2],
+        [],
+        [],
+        [0],
+    ]
+    assert match_features(ours, np.arange(4), axes([0, 1, 2], symbol=["C", "B", "A"])) == [[2], [1], [], [0]]
+    assert match_features(ours, np.arange(4), axes([4, 3, 1], symbol=["C", "", "A"])) == [[2], [], [1], [0]]
+
+
+def test_names_that_went_through_r_still_match():
+    assert match_features(axes(["HLA-DRA", "A-1"]), np.arange(2), axes(["A.1", "HLA.DRA", "A-1"])) == [
+        [1],
+        [2],
+    ]
