@@ -14,20 +14,23 @@ LEAST_SIZE = 2.0
 MOST_AXES = 10
 FALSE_ON_AXIS = 20
 """A row follows an axis if only about this many unrelated rows would come as near."""
+FEW_SAMPLES = 40
+"""Among fewer, chance neighbours come so near that few programmes stand out. Among more, a trend that is no
+component is either a programme or a mere mixture of components."""
 FEWEST_FOLLOWERS = 2
 """Of the drawn rows, beyond those that chance may bring."""
 _STARTS = 512
 _SHIFTS = 3
+_NEAREST = 15
 
 
 def broad_axes(background: Background) -> Array:
-    """Axes × columns: the leading components, and then the trends of the rows that follow none of these."""
-    components = _turned_components(background)
-    axes = np.vstack([components, *_other_trends(components, background.plain)]).astype(np.float32)
-    # Most of the rows that follow an axis closely should rise with it.
-    return np.where(
-        ((axes @ background.plain.drawn.units().T) ** 3).sum(axis=1, keepdims=True) < 0, -axes, axes
-    )
+    """Axes × columns: the leading components and, in a small study, the trends that these leave out."""
+    components, plain = _turned_components(background), background.plain
+    others = _other_trends(components, plain) if plain.width < FEW_SAMPLES else []
+    axes = np.vstack([components, *others]).astype(np.float32)
+    # An axis is named after its nearest rows, which should therefore rise with it.
+    return np.where(((axes @ plain.drawn.units().T) ** _NEAREST).sum(axis=1, keepdims=True) < 0, -axes, axes)
 
 
 def following(space: Space) -> float:

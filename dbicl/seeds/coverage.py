@@ -40,16 +40,15 @@ class Coverage(NamedTuple):
     n_pairs: int
 
     def in_words(self, n_cols: int) -> str:
-        complete = self.n_teams * self.n_groups == 1
-        compared = (
-            "Every pair of rows was compared" if complete else f"{self.n_pairs:,} pairs of rows were compared"
-        )
-        deeper = "which is the deepest search" if complete else "and a lower covered_rows searches deeper"
+        if self.n_teams * self.n_groups == 1:
+            compared = "All pairs of rows were compared."
+        else:
+            compared = f"{self.n_pairs:,} pairs of rows were compared. A lower covered_rows compares more."
         if self.cols > n_cols:
-            return f"{compared}, {deeper}, but so few samples let no size of bicluster be promised."
+            return f"{compared} So few samples let no size of bicluster be promised."
         return (
-            f"{compared}, {deeper}: {self.rows:,} rows that keep one order over {self.cols:,} samples, or "
-            f"more of either, are picked up with a chance of at least {1 - RISK:.0%}."
+            f"{compared} An exact order of at least {self.rows:,} rows over {self.cols:,} samples is found "
+            f"with a chance of {1 - RISK:.0%} or more. Smaller modules are often found too."
         )
 
 

@@ -77,7 +77,7 @@ def unexplained(orders: list[Candidate], programmes: list[Candidate], prepared: 
     return [each for each in orders if each not in beaten]
 
 
-def without_echoes(programmes: list[Candidate], orders: list[Candidate]) -> list[Candidate]:
+def apart_from_orders(programmes: list[Candidate], orders: list[Candidate]) -> list[Candidate]:
     """The rows of an order correlate too, and so are also found as a programme."""
     ordered = flatten([each.rows for each in orders], np.int64)
     return [each for each in programmes if np.isin(each.rows, ordered).mean() <= 0.5]

@@ -26,7 +26,7 @@ def test_an_empty_result_says_why(values, options, sentence):
 
 def test_plain_noise_needs_no_explanation():
     (note,) = dbicl.find(np.random.default_rng(1).normal(size=(500, 20))).notes
-    assert note.startswith("Every pair of rows was compared")
+    assert note.startswith("All pairs of rows were compared")
 
 
 def test_toys_are_found():

@@ -15,7 +15,7 @@ from dbicl.model.options import SearchOptions
 from dbicl.model.ragged import flatten
 from dbicl.prepare.background import Background
 from dbicl.prepare.pipeline import Prepared
-from dbicl.select.programmes import without_echoes
+from dbicl.select.programmes import apart_from_orders
 from dbicl.select.shortlist import holding, significant
 
 DEFAULT_ROWS = 5
@@ -42,7 +42,7 @@ def search(
     orders = holding(containing, find_orders(prepared, options, background, neighbours, groups, programmes))
     if containing is not None:
         programmes = _for_named(containing, programmes, orders, background, prepared, options)
-    found = in_turn(orders + without_echoes(programmes, orders), prepared.modality)
+    found = in_turn(orders + apart_from_orders(programmes, orders), prepared.modality)
     responses = stage("finding responses", find_responses, prepared, options.alpha)
     found = with_responses(holding(containing, significant(responses, prepared, options)), found, prepared)
     found = sorted((each.upright() for each in found), key=lambda each: -each.score)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dbicl.methods.find.constant_blocks import constant_blocks
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import FEWEST_ROWS, SearchOptions
@@ -18,7 +19,6 @@ from dbicl.refine.programmes import Group
 from dbicl.seeds.extremes import extreme_groups
 from dbicl.seeds.neighbours import Neighbours
 from dbicl.seeds.pairs import seeds_of_pairs
-from dbicl.seeds.plateaus import constant_blocks
 from dbicl.seeds.subsequences import rank_pairs
 from dbicl.seeds.triples import best_triples, triple_seeds
 from dbicl.select.absorb import absorb_in_tree
@@ -67,7 +67,7 @@ def find_orders(
         drafts = [Draft(cols[each.cols]) for each in stage("selecting", _choose, found, narrow, any_width)]
         drafts = settle(drafts, prepared, FEWEST_ROWS)
         found = stage("collecting rows", _collect, drafts, programmes, prepared, options)
-    blocks = assess(stage("constant blocks", constant_blocks, prepared), prepared)
+    blocks = stage("constant blocks", constant_blocks, prepared)
     return stage("selecting", _choose, found + significant(blocks, prepared, options), prepared, options)
 
 

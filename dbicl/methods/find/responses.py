@@ -77,7 +77,7 @@ def find_responses(prepared: Prepared, alpha: float, both_ways: bool = True) -> 
         rows = sample.at(free[sampled] & (sample.freedom > 1))
         if (fitted := _fit(rows, FEWEST_SHARE * np.sum(sample.freedom > 1))) is None:
             break
-        deviates, loudness = np.hstack(held.gather(_scores, *fitted))
+        deviates, spreads = np.hstack(held.gather(_scores, *fitted))
         others = free & (deviates != 0) & (np.abs(deviates) < _threshold(deviates * free, FALSE_SHARES[0]))
         are_flat = others.sum() >= ENOUGH_ROWS and normal_share(deviates[others]) > FLAT_SHARE
         if may_be_noisy_samples(fitted[0]) and not are_flat:
@@ -86,7 +86,7 @@ def find_responses(prepared: Prepared, alpha: float, both_ways: bool = True) -> 
         if not both_ways:
             # Those that move the other way may be the next response.
             deviates *= deviates * np.sum(deviates**3) > 0
-        response = _confirmed(fitted[0], deviates, loudness, prepared, alpha)
+        response = _confirmed(fitted[0], deviates, spreads, prepared, alpha)
         if response is None:
             break
         found.append(response)
@@ -224,7 +224,7 @@ def _threshold(deviates: Array, false_share: float) -> float:
 
 
 def _confirmed(
-    shape: Array, deviates: Array, loudness: Array, prepared: Prepared, alpha: float
+    shape: Array, deviates: Array, spreads: Array, prepared: Prepared, alpha: float
 ) -> Candidate | None:
     """The largest set of members whose ranks, too, are significant."""
     cols, n_cols = np.argsort(shape, kind="stable"), len(shape)
@@ -241,10 +241,10 @@ def _confirmed(
         whole = Candidate(
             rows, signs, cols, levels, weights=sizes / sizes.max(), kind=AXIS if levels is None else ON_OFF
         )
-        # Copies of a row are equally loud, and one of them is tested.
-        once = np.sort(np.unique(loudness[rows], return_index=True)[1])
-        n_as_loud = int(np.sum(loudness >= loudness[rows].min()))
-        log10_p = assess_among(Candidate(rows[once], signs[once], cols, levels), n_as_loud, prepared)
+        # Copies of a row are equally variable, and one of them is tested.
+        once = np.sort(np.unique(spreads[rows], return_index=True)[1])
+        n_as_variable = int(np.sum(spreads >= spreads[rows].min()))
+        log10_p = assess_among(Candidate(rows[once], signs[once], cols, levels), n_as_variable, prepared)
         if log10_p <= math.log10(alpha):
             return replace(assess([whole], prepared)[0], log10_p=log10_p)
     return None

@@ -89,3 +89,8 @@ def test_a_small_study_gives_each_of_its_many_trends(n_samples):
     shares = np.array([np.bincount(each.rows // 200, minlength=10) for each in result]) / 200
     assert (shares.max(axis=0) > 0.7).all()
     assert len(result) <= 13
+
+
+def test_a_tall_matrix_gives_each_axis_once_and_no_mixture_of_them():
+    matrix, _ = dbicl.simulate((20_000, 60), background="realistic", programmes=[20] * 10, n_axes=5, seed=0)
+    assert sum(each.kind == AXIS for each in dbicl.find(matrix)) == 5

@@ -106,3 +106,12 @@ def test_a_noisy_order_is_not_lost_to_the_few_of_its_rows_that_are_most_alike(se
 def test_an_order_is_not_lost_where_poorer_seeds_grow_into_its_extension(seed):
     matrix, truth = dbicl.simulate((5000, 12), blocks=[(400, 6)] * 3, reversed_rows=0.2, seed=seed)
     assert dbicl.scores.ce(dbicl.find(matrix), truth) > 0.94
+
+
+def test_rows_that_are_tied_nearly_everywhere_join_no_constant_block():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(1500, 60))
+    values[:80, :10] = random.normal(size=(80, 1))
+    values[80:110, :58] = 1.0
+    (block,) = [each for each in dbicl.find(values) if 0 in each.rows]
+    assert block.rows.tolist() == list(range(80))

@@ -1,27 +1,43 @@
 """Row-constant biclusters. Ties are no evidence of order, so these have a search of their own."""
 
+import math
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
 from dbicl.engine.partitions import add
-from dbicl.kernels.plateaus import match_plateaus
+from dbicl.kernels.constant_rows import match_constant_rows
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.ragged import Ragged, join_pieces
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
+from dbicl.select.significance import assess
 
 NARROWEST = 4
 MOST_SETS = 100
+FALSE_SHARE = 0.05
+"""Chance may bring at most this share of a block's rows."""
 _ROWS_TRIED = 2048
 
 
 def constant_blocks(prepared: Prepared) -> list[Candidate]:
+    """Tested. A row that is tied nearly everywhere, as an unexpressed gene is, belongs to none."""
+    kept = []
+    for block in assess(_tied_blocks(prepared), prepared):
+        assert block.evidence is not None
+        own = block.evidence > math.log(prepared.shape[0] / (FALSE_SHARE * len(block.rows)))
+        if own.sum() > 1:
+            kept.append(replace(block, rows=block.rows[own], signs=block.signs[own]))
+    return assess(kept, prepared)
+
+
+def _tied_blocks(prepared: Prepared) -> list[Candidate]:
     """Start from the columns that single rows tie on, and keep those on which their like rows tie too."""
     ranks = prepared.ranks
     floored = any(each.limits for each in prepared.recipe.corrections)
-    sets = ranks.reduce(_plateaus, _unlike, floored)
+    sets = ranks.reduce(_tied_columns, _unlike, floored)
     if not sets:
         return []
     for share in (0.6, 0.9):
@@ -40,18 +56,18 @@ def constant_blocks(prepared: Prepared) -> list[Candidate]:
     ]
 
 
-def _rows_with_plateaus(ranks: Ranks) -> Array:
+def _rows_with_ties(ranks: Ranks) -> Array:
     """Rows with some ties, other than those that are tied throughout."""
     return np.flatnonzero((ranks.plateau != ranks.missing) & (ranks.tied_pairs >= 3) & ranks.varied)
 
 
-def _plateaus(ranks: Ranks, floored: bool) -> list[Array]:
-    rows = _rows_with_plateaus(ranks)
+def _tied_columns(ranks: Ranks, floored: bool) -> list[Array]:
+    rows = _rows_with_ties(ranks)
     rows = rows[np.argsort(-ranks.tied_pairs[rows], kind="stable")]
     rows = rows[:: 1 + len(rows) // (8 * _ROWS_TRIED)]
     tied = ranks.codes[rows] == ranks.plateau[rows, None]
     sizes = tied.sum(axis=1)
-    # A plateau stands out if it holds a good part of its row's ties. Rows' floors come last, or never if
+    # A tie stands out if it holds a good part of its row's ties. Rows' floors come last, or never if
     # the matrix has a detection limit.
     above_floor = 2 * ranks.plateau[rows].astype(np.int64) > sizes
     stands_out = (sizes >= NARROWEST) & (sizes * (sizes - 1) >= 0.6 * ranks.tied_pairs[rows])
@@ -76,11 +92,12 @@ def _unlike(lists: list[list[Array]]) -> list[Array]:
 
 
 def _tally(ranks: Ranks, sets: Ragged, share: float) -> Array:
-    return match_plateaus(ranks.codes, _rows_with_plateaus(ranks), *sets, share)[1]
+    return match_constant_rows(ranks.codes, _rows_with_ties(ranks), *sets, share)[1]
 
 
 def _members(ranks: Ranks, sets: Ragged) -> list[tuple[Array, ...]]:
-    rows = _rows_with_plateaus(ranks)
+    rows = _rows_with_ties(ranks)
     return [
-        (rows[matches] + ranks.first_row,) for matches in match_plateaus(ranks.codes, rows, *sets, 1.0)[0]
+        (rows[matches] + ranks.first_row,)
+        for matches in match_constant_rows(ranks.codes, rows, *sets, 1.0)[0]
     ]

@@ -7,7 +7,7 @@ from dbicl.model.arrays import Array
 
 
 @kernel
-def match_plateaus(
+def match_constant_rows(
     codes: Array, rows: Array, indptr: Array, cols: Array, share: float
 ) -> tuple[Array, Array]:
     """For each set of columns, which ``rows`` have one value in ``share`` of its cells, and in three.

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from dbicl.kernels.plateaus import match_plateaus
+from dbicl.kernels.constant_rows import match_constant_rows
 from dbicl.model.ragged import Ragged
 from dbicl.prepare.ranks import encode
 from tests.naive.orders import messy
@@ -23,7 +23,7 @@ def test_rows_match_by_their_commonest_value(width, share):
                 if count >= max(3, share * len(cells)):
                     matches[index, place] = True
                     tally[index] += row == value, np.isfinite(row)
-    found = match_plateaus(encode(values).codes, rows, *Ragged.of(sets), share)
+    found = match_constant_rows(encode(values).codes, rows, *Ragged.of(sets), share)
     assert np.array_equal(found[0], matches)
     assert np.array_equal(found[1], tally)
     assert 5 <= matches[0].sum() < 29
