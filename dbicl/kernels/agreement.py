@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from dbicl.kernels.arrays import empty, fill, zeros
 from dbicl.kernels.jit import helper, kernel
 from dbicl.kernels.tiles import missing_code, transpose_into
 from dbicl.model.arrays import Array
@@ -86,13 +87,13 @@ def grade_rows(
     Any other row gets the grade of a plain row that is as unlikely. The four tables are ``GradeTables``.
     """
     missing = missing_code(codes)
-    grades = np.empty((len(indptr) - 1, len(codes)), np.uint8)
+    grades = empty((len(indptr) - 1, len(codes)), np.uint8)
     for start in range(0, len(codes), TILE_ROWS):
         n_rows = min(TILE_ROWS, len(codes) - start)
         height = (n_rows + 127) // 128 * 128
         high, low = (
-            np.zeros((len(columns), height), codes.dtype),
-            np.zeros((len(columns), height), codes.dtype),
+            zeros((len(columns), height), codes.dtype),
+            zeros((len(columns), height), codes.dtype),
         )
         all_plain = True
         for row in range(n_rows):
@@ -101,12 +102,12 @@ def grade_rows(
         for place in range(0 if all_plain else len(columns)):
             for row in range(height):
                 low[place, row] = 0 if high[place, row] == missing else high[place, row]
-        recent, counts = np.zeros((2, height), np.uint16), np.empty((3, height), np.uint16)
-        arrangements = np.empty((2, height))
+        recent, counts = zeros((2, height), np.uint16), empty((3, height), np.uint16)
+        arrangements = empty((2, height))
         for index in range(len(grades)):
             order = places[indptr[index] : indptr[index + 1]]
             length, n_pairs = len(order), len(order) * (len(order) - 1) // 2
-            counts.fill(0)
+            fill(counts, 0)
             own, by_count = grades[index, start : start + n_rows], grade_of_count[length]
             if all_plain:
                 for place in range(1, length):
@@ -115,7 +116,7 @@ def grade_rows(
                     down, up = np.int64(counts[0, row]), n_pairs - np.int64(counts[0, row])
                     own[row] = by_count[np.uint64(min(down, up))] + FALLING * (down > up)
             else:
-                arrangements.fill(1.0)
+                fill(arrangements, 1.0)
                 _count_tied(high, low, order, recent, counts, arrangements)
             for row in range(0 if all_plain else n_rows):
                 down, up = np.int64(counts[0, row]), np.int64(counts[1, row])
@@ -143,8 +144,8 @@ def pick_rows(
     Only about ``shares[order]`` of them are taken, by a hash of their place in the whole matrix.
     """
     n_orders, n_rows = grades.shape
-    indptr, rows = np.zeros(n_orders + 1, np.int64), np.empty(grades.size, np.int32)
-    draws = np.empty(n_rows)
+    indptr, rows = zeros(n_orders + 1, np.int64), empty(grades.size, np.int32)
+    draws = empty(n_rows)
     for row in range(n_rows):
         draws[row] = (first_row + row) * 0.6180339887498949 % 1.0
     n_picked = 0

@@ -4,7 +4,7 @@ from typing import Any
 
 from numba import types
 
-from dbicl.kernels.lanes import define
+from dbicl.kernels.jit import define
 
 
 def popcount(word: Any) -> int:

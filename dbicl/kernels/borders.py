@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dbicl.kernels.arrays import empty, zeros
 from dbicl.kernels.jit import helper, kernel
 from dbicl.model.arrays import Array
 
@@ -30,7 +31,7 @@ def draw_borders(
     clear gap counts.
     """
     n_lists = len(indptr) - 1
-    sizes, margins = np.zeros(n_lists, np.int64), np.zeros(n_lists)
+    sizes, margins = zeros(n_lists, np.int64), zeros(n_lists)
     for index in range(n_lists):
         values, floor, noise = nearness[indptr[index] : indptr[index + 1]], limits[1, index], limits[2, index]
         best = _mean(values, 0, BEST_ROWS, floor)
@@ -55,7 +56,7 @@ def take_new(anchors: Array, neighbours: Array, reached: Array, n_wanted: int) -
 
     Each anchor that is taken marks itself and its neighbours as reached.
     """
-    taken, n_taken, place = np.empty(n_wanted, np.int64), 0, 0
+    taken, n_taken, place = empty(n_wanted, np.int64), 0, 0
     while place < len(anchors) and n_taken < n_wanted:
         anchor, place = anchors[place], place + 1
         if not (reached[anchor] or reached[neighbours[anchor, 0]]):

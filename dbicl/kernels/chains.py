@@ -9,8 +9,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from dbicl.kernels.arrays import full, zeros
 from dbicl.kernels.jit import helper, kernel
-from dbicl.kernels.lanes import LANES, aligned_lines, any_less, if_less, load, spread, store
+from dbicl.kernels.lanes import LANES, any_less, if_less, load, spread, store
 from dbicl.kernels.lcs import NO_CODE, Side, fill_tile
 from dbicl.model.arrays import Array
 
@@ -35,7 +36,7 @@ class Rule(NamedTuple):
 @helper
 def turned_block(table: Array, members: Array, cols: Array, height: int) -> Array:
     """Columns × ``height``: the members' codes, turned so that all rise, and ``ABSENT`` beyond them."""
-    n_cols, block = table.shape[1], np.full((len(cols), height), ABSENT, np.int32)
+    n_cols, block = table.shape[1], full((len(cols), height), ABSENT, np.int32)
     for place in range(len(cols)):
         for member in range(len(members)):
             row = members[member]
@@ -131,9 +132,13 @@ def match_rows(
     Returns each order's number of members and their total surprise. ``picks`` (orders × any, all 0) gets the
     rows picked. If ``signs`` (orders × the partition's rows) has any columns, it gets each member's sign.
     """
-    (codes, rows, first_row), (indptr, places), totals = side, orders, np.zeros((len(needed), 2))
-    tile, tails, lanes = aligned_lines(len(cols)), aligned_lines(len(cols) + 2), aligned_lines(4)
-    log_factorial = np.zeros(len(cols) + 1)
+    (codes, rows, first_row), (indptr, places), totals = side, orders, zeros((len(needed), 2))
+    tile, tails, lanes = (
+        zeros((len(cols), LANES), np.uint32),
+        zeros((len(cols) + 2, LANES), np.uint32),
+        zeros((4, LANES), np.uint32),
+    )
+    log_factorial = zeros(len(cols) + 1)
     for number in range(2, len(cols) + 1):
         log_factorial[number] = log_factorial[number - 1] + math.log(number)
     for start in range(0, len(rows), LANES):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dbicl.kernels.arrays import empty, fill, full, zeros
 from dbicl.kernels.jit import helper, kernel
 from dbicl.model.arrays import Array
 
@@ -18,9 +19,9 @@ def position_moments(codes: Array, falling: Array, indptr: Array, members: Array
     half. It is negated in ``falling`` members. Missing cells, and rows tied on all those, add nothing.
     """
     n_cols = codes.shape[1]
-    moments = np.zeros((len(chosen), 3, n_cols))
-    sizes, position = np.zeros(n_cols + 1, np.int32), np.zeros(n_cols + 1)
-    order, positions = np.empty(n_cols + 1, np.int64), np.empty(n_cols)
+    moments = zeros((len(chosen), 3, n_cols))
+    sizes, position = zeros(n_cols + 1, np.int32), zeros(n_cols + 1)
+    order, positions = empty(n_cols + 1, np.int64), empty(n_cols)
     for index in range(len(chosen)):
         length = 0
         for column in range(n_cols):
@@ -37,7 +38,7 @@ def position_moments(codes: Array, falling: Array, indptr: Array, members: Array
                 position[code] = (twice_below + sizes[code]) * scale
                 twice_below += 2 * sizes[code]
                 widest = max(widest, sizes[code])
-            sizes.fill(0)
+            fill(sizes, 0)
             if widest == n_present:
                 continue
             for column in range(n_cols):
@@ -65,7 +66,7 @@ def _insert(keys: Array, items: Array, count: int, key: float, item: int) -> int
 @helper
 def _take_chain(gains: Array, columns: Array, count: int, chain: Array) -> float:
     """Move the chain of most gain from ``columns[:count]``, where -1 is a gap, to ``chain``."""
-    totals, before, last = np.zeros(count), np.full(count, -1), 0
+    totals, before, last = zeros(count), full(count, -1, np.int64), 0
     for place in range(count):
         for earlier in range(place if columns[place] >= 0 else 0):
             if columns[earlier] >= 0 and totals[earlier] + gains[place, earlier] > totals[place]:
@@ -87,16 +88,16 @@ def best_chains(codes: Array, falling: Array, indptr: Array, members: Array) -> 
     Chains are padded with -1 and run from high to low. One stands out by its gain over the best of the rest.
     """
     n_groups, n_cols = len(indptr) - 1, codes.shape[1]
-    chains, leads = np.full((n_groups, CHAIN_COLS), -1), np.zeros(n_groups)
+    chains, leads = full((n_groups, CHAIN_COLS), -1, np.int64), zeros(n_groups)
     keys, steady, columns = (
-        np.empty(CHAIN_COLS),
-        np.empty(CHAIN_COLS, np.int64),
-        np.empty(CHAIN_COLS, np.int64),
+        empty(CHAIN_COLS),
+        empty(CHAIN_COLS, np.int64),
+        empty(CHAIN_COLS, np.int64),
     )
-    gains, spare = np.empty((CHAIN_COLS, CHAIN_COLS)), np.empty(CHAIN_COLS, np.int64)
+    gains, spare = empty((CHAIN_COLS, CHAIN_COLS)), empty(CHAIN_COLS, np.int64)
     for group in range(n_groups):
         rows = members[indptr[group] : indptr[group + 1]]
-        heights, moments = np.empty((len(rows), n_cols), np.float32), np.zeros((3, n_cols), np.float32)
+        heights, moments = empty((len(rows), n_cols), np.float32), zeros((3, n_cols), np.float32)
         for index in range(len(rows)):
             cells, sign = codes[rows[index]], np.float32(-1 if falling[indptr[group] + index] else 1)
             for column in range(n_cols):
@@ -115,7 +116,7 @@ def best_chains(codes: Array, falling: Array, indptr: Array, members: Array) -> 
                 n_steady = _insert(keys, steady, n_steady, float(variance), column)
         for column in steady[:n_steady]:
             count = _insert(keys, columns, count, float(moments[1, column] / moments[0, column]), column)
-        line, broken = np.empty(count, np.float32), np.zeros((count, CHAIN_COLS), np.float32)
+        line, broken = empty(count, np.float32), zeros((count, CHAIN_COLS), np.float32)
         for index in range(len(rows)):
             for place in range(count):
                 line[place] = heights[index, columns[place]]

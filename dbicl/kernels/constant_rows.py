@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dbicl.kernels.arrays import zeros
 from dbicl.kernels.jit import kernel
 from dbicl.model.arrays import Array
 
@@ -15,7 +16,7 @@ def match_constant_rows(
     Also sets × (equal to that value, present) × columns, summed over those rows. ``share`` is over a half.
     """
     n_sets, n_cols = len(indptr) - 1, codes.shape[1]
-    matches, tally = np.zeros((n_sets, len(rows)), np.bool_), np.zeros((n_sets, 2, n_cols), np.int32)
+    matches, tally = zeros((n_sets, len(rows)), np.bool_), zeros((n_sets, 2, n_cols), np.int32)
     for place in range(len(rows)):
         cells = codes[rows[place]]
         for index in range(n_sets):

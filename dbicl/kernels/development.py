@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from dbicl.kernels.arrays import empty, view, zeros
 from dbicl.kernels.chains import Lists, chain_lengths, trace_chain, turned_block
 from dbicl.kernels.jit import helper, kernel
-from dbicl.kernels.lanes import LANES, aligned_lines, spread, store
+from dbicl.kernels.lanes import LANES, spread, store
 from dbicl.model.arrays import Array
 
 FEWEST_COLS = 3
@@ -26,19 +27,19 @@ def develop_seeds(table: Array, pools: Lists, seeds: Lists, n_rows: int) -> tupl
 
     Returns a flag for each row of the pools, and for each column of the seeds: whether it is taken.
     """
-    rows_taken, cols_taken = np.zeros(len(pools[1]), np.bool_), np.zeros(len(seeds[1]), np.bool_)
+    rows_taken, cols_taken = zeros(len(pools[1]), np.bool_), zeros(len(seeds[1]), np.bool_)
     for seed in range(len(seeds[0]) - 1):
         rows, cols = slice(pools[0][seed], pools[0][seed + 1]), slice(seeds[0][seed], seeds[0][seed + 1])
         pool, own = pools[1][rows], seeds[1][cols]
         n_tiles = -(-len(pool) // LANES)
         block = turned_block(table, pool, own, n_tiles * LANES)
-        tiles, order = block.view(np.uint32).reshape((-1, LANES)), np.arange(len(own))
+        tiles, order = view(block, np.uint32).reshape((-1, LANES)), np.arange(len(own))
         tails, lengths, scratch = (
-            aligned_lines(len(own) + 2),
-            aligned_lines(n_tiles),
-            np.empty((4, len(own)), np.int64),
+            zeros((len(own) + 2, LANES), np.uint32),
+            zeros((n_tiles, LANES), np.uint32),
+            empty((4, len(own)), np.int64),
         )
-        joined, lasted = np.zeros(len(pool), np.int64), np.zeros(len(own), np.int64)
+        joined, lasted = zeros(len(pool), np.int64), zeros(len(own), np.int64)
         best_stage, best_surprise = 0, -np.inf
         for stage in range(1, len(pool) + 1):
             for place in range(len(order)):

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from dbicl.kernels.arrays import empty, fill, zeros
 from dbicl.kernels.jit import helper, kernel
 from dbicl.kernels.lanes import LANES, if_less, load, spread, store
 from dbicl.kernels.ranking import BAND_OF_PLACE, PLACES
@@ -33,17 +34,17 @@ def weigh_rows(codes: Array, rows: Array, signs: Array, cols: Array, steps: Arra
     ties and of each step, plus those at the size of each step's part of each group of ties.
     """
     n_cols, n_terms = codes.shape[1], log_mean.shape[1]
-    result, firsts, n_levels = np.zeros((len(rows), 2 + n_terms)), np.zeros(8, np.uint64), 0
+    result, firsts, n_levels = zeros((len(rows), 2 + n_terms)), zeros(8, np.uint64), 0
     # The cells seen below a code are those lower in its block, in lower blocks of its block of blocks, and so
     # on. Each level has a line of ``below`` for each of its blocks, from ``firsts[level]``.
     while n_cols >> _SHIFT * n_levels:
         firsts[n_levels + 1] = firsts[n_levels] + np.uint64((n_cols >> _SHIFT * (n_levels + 1)) + 1)
         n_levels += 1
-    below = np.zeros((np.int64(firsts[n_levels]), LANES), np.uint32)
+    below = zeros((np.int64(firsts[n_levels]), LANES), np.uint32)
     tied, tied_in_step, line = (
-        np.zeros(n_cols, np.int64),
-        np.zeros(n_cols, np.int64),
-        np.empty(len(cols), np.uint64),
+        zeros(n_cols, np.int64),
+        zeros(n_cols, np.int64),
+        empty(len(cols), np.uint64),
     )
     lanes = load(np.arange(LANES).astype(np.uint32).reshape((1, LANES)), 0)
     shift, low_bits = np.uint64(_SHIFT), np.uint64(LANES - 1)
@@ -92,7 +93,7 @@ def column_bias(
     codes: Array, present: Array, modality: Array, rows: Array, cols: Array, bias: Array
 ) -> Array:
     """For each row, the sum over ``cols`` of ``bias[modality, column, band of the cell's rank]``."""
-    total = np.zeros(len(rows))
+    total = zeros(len(rows))
     for index in range(len(rows)):
         row = rows[index]
         scale = PLACES / max(present[row], 1)
@@ -111,8 +112,8 @@ def tie_surprise(codes: Array, plateau: Array, rows: Array, cols: Array) -> Arra
     one that is zero there: its ``plateau``, the largest tie other than zeros, is then a smaller group.
     """
     n_cols = codes.shape[1]
-    surprise = np.zeros(len(rows))
-    sizes = np.zeros(n_cols, np.int64)
+    surprise = zeros(len(rows))
+    sizes = zeros(n_cols, np.int64)
     for index in range(len(rows)):
         cells = codes[rows[index]]
         width, lowest, highest = 0, n_cols, -1
@@ -133,8 +134,8 @@ def tie_surprise(codes: Array, plateau: Array, rows: Array, cols: Array) -> Arra
         for size in sizes:
             if size >= width:
                 ways += math.exp(math.lgamma(size + 1) - math.lgamma(size - width + 1) - own)
-        zeros = plateau[rows[index]] >= n_cols or sizes[plateau[rows[index]]] < sizes[lowest]
-        sizes.fill(0)
+        are_zeros = plateau[rows[index]] >= n_cols or sizes[plateau[rows[index]]] < sizes[lowest]
+        fill(sizes, 0)
         every = math.lgamma(n_present + 1) - math.lgamma(n_present - width + 1)
-        surprise[index] = 0.0 if zeros else max(0.0, every - own - math.log(ways))
+        surprise[index] = 0.0 if are_zeros else max(0.0, every - own - math.log(ways))
     return surprise

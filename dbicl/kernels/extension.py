@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from dbicl.kernels.arrays import empty, zeros
 from dbicl.kernels.chains import ABSENT, Lists, trace_chain, turned_block
 from dbicl.kernels.jit import helper, kernel
 from dbicl.model.arrays import Array
@@ -149,12 +150,12 @@ def _best_gap(
 def _refit(block: Array, order: Array, width: int, most_error: float, forgives: bool) -> int:
     """Drop and add columns in ``order[:width]``, which has room for all. Returns the new width."""
     n_cols, n_rows = block.shape
-    lower, upper = np.empty((n_cols + 1, n_rows), np.int32), np.empty((n_cols + 1, n_rows), np.int32)
-    counts, below = np.zeros((n_cols + 1, n_rows), np.int32), np.zeros((n_cols + 1, n_rows), np.int32)
-    inside, counted, times_dropped = np.zeros(n_cols, np.int8), np.zeros(n_cols, np.int8), np.zeros(n_cols)
-    entrants, renewed = np.empty(n_cols + 1, np.int64), np.empty(n_cols, np.int64)
-    tight, scratch = np.empty((2, n_rows), np.int32), np.empty((4, n_cols), np.int64)
-    merits, failed_at, n_dropped = np.empty(n_cols + 2), np.zeros(n_cols), 1
+    lower, upper = empty((n_cols + 1, n_rows), np.int32), empty((n_cols + 1, n_rows), np.int32)
+    counts, below = zeros((n_cols + 1, n_rows), np.int32), zeros((n_cols + 1, n_rows), np.int32)
+    inside, counted, times_dropped = zeros(n_cols, np.int8), zeros(n_cols, np.int8), zeros(n_cols)
+    entrants, renewed = empty(n_cols + 1, np.int64), empty(n_cols, np.int64)
+    tight, scratch = empty((2, n_rows), np.int32), empty((4, n_cols), np.int64)
+    merits, failed_at, n_dropped = empty(n_cols + 2), zeros(n_cols), 1
     for col in order[:width]:
         inside[col] = 1
     for _ in range(MOST_PASSES):
@@ -224,7 +225,7 @@ def extend_columns(
     columns). Neighbours share a level if they are tied, within the same error.
     """
     widths, n_cols = given[0][1:] - given[0][:-1], table.shape[1]
-    orders, levels = np.zeros((len(widths), n_cols), np.int64), np.zeros((len(widths), n_cols), np.int64)
+    orders, levels = zeros((len(widths), n_cols), np.int64), zeros((len(widths), n_cols), np.int64)
     for index in range(len(widths)):
         pool, order = pools[1][pools[0][index] : pools[0][index + 1]], orders[index]
         block, n_rows = turned_block(table, pool, np.arange(n_cols), len(pool)), len(pool)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dbicl.kernels.arrays import empty, zeros
 from dbicl.kernels.jit import kernel
 from dbicl.model.arrays import Array
 
@@ -19,7 +20,7 @@ def order_likelihoods(
     ``seen`` is a missing cell. This is the forward algorithm over true bands that may only rise.
     """
     n_bands, n_models = chances.shape[1], chances.shape[2]
-    paths, below = np.zeros((n_bands, n_models), np.float32), np.empty(n_models, np.float32)
+    paths, below = zeros((n_bands, n_models), np.float32), empty(n_models, np.float32)
     for index in range(len(rows)):
         row = rows[index]
         ties = 1.0

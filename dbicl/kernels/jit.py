@@ -70,6 +70,12 @@ def helper(function: Function) -> Function:
     return cast(Function, numba.extending.register_jitable(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def define(function: Callable[..., Any], typer: Callable[..., Any], emit: Callable[..., Any]) -> None:
+    """Let kernels call a plain function: ``typer`` gives its result's type, and ``emit`` its instructions."""
+    numba.extending.type_callable(function)(lambda context: typer)
+    numba.extending.lower_builtin(function, numba.types.VarArg(numba.types.Any))(emit)
+
+
 @contextmanager
 def _without_collection() -> Iterator[None]:
     """Compiling makes millions of objects that live on, and searching them for cycles is a seventh of it."""

@@ -11,9 +11,9 @@ import llvmlite.binding as llvm
 import numpy as np
 from llvmlite import ir
 from numba import config, types
-from numba.extending import intrinsic, lower_builtin, models, overload, register_model, type_callable
+from numba.extending import intrinsic, models, overload, register_model
 
-from dbicl.kernels.jit import helper
+from dbicl.kernels.jit import define
 from dbicl.model.arrays import Array
 
 LANES = 32
@@ -65,14 +65,6 @@ def float_sizes(totals: Array, scales: Array, scale: Any) -> Array:
     """The sizes of int32 ``totals`` times both scales. Lanes of floats hold the bits of float32."""
     sizes = np.abs(totals.view(np.int32).astype(np.float32) * scales.view(np.float32) * scale)
     return np.asarray(sizes.view(np.uint32))
-
-
-@helper
-def aligned_lines(n_lines: int) -> Array:
-    """Zeros, lines × lanes, starting on a cache line: a vector that straddles two loads at half speed."""
-    words = np.zeros((n_lines + 1) * LANES, np.uint32)
-    skip = np.int64(-np.int64(words.ctypes.data) % 64 // 4)
-    return words[skip : skip + n_lines * LANES].reshape((n_lines, LANES))
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -169,11 +161,6 @@ def _float_sizes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     product = builder.fmul(builder.sitofp(args[0], floats), builder.bitcast(args[1], floats))
     product = builder.fmul(product, builder.shuffle_vector(scale, scale, _constant(0)))
     return builder.and_(builder.bitcast(product, _VECTOR), _constant(2**31 - 1))
-
-
-def define(function: Callable[..., Any], typer: Callable[..., Any], emit: Callable[..., Any]) -> None:
-    type_callable(function)(lambda context: typer)
-    lower_builtin(function, types.VarArg(types.Any))(emit)
 
 
 def _define_operator(function: Callable[..., Any], instruction: str) -> None:

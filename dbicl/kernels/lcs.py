@@ -9,9 +9,10 @@ from typing import TypeAlias
 
 import numpy as np
 
+from dbicl.kernels.arrays import empty, zeros
 from dbicl.kernels.bits import popcount, trailing_zeros
 from dbicl.kernels.jit import helper, kernel
-from dbicl.kernels.lanes import LANES, aligned_lines, bit_at, count_bits, load, spread, store
+from dbicl.kernels.lanes import LANES, bit_at, count_bits, load, spread, store
 from dbicl.model.arrays import Array
 
 Side: TypeAlias = tuple[Array, Array, int]
@@ -146,11 +147,11 @@ def _compare_tails(row: Array, steps: Array, partner: Array, ends: Array, length
     each half is for the missing cells. ``ends`` are those of the partner's runs of ties.
     """
     n_cols, quarter = len(row), 64 * (1 + (len(row) + 128) // 4096)
-    words, summary = np.empty(4 * quarter, np.uint64), np.empty(quarter // 16, np.uint64)
+    words, summary = empty(4 * quarter, np.uint64), empty(quarter // 16, np.uint64)
     for word in range(len(words)):
         words[word] = summary[word >> 6] = -(word // quarter % 2)
     # Where the partner ties, the row's codes are made to fall, so that no rise holds two tied columns.
-    free, offers = ends.copy(), np.zeros((n_cols + 1, 2), np.uint32)
+    free, offers = ends.copy(), zeros((n_cols + 1, 2), np.uint32)
     for step in steps:
         col = step >> np.uint32(STEP_SHIFT)
         if partner[col] < n_cols:
@@ -175,18 +176,22 @@ def _match_group(
 ) -> None:
     (codes, rows, first_row), (other_codes, other_rows, other_first_row) = side, other_side
     n_cols = codes.shape[1]
-    starts = np.empty(count_codes(codes, rows) + 1, np.int32)
-    steps, n_steps = np.empty((len(rows), n_cols), np.uint32), np.empty(len(rows), np.int64)
+    starts = empty(count_codes(codes, rows) + 1, np.int32)
+    steps, n_steps = empty((len(rows), n_cols), np.uint32), empty(len(rows), np.int64)
     for index in range(len(rows)):
         n_steps[index] = index_row(codes[rows[index]], starts, steps[index])
     n_codes = count_codes(other_codes, other_rows)
     n_words, ends, spare = (
         -(-n_codes // WORD_BITS),
-        np.empty((LANES, n_codes + 1), np.int32),
-        np.empty(n_cols, np.uint32),
+        empty((LANES, n_codes + 1), np.int32),
+        empty(n_cols, np.uint32),
     )
     cols = np.arange(n_cols if n_words < WORDS_A_LANE * LANES else 0)
-    tile, carries, lengths = aligned_lines(len(cols)), aligned_lines(2 * len(cols)), aligned_lines(2)
+    tile, carries, lengths = (
+        zeros((len(cols), LANES), np.uint32),
+        zeros((2 * len(cols), LANES), np.uint32),
+        zeros((2, LANES), np.uint32),
+    )
     # Tiles are cut from the end, so that the short one has the fewest rows to meet.
     for stop in range(len(other_rows) - share * LANES, 0, -n_shares * LANES):
         start = max(0, stop - LANES)
@@ -225,7 +230,7 @@ def best_matches(
     tasks can split the work and take the maximum.
     """
     (codes, rows, first_row), (other_codes, other_rows, other_first_row) = side, other_side
-    best, other_best = np.zeros(len(rows), np.int64), np.zeros(len(other_rows), np.int64)
+    best, other_best = zeros(len(rows), np.int64), zeros(len(other_rows), np.int64)
     for span in spans:
         here, there = slice(span[0], span[1]), slice(span[2], span[3])
         group, other_group = (codes, rows[here], first_row), (other_codes, other_rows[there], other_first_row)
@@ -256,9 +261,9 @@ def pair_lengths(codes: Array, pairs: Array, directions: Array, missing: int) ->
     line holds the partners' codes at one step, above a bit that tells whether a run of ties goes on.
     """
     n_cols, nothing, full, one = codes.shape[1], spread(0), spread(2**WORD_BITS - 1), spread(1)
-    lengths, correlations = aligned_lines(-(-len(pairs) // LANES)), np.zeros(len(pairs))
-    starts, steps, n_steps = np.empty(n_cols + 1, np.int64), np.empty(n_cols, np.uint32), 0
-    tile, carries = aligned_lines(n_cols), aligned_lines(n_cols)
+    lengths, correlations = zeros((-(-len(pairs) // LANES), LANES), np.uint32), zeros(len(pairs))
+    starts, steps, n_steps = empty(n_cols + 1, np.int64), empty(n_cols, np.uint32), 0
+    tile, carries = zeros((n_cols, LANES), np.uint32), zeros((n_cols, LANES), np.uint32)
     for batch in range(len(lengths)):
         for place in range(n_cols):
             store(tile, place, full ^ one)

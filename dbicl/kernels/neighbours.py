@@ -4,12 +4,12 @@ from typing import TypeAlias
 
 import numpy as np
 
+from dbicl.kernels.arrays import empty, full, view, zeros
 from dbicl.kernels.bits import trailing_zeros
 from dbicl.kernels.jit import helper, kernel
 from dbicl.kernels.lanes import (
     LANES,
     add_products,
-    aligned_lines,
     float_sizes,
     lanes_less,
     load,
@@ -44,17 +44,17 @@ def _strip_height(cells: Array) -> int:
 @helper
 def _as_strip(cells: Array, scales: Array, rows: Array) -> Strip:
     height = -(-len(rows) // _AT_ONCE) * _AT_ONCE
-    words = np.zeros((height, (cells.shape[1] + 3) // 4), np.uint32)
+    words = zeros((height, (cells.shape[1] + 3) // 4), np.uint32)
     padded, starts, own_scales = (
-        words.view(np.int8),
-        np.zeros(height, np.uint32),
-        np.zeros(height, np.float32),
+        view(words, np.int8),
+        zeros(height, np.uint32),
+        zeros(height, np.float32),
     )
     for index in range(len(rows)):
         source, target, total = cells[rows[index]], padded[index], np.int32(0)
         for column in range(len(source)):
             target[column], total = source[column], np.int32(total + source[column])
-        starts.view(np.int32)[index], own_scales[index] = -_RAISED * total, scales[rows[index]]
+        view(starts, np.int32)[index], own_scales[index] = -_RAISED * total, scales[rows[index]]
     return words, starts, own_scales
 
 
@@ -62,10 +62,10 @@ def _as_strip(cells: Array, scales: Array, rows: Array) -> Strip:
 def _as_tiles(cells: Array, scales: Array, rows: Array) -> Tiles:
     """Spare lanes have a scale of 0."""
     n_tiles, n_words = -(-len(rows) // LANES), (cells.shape[1] + 3) // 4
-    lines, lane_scales = aligned_lines(n_tiles * n_words), aligned_lines(n_tiles)
+    lines, lane_scales = zeros((n_tiles * n_words, LANES), np.uint32), zeros((n_tiles, LANES), np.uint32)
     for tile in range(n_tiles):
         words, _, own_scales = _as_strip(cells, scales, rows[tile * LANES : (tile + 1) * LANES])
-        bits = own_scales.view(np.uint32)
+        bits = view(own_scales, np.uint32)
         for lane in range(len(words)):
             lane_scales[tile, lane] = bits[lane]
             for word in range(n_words):
@@ -84,7 +84,7 @@ def _scan(
     (words, starts, scales), (lines, lane_scales), (pairs, cosines, sums) = strip, tiles, found
     n_words, n_found = words.shape[1], 0
     lane_scale, lane_bar = load(lane_scales, tile), load(lane_bars, tile)
-    products, sizes = sums.view(np.int32), lane_scales.view(np.float32)
+    products, sizes = view(sums, np.int32), view(lane_scales, np.float32)
     for first in range(0, height, _AT_ONCE):
         # Four sums at once keep the multipliers busy.
         a, b, c, d = np.uint64(first), np.uint64(first + 1), np.uint64(first + 2), np.uint64(first + 3)
@@ -112,7 +112,7 @@ def _scan(
 
 @helper
 def _room(n_pairs: int) -> Found:
-    return np.empty((n_pairs, 2), np.int32), np.empty(n_pairs, np.float32), aligned_lines(_AT_ONCE)
+    return empty((n_pairs, 2), np.int32), empty(n_pairs, np.float32), zeros((_AT_ONCE, LANES), np.uint32)
 
 
 @helper
@@ -135,11 +135,11 @@ def nearest_rows(
     """
     (cells, scales, first_row), (other_cells, other_scales, other_first_row) = side, other_side
     tiles, height = _as_tiles(other_cells, other_scales, others), _strip_height(cells)
-    found, lane_bars = _room(height * LANES), np.full(len(tiles[1]) * LANES, np.float32(least))
-    lane_bits = lane_bars.view(np.uint32).reshape((-1, LANES))
+    found, lane_bars = _room(height * LANES), full(len(tiles[1]) * LANES, least, np.float32)
+    lane_bits = view(lane_bars, np.uint32).reshape((-1, LANES))
     for start in range(0, len(rows), height):
-        own, bars = rows[start : start + height], np.full(height, np.float32(least))
-        strip, bits, reach = _as_strip(cells, scales, own), bars.view(np.uint32), 0
+        own, bars = rows[start : start + height], full(height, least, np.float32)
+        strip, bits, reach = _as_strip(cells, scales, own), view(bars, np.uint32), 0
         for tile in range(len(lane_bits)):
             last = others[min((tile + 1) * LANES, len(others)) - 1]
             while reach < len(own) and (first_row != other_first_row or own[reach] < last):
@@ -158,10 +158,10 @@ def rows_along(side: Side, directions: Array, direction_scales: Array, least: Ar
     """Each row and direction (matches × 2) whose cosine exceeds ``least[direction]`` in size, and it."""
     cells, scales, first_row = side
     tiles, height = _as_tiles(directions, direction_scales, np.arange(len(directions))), _strip_height(cells)
-    lane_bars, no_bars = np.full(len(tiles[1]) * LANES, np.float32(2)), np.full(height, np.uint32(2**32 - 1))
+    lane_bars, no_bars = full(len(tiles[1]) * LANES, 2, np.float32), full(height, 2**32 - 1, np.uint32)
     for direction in range(len(least)):
         lane_bars[direction] = least[direction]
-    lane_bits, found = lane_bars.view(np.uint32).reshape((-1, LANES)), _room(height * LANES)
+    lane_bits, found = view(lane_bars, np.uint32).reshape((-1, LANES)), _room(height * LANES)
     (pairs, cosines, _), n_pairs = _room(height * LANES), 0
     for start in range(0, len(cells), height):
         rows = np.arange(start, min(start + height, len(cells)))
@@ -169,10 +169,10 @@ def rows_along(side: Side, directions: Array, direction_scales: Array, least: Ar
         for tile in range(len(lane_bits)):
             n_found = _scan(strip, len(rows), no_bars, tiles, tile, lane_bits, found)
             if n_pairs + n_found > len(pairs):
-                full, full_cosines, (pairs, cosines, _) = pairs, cosines, _room(2 * len(pairs))
+                old, old_cosines, (pairs, cosines, _) = pairs, cosines, _room(2 * len(pairs))
                 for index in range(n_pairs):
-                    pairs[index, 0], pairs[index, 1] = full[index, 0], full[index, 1]
-                    cosines[index] = full_cosines[index]
+                    pairs[index, 0], pairs[index, 1] = old[index, 0], old[index, 1]
+                    cosines[index] = old_cosines[index]
             for index in range(n_found):
                 pairs[n_pairs, 0], pairs[n_pairs, 1] = (
                     first_row + start + found[0][index, 0],

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dbicl.kernels.arrays import full, zeros
 from dbicl.kernels.jit import helper, kernel
 from dbicl.model.arrays import Array
 
@@ -29,8 +30,8 @@ def absorb_into_survivors(
 
     One is absorbed if its Jaccard distance over cells, plus its own radius, is within ``budget``.
     """
-    survives = np.ones(len(radius), np.bool_)
-    row_marks, col_marks = np.zeros(n_rows, np.int32), np.zeros(n_cols, np.int32)
+    survives = full(len(radius), True, np.bool_)
+    row_marks, col_marks = zeros(n_rows, np.int32), zeros(n_cols, np.int32)
     for first in range(len(radius)):
         if not survives[first]:
             continue

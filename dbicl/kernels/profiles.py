@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dbicl.kernels.arrays import empty, view, zeros
 from dbicl.kernels.jit import kernel
 from dbicl.model.arrays import Array
 
@@ -14,7 +15,7 @@ _FLAT = 1e-12
 def standardise_rows(values: Array) -> tuple[Array, Array]:
     """Rows of mean 0 and SD 1, and the SDs that they had. Flat rows, and cells not finite, are NaN."""
     n_rows, n_cols = values.shape
-    standard, deviations = np.empty((n_rows, n_cols), np.float32), np.zeros(n_rows, np.float32)
+    standard, deviations = empty((n_rows, n_cols), np.float32), zeros(n_rows, np.float32)
     for row in range(n_rows):
         count, total, squares = 0, 0.0, 0.0
         for column in range(n_cols):
@@ -38,13 +39,13 @@ def quantise_rows(values: Array, cells: Array, scales: Array) -> None:
     """Stretch each row to fill the int8 ``cells``, with 0 for NaN. Times its scale, a row has length 1."""
     n_rows, n_cols = values.shape
     # The bits of a float's size are in the order of the sizes, and integers' maximum is vectorised.
-    bits, largest = values.view(np.int32), np.zeros(1, np.float32)
+    bits, largest = view(values, np.int32), zeros(1, np.float32)
     for row in range(n_rows):
         most = np.int32(0)
         for column in range(n_cols):
             size = np.int32(bits[row, column] & np.int32(2**31 - 1))
             most = max(most, size if values[row, column] == values[row, column] else np.int32(0))
-        largest.view(np.int32)[0] = most
+        view(largest, np.int32)[0] = most
         step, squares = np.float32(LARGEST_CELL) / (largest[0] or np.float32(1)), np.int64(0)
         for column in range(n_cols):
             value = values[row, column] * step

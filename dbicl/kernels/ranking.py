@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dbicl.kernels.arrays import empty, full, view
 from dbicl.kernels.jit import helper, kernel
 from dbicl.model.arrays import Array
 
@@ -16,7 +17,7 @@ PLACES = len(BAND_OF_PLACE) + 1e-10
 @kernel
 def sort_keys(values: Array, place_bits: int) -> Array:
     """uint64 that rise with the values, NaN last, but for their lowest bits, which hold the cell's column."""
-    words, keys = values.view(np.uint64), np.empty(values.shape, np.uint64)
+    words, keys = view(values, np.uint64), empty(values.shape, np.uint64)
     sign, high = np.uint64(1 << 63), ~np.uint64(place_bits)
     for row in range(len(values)):
         for column in range(values.shape[1]):
@@ -29,7 +30,7 @@ def sort_keys(values: Array, place_bits: int) -> Array:
 @kernel
 def is_in_order(values: Array, order: Array) -> Array:
     """For each row, whether its values never fall along its line of ``order``."""
-    in_order = np.ones(len(values), np.bool_)
+    in_order = full(len(values), True, np.bool_)
     for row in range(len(values)):
         cells, places, n_falls = values[row], order[row], 0
         for place in range(1, len(cells)):

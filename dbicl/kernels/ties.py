@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from dbicl.kernels.arrays import empty, full
 from dbicl.kernels.jit import helper, kernel
 from dbicl.model.arrays import Array
 
@@ -30,8 +31,8 @@ def tie_rates(codes: Array, tied_pairs: Array) -> Array:
 
     It is 0 for a constant row, and infinite for a row without ties.
     """
-    rates, sizes = np.full(len(codes), np.inf), np.empty(codes.shape[1], np.int64)
-    ways = np.empty(RATE_WIDTH + 1)
+    rates, sizes = full(len(codes), np.inf, np.float64), empty(codes.shape[1], np.int64)
+    ways = empty(RATE_WIDTH + 1)
     for row in range(len(codes)):
         if not tied_pairs[row]:
             continue
@@ -58,7 +59,7 @@ def break_ties(codes: Array, plateau: Array, cols: Array, broken: Array, present
     A run longer than the row's plateau is its zeros, and is dropped. ``broken`` arrives all missing.
     """
     n_cols = codes.shape[1]
-    sizes, starts = np.empty(n_cols, np.int64), np.empty(n_cols, np.int64)
+    sizes, starts = empty(n_cols, np.int64), empty(n_cols, np.int64)
     for row in range(len(codes)):
         if plateau[row] >= n_cols:
             continue

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from dbicl.kernels.arrays import empty, fill, full, view, zeros
 from dbicl.kernels.bits import popcount
 from dbicl.kernels.jit import helper, kernel
 from dbicl.kernels.tiles import missing_code, transpose_into
@@ -26,14 +27,6 @@ def _pack_greater(columns: Array, first: int, second: int, packed: Array, line: 
         packed[line, place] = byte
 
 
-@helper
-def _aligned_words(n_lines: int, n_words: int) -> Array:
-    """Starts on a cache line, since a vector that straddles two loads at half the speed."""
-    spare = np.empty(n_lines * n_words + 8, np.uint64)
-    skip = -np.int64(spare.ctypes.data) % 64 // 8
-    return spare[skip : skip + n_lines * n_words].reshape(n_lines, n_words)
-
-
 @kernel
 def count_triples(codes: Array, plain_rows: Array, block: Array, counts: Array) -> None:
     """Add to ``counts[middle, set]`` the rows in which that column of the set lies between the other two.
@@ -42,19 +35,20 @@ def count_triples(codes: Array, plain_rows: Array, block: Array, counts: Array) 
     ``plain_rows`` have no ties or missing cells, so that a column not above another is below it.
     """
     size, missing = len(block), missing_code(codes)
-    places = np.arange(size)
-    twos, threes = places * (places - 1) // 2, places * (places - 1) * (places - 2) // 6
+    twos, threes = zeros(size, np.int64), zeros(size, np.int64)
+    for place in range(1, size):
+        twos[place], threes[place] = twos[place - 1] + place - 1, threes[place - 1] + twos[place - 1]
     for start in range(0, len(codes), BITSET_ROWS):
         n_rows = min(BITSET_ROWS, len(codes) - start)
         plain = True
         for row in range(start, start + n_rows):
             plain &= plain_rows[row]
         n_words = (n_rows + 511) // 512 * 8
-        flat = np.full((size, 64 * n_words), missing)
+        flat = full((size, 64 * n_words), missing, codes.dtype)
         transpose_into(codes[start : start + n_rows], block, flat)
         columns = flat.reshape(size, 8, 8 * n_words)
-        above, below = _aligned_words(size, n_words), _aligned_words(size, n_words)
-        above_bytes, below_bytes = above.view(np.uint8), below.view(np.uint8)
+        above, below = empty((size, n_words), np.uint64), empty((size, n_words), np.uint64)
+        above_bytes, below_bytes = view(above, np.uint8), view(below, np.uint8)
         for middle in range(size):
             for other in range(size):
                 _pack_greater(columns, other, middle, above_bytes, other)
@@ -83,8 +77,8 @@ def count_triples(codes: Array, plain_rows: Array, block: Array, counts: Array) 
 @kernel
 def spread_out(triples: Array, n_cols: int, most_uses: int, n_wanted: int) -> Array:
     """Which triples to keep, in their order, so that no pair of columns recurs and no column is overused."""
-    kept = np.zeros(len(triples), np.bool_)
-    partners, uses = np.full((n_cols, 2 * most_uses), -1), np.zeros(n_cols, np.int64)
+    kept = zeros(len(triples), np.bool_)
+    partners, uses = full((n_cols, 2 * most_uses), -1, np.int64), zeros(n_cols, np.int64)
     for index in range(len(triples)):
         triple, free = triples[index], n_wanted > 0
         for place in range(3):
@@ -107,7 +101,7 @@ def spread_out(triples: Array, n_cols: int, most_uses: int, n_wanted: int) -> Ar
 def _list_followers(by_column: Array, order: Array, follows: Array, followers: Array) -> int:
     """``follows`` becomes 1 for a row that rises along the order, and 2 for one that falls."""
     missing = missing_code(by_column)
-    follows.fill(3)
+    fill(follows, 3)
     for place in range(len(order) - 1):
         here, after = order[place], order[place + 1]
         for row in range(len(follows)):
@@ -115,7 +109,7 @@ def _list_followers(by_column: Array, order: Array, follows: Array, followers: A
             falls = (by_column[here, row] > by_column[after, row]) & (by_column[here, row] != missing)
             follows[row] &= np.uint8(rises) | np.uint8(falls) << np.uint8(1)
     n_followers = 0
-    eights = follows.view(np.uint64)
+    eights = view(follows, np.uint64)
     for eight in range(len(eights)):
         if eights[eight]:
             for row in range(8 * eight, 8 * eight + 8):
@@ -131,18 +125,18 @@ def count_insertions(codes: Array, orders: Array, missing: int, counts: Array) -
     # Whole vectors leave the inner loop no remainder. The extra row is all missing, and pads lists of rows.
     width, height = (n_cols + 63) // 64 * 64, min(TILE_ROWS, (len(codes) + 63) // 64 * 64)
     by_row, by_column = (
-        np.full((height + 1, width), missing, codes.dtype),
-        np.empty((n_cols, height), codes.dtype),
+        full((height + 1, width), missing, codes.dtype),
+        empty((n_cols, height), codes.dtype),
     )
-    follows, followers = np.empty(height, np.uint8), np.empty(height + 4, np.int64)
-    least, span = np.empty(4, codes.dtype), np.empty(4, codes.dtype)
-    recent = np.zeros(width, np.uint16)
+    follows, followers = empty(height, np.uint8), empty(height + 4, np.int64)
+    least, span = empty(4, codes.dtype), empty(4, codes.dtype)
+    recent = zeros(width, np.uint16)
     for start in range(0, len(codes), height):
         n_rows = min(height, len(codes) - start)
         for row in range(n_rows):
             for column in range(n_cols):
                 by_row[row, column] = codes[start + row, column]
-        by_column.fill(0)
+        fill(by_column, 0)
         transpose_into(codes[start : start + n_rows], np.arange(n_cols), by_column)
         for index in range(n_orders):
             n_followers = _list_followers(by_column, orders[index], follows, followers)
