@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, spatial, stats
+from scipy import sparse, spatial, special
 
 from dbicl.model.arrays import Array, evenly
 from dbicl.model.candidate import Candidate
@@ -22,10 +22,10 @@ _NEAREST = 100
 _MOST_CONTROLS = 1000
 _MOST_COLUMNS = 1024
 _POOL_CELLS = 2**22
-_DRAWS = 200, 2000
-"""The second, where the first leave the verdict open."""
-_SURE_Z = 20
-_HOPELESS_Z = 1.5
+_DRAWS = 50, 200, 2000
+"""More random sets are drawn while the verdict is open."""
+_SURE_P = 1e-7
+_HOPELESS_Z = 1
 _LEAST_P = 1e-300
 
 
@@ -83,12 +83,13 @@ class Cohort:
         for n_draws in _DRAWS:
             drawn = genes.controls[np.arange(size), rng.integers(count, size=(n_draws, size))]
             chance = self._mean_correlation(drawn, genes.signs)
-            z = (observed - chance.mean()) / max(chance.std(), 1e-6)
-            if not _HOPELESS_Z < z < _SURE_Z:
+            spread = max(chance.std(), 1e-6)
+            z, skew = (observed - chance.mean()) / spread, np.mean((chance - chance.mean()) ** 3) / spread**3
+            # A sum of squares, as a mean correlation is, has a gamma tail. The skew errs on the high side.
+            shape = (2 / (max(0.0, skew) + 2 * math.sqrt(6 / n_draws))) ** 2
+            p = special.gammaincc(shape, max(0.0, shape + z * math.sqrt(shape)))
+            if z < _HOPELESS_Z or p < _SURE_P:
                 break
-        # A mean correlation is a sum of squares, with a gamma's tail. The skew is rounded up by its error.
-        skew = max(0.0, np.mean((chance - chance.mean()) ** 3) / max(chance.std(), 1e-6) ** 3)
-        p = stats.pearson3.sf(z, skew + 2 * math.sqrt(6 / n_draws))
         log10_p = math.log10(max(p, np.mean(chance >= observed), _LEAST_P))
         return {"correlation": observed, "expected": chance.mean(), "z": z, "log10_p": log10_p}
 
@@ -96,13 +97,13 @@ class Cohort:
         """For each line of places, over its signed pairs of different rows."""
         n_sets, size = sets.shape
         indptr, shape = np.arange(n_sets + 1) * size, (n_sets, len(self.rows))
-        signed, counts = (
-            sparse.csr_array((np.tile(each, n_sets), sets.ravel(), indptr), shape, np.float32, copy=True)
-            for each in (signs, np.ones(size))
-        )
-        # A row that is drawn twice must not count its correlation with itself. power() sums repeats first.
-        total = np.square(signed @ self.vectors, dtype=np.float64).sum(axis=1) - signed.power(2).sum(axis=1)
-        return np.asarray(total / np.maximum(size**2 - counts.power(2).sum(axis=1), 1))
+        # A row that is drawn twice must not count its correlation with itself, so repeats are summed: their
+        # signs in the real part, and their number in the imaginary.
+        drawn = sparse.csr_array((np.tile(signs + 1j, n_sets), sets.flatten(), indptr), shape, np.complex64)
+        drawn.sum_duplicates()
+        selves, repeats = np.add.reduceat(np.square([drawn.data.real, drawn.data.imag]), drawn.indptr[:-1], 1)
+        total = np.square(drawn.real @ self.vectors, dtype=np.float64).sum(axis=1) - selves
+        return np.asarray(total / np.maximum(size**2 - repeats, 1))
 
 
 def _unit_rows(part: Rows) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 import scipy  # Its statistics take long to import, so they load only where they are used.
 from scipy import special
 
-from dbicl.analysis.cox import fit_cox
+from dbicl.analysis.cox import added_to
 from dbicl.analysis.follow_up import FollowUp
 from dbicl.analysis.hypergeometric import log_tail
 from dbicl.analysis.traits import Trait
@@ -39,7 +39,7 @@ def activity_tests(activity: Array, traits: Mapping[str, Trait], design: Array) 
     for name, trait in traits.items():
         alike.setdefault(trait.known.tobytes(), {})[name] = trait
     for known, alike_traits in alike.items():
-        for places, used, basis, residuals in _batches(activity, np.frombuffer(known, bool), design, 1):
+        for places, used, basis, residuals in _batches(activity, np.frombuffer(known, bool), design):
             n, n_terms = basis.shape
             # Rounding keeps the ties that arithmetic would break.
             ranks, scores = _ranked(residuals.round(9))
@@ -127,7 +127,7 @@ def _by_number(order: Array, inside: Array, numbers: Array) -> Lines:
 def survival_tests(activity: Array, follow_up: FollowUp, design: Array) -> Lines:
     """Cox's model for each bicluster. The hazard ratio is for one SD of activity."""
     known = np.isfinite(follow_up.times + follow_up.events)
-    for places, used, basis, _ in _batches(activity, known, design, 1 + design.shape[1]):
+    for places, used, basis, _ in _batches(activity, known, design):
         times, events, others = (
             follow_up.times[used],
             follow_up.events[used],
@@ -136,9 +136,7 @@ def survival_tests(activity: Array, follow_up: FollowUp, design: Array) -> Lines
         if events.sum() < FEWEST_EVENTS + others.shape[1]:
             continue
         own = _standard(activity[np.ix_(places, used)].T.astype(float)).T
-        full = fit_cox(times, events, np.dstack([own, np.broadcast_to(others, (len(own), *others.shape))]))
-        gain = full.log_likelihood - fit_cox(times, events, others[None]).log_likelihood
-        slope, error = full.coefficients[:, 0], full.errors[:, 0]
+        gain, slope, error = added_to(times, events, others, own)
         with np.errstate(all="ignore"):
             wald, ratio = special.chdtrc(1, [(slope / error) ** 2, 2 * gain.clip(0)])
             hazard, low, high = np.exp(slope + special.ndtri([[0.5], [0.025], [0.975]]) * error)
@@ -153,8 +151,8 @@ def _verdict(effect: Array, p: Array, n_level: int, up: str, down: str) -> dict[
     return {"direction": direction, "n_level": n_level, "effect": effect, "p": p}
 
 
-def _batches(activity: Array, known: Array, design: Array, weight: int) -> Iterator[tuple[Array, ...]]:
-    """Biclusters that have an activity in the same samples, fewer at a time the greater the ``weight``.
+def _batches(activity: Array, known: Array, design: Array) -> Iterator[tuple[Array, ...]]:
+    """Biclusters that have an activity in the same samples, some at a time.
 
     With them come those samples, the covariates' basis there, and what it leaves of their activity.
     """
@@ -166,7 +164,7 @@ def _batches(activity: Array, known: Array, design: Array, weight: int) -> Itera
         used = np.flatnonzero(usable[places[0]])
         if not len(used) or len(used) < (basis := _basis(design[used])).shape[1] + 2:
             continue
-        for some in np.array_split(places, -(-len(places) // max(1, _CELLS_AT_ONCE // weight // len(used)))):
+        for some in np.array_split(places, -(-len(places) // max(1, _CELLS_AT_ONCE // len(used)))):
             levels = activity[np.ix_(some, used)].astype(float)
             residuals = _without(basis, levels)
             if (varies := residuals.std(axis=1) > 1e-6 * np.abs(levels).max(axis=1)).any():

@@ -78,9 +78,10 @@ def size_text(bicluster: "Bicluster") -> str:
 
 
 def hub_names(bicluster: "Bicluster", count: int) -> list[str]:
-    """Its firmest genes. A gene with several probes is named once."""
-    names = display_names(bicluster.axes, bicluster.rows[bicluster.by_weight[: 10 * count]])
-    return list(dict.fromkeys(names))[:count]
+    """Its firmest genes, with ↓ before a reversed one. A gene with several probes is named once."""
+    firmest = bicluster.by_weight[: 10 * count]
+    pairs = zip(bicluster.signs[firmest], display_names(bicluster.axes, bicluster.rows[firmest]), strict=True)
+    return list(dict.fromkeys(name if sign > 0 else f"↓{name}" for sign, name in pairs))[:count]
 
 
 def _printable(lines: list[str]) -> str:

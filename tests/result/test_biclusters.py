@@ -52,7 +52,7 @@ def test_display_is_compact_and_keeps_labels_as_text(result):
     page = result._repr_html_()
     assert "&lt;b&gt;x&lt;/b&gt;" in page
     assert "s3 &lt; s1 &lt; s0" in page
-    assert "$a$, TP53, MYC///TP5, …" in repr(result)
+    assert "$a$, ↓TP53, MYC///TP5, …" in repr(result)
     assert len(repr(result[[0] * 500]).splitlines()) == 14
     assert repr(result[:0]) == "0 biclusters in 6 features × 4 samples"
     assert "4 features × 3 samples, 1 reversed" in repr(result[1])

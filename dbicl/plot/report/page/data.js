@@ -22,7 +22,8 @@ const geneInAssay = (gene) => geneName(gene) + (genes.assayOf ? ` (${assayOf(gen
 const geneInFull = (gene) => geneInAssay(gene) + (geneName(gene) === genes.ids[gene] ? "" : `, ${genes.ids[gene]}`);
 
 /** Members are listed firmest first, so the first names are the hubs. */
-const hubs = (module, most) => unique(module.rows.slice(0, 10 * most).map(geneName)).slice(0, most);
+const hubs = (module, most) =>
+  unique(module.rows.slice(0, 10 * most).map((gene, place) => (module.signs[place] < 0 ? "↓" : "") + geneName(gene))).slice(0, most);
 
 /** A graded programme or a broad axis has no border between its samples and the others. */
 const isGraded = (module) => !module.order && module.kind !== "on/off programme";
