@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -35,7 +36,14 @@ class Columns:
 
     @cached_property
     def is_text(self) -> Array:
-        return np.asarray(self.is_word.sum(axis=0) > self.n_numbers)
+        """Mostly words, unless they are those that other columns have among their numbers, as "< LOD" is."""
+        has_words, is_text = self.is_word.any(axis=0), self.is_word.sum(axis=0) > self.n_numbers
+        if marks := set().union(*map(self.words_in, np.flatnonzero(has_words & ~is_text)[:100].tolist())):
+            is_text &= self.flags(np.flatnonzero(is_text), lambda each: not self.words_in(each) <= marks)
+        return np.asarray(is_text)
+
+    def words_in(self, column: int) -> set[str]:
+        return set(compress(self.texts(column), self.is_word[:, column]))
 
     @cached_property
     def stems(self) -> list[str]:
@@ -59,9 +67,9 @@ class Columns:
         numbers = self.numbers(column)
         return len(numbers) > 0 and bool((numbers == np.rint(numbers)).all())
 
-    def is_distinct(self, column: int) -> bool:
+    def is_distinct(self, column: int, share: float = 0.9) -> bool:
         texts = self.texts(column)
-        return len(set(texts)) > 0.9 * len(texts)
+        return len(set(texts)) > share * len(texts)
 
     def is_padded(self, column: int) -> bool:
         return self.is_whole(column) and any(has_leading_zero(text) for text in self.texts(column))
@@ -93,6 +101,10 @@ class Columns:
 
     def argument(self, column: int) -> str:
         return argument(self.names, column)
+
+    def no_samples(self, cause: str, first: int) -> InputError:
+        cure = f"Give a table with a column for each sample, or pass --first-sample {self.argument(first)}"
+        return InputError(f"{self.place}: {cause}. {cure}.")
 
     def picking(self, columns: Array) -> str:
         """What to type after --columns for just these."""

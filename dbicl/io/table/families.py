@@ -4,7 +4,7 @@ import glob
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +12,13 @@ import numpy as np
 from dbicl.io.reading import notice, some_of, typed
 from dbicl.io.table.columns import Columns
 from dbicl.io.table.likeness import Likeness
-from dbicl.io.table.names import QUANTITIES, mentions_annotation, names_statistic, stem, words
+from dbicl.io.table.names import QUANTITIES, names_statistic, stem, words
+from dbicl.io.table.offers import demerit, offers
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
 _SEPARATORS = re.compile(r"[\W_]+")
 _MOST_COMPARED = 40
-_MOST_OFFERED = 12
-_WANTED = {"lfq", "maxlfq", "corrected", "normalized", "normalised", "area"}
 
 
 class Family(NamedTuple):
@@ -34,7 +33,7 @@ def one_quantity(table: Columns, free: Array) -> Array:
     """Nobody means to search p-values, errors or fold changes. Among other quantities, the user chooses."""
     while families := _families_among(table, free):
         if not any(names_statistic(each.words) for each in families):
-            raise _choose_one(table, families, free[table.n_numbers[free] > 0])
+            raise _choose_one(table, free)
         # Beside a p-value, a "z" is a statistic too.
         aside = [each for each in families if names_statistic(each.words) or each.words == {"z"}]
         free = np.setdiff1d(free, np.concatenate([each.columns for each in aside]))
@@ -43,7 +42,7 @@ def one_quantity(table: Columns, free: Array) -> Array:
 
 def picked_samples(table: Columns, free: Array, patterns: tuple[str, ...]) -> Array:
     """A family's own pattern picks it alone, so "* Intensity" leaves out "A MaxLFQ Intensity"."""
-    families = _families_among(table, free)
+    families = list(chain(*_all_grids(table, free)))
     picked = []
     for pattern in patterns:
         matched = np.intersect1d(np.array(table.matching(pattern), int), free)
@@ -87,6 +86,13 @@ def _without_extras(table: Columns, columns: Array) -> Array:
         if len(own) > 1 and table.likeness.is_summary(whole, np.array(own))
     ]
     return np.setdiff1d(columns, np.array(extras, int))
+
+
+def _all_grids(table: Columns, free: Array) -> Iterator[list[Family]]:
+    """Quantities may be given by run, by sample and by group in one table."""
+    while families := _families_among(table, free):
+        yield families
+        free = np.setdiff1d(free, np.concatenate([each.columns for each in families]))
 
 
 def _families_among(table: Columns, free: Array) -> list[Family]:
@@ -140,29 +146,18 @@ def _differ(grid: list[Family], likeness: Likeness, n_columns: int) -> bool:
     return False
 
 
-def _choose_one(table: Columns, families: list[Family], numeric: Array) -> InputError:
-    def rank(family: Family) -> tuple[bool, bool, bool]:
-        """What is most often wanted comes first: all numbers, finely measured, and normalised."""
-        values, has_words = table.values[:, family.columns[:4]], table.is_word[:, family.columns].any()
-        return (
-            bool(has_words and not family.words & QUANTITIES),
-            len(np.unique(values)) < len(values),
-            not family.words & _WANTED,
-        )
-
-    first = min(family.columns[0] for family in families)
-    offers = [
-        table.picking(each.columns) if each.pattern == "*" else typed(each.pattern)
-        for each in sorted(families, key=rank)[:_MOST_OFFERED]
-    ]
-    rest = np.setdiff1d(numeric, np.concatenate([family.columns for family in families]))
-    rest = table.likeness.largest_group(
-        rest[[not mentions_annotation(words(table.names[each])) for each in rest]]
-    )
-    if len(rest) > len(families[0].columns):
-        offers.append(f"{table.picking(rest)} ({table.some(rest, 1)})")
+def _choose_one(table: Columns, free: Array) -> InputError:
+    grids = list(_all_grids(table, free))
+    groups = [family.columns for family in chain(*grids)]
+    first = min(map(min, groups))
+    best = min(grids, key=lambda grid: min(demerit(table, family.columns) for family in grid))
+    # The samples may be among the columns that cross no others.
+    rest = table.likeness.groups(np.setdiff1d(free[~table.is_text[free]], np.concatenate(groups)))
+    least = min(demerit(table, each) for each in groups)
+    groups += [each for each in rest if len(each) > len(best[0].columns) or demerit(table, each) < least]
+    patterns = {int(family.columns[0]): family.pattern for family in chain(*grids)}
     return InputError(
-        f"{table.place}: each of {len(families[0].columns)} samples has {len(families)} columns, which are "
-        f"different quantities. Choose one: --columns {' or --columns '.join(offers)}. "
+        f"{table.place}: each of {len(best[0].columns)} samples has {len(best)} columns, which are different "
+        f"quantities. Choose one: {offers(table, groups, patterns)}. "
         f"If they are all samples, pass --first-sample {table.argument(first)}."
     )

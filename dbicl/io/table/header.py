@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -94,7 +94,9 @@ def find_header(place: str, records: list[Record], reading: Reading) -> Header:
     extra = _with_merged_cells(header, extra, records)
     extra += [each for each in records if each.line > header.line and each.cells[0].strip() == "EWEIGHT"]
     if extra:
-        lines = ", ".join(str(each.line) for each in extra)
+        lines = ", ".join(str(each.line) for each in extra[:8]) + f" and on to {extra[-1].line}" * (
+            len(extra) > 8
+        )
         notice(f"{place}: line {lines} is read as an annotation of the columns, not as values.")
     return Header.above(place, header, records, extra)
 
@@ -129,7 +131,7 @@ def _choose(place: str, records: list[Record], notation: Notation) -> tuple[Reco
     if not n_numbers.any():
         return plain[0], []
     # Facts about the samples, be they numbers, stand above the header where the table's corner is empty.
-    below_corner = next((row for row, each in enumerate(plain) if any(each.stripped(2))), 0)
+    below_corner = next((row for row, each in enumerate(plain) if not _has_empty_corner(each)), 0)
     if n_words[below_corner] > n_numbers[below_corner]:
         n_words[:below_corner], n_numbers[:below_corner] = 1, 0
     first_data = int(np.argmax((n_numbers > 0) & (n_numbers >= n_words)))
@@ -138,7 +140,10 @@ def _choose(place: str, records: list[Record], notation: Notation) -> tuple[Reco
     is_surely_header = is_header and _names_rows(start)
     is_named = any(_names_rows(each) or len(set(each.cells[1:]) - {""}) >= numeric.sum() for each in wordy)
     if wordy and (is_named or not is_surely_header):
-        header = _among(place, wordy, max(each.length for each in plain[first_data:]))
+        # A row with a title of its own beside an empty corner, such as "Sex", annotates the header.
+        titled = [each for each in wordy if _has_empty_corner(each) and not numeric[each.start]]
+        rivals = [each for each in wordy if each not in titled or _has_empty_corner(plain[-1])]
+        header = _among(place, rivals or wordy, max(each.length for each in plain[first_data:]))
         # A row with any number in it is data, and so is all that follows it.
         below = (row for row in range(first_data + 1) if plain[row].line > header.line)
         data = next(plain[row].line for row in below if n_numbers[row] or not n_words[row])
@@ -146,11 +151,16 @@ def _choose(place: str, records: list[Record], notation: Notation) -> tuple[Reco
         # A row of annotations may end before the last columns, which are no samples.
         between = [each for each in records if header.line < each.line < data and 2 * each.length > width]
         is_all_words = np.ravel(grid(between, width, notation)[1][:, numeric].all(axis=1))
-        return header, extra + [
+        extra += [
             each
             for row, each in enumerate(between)
             if each in wordy or (is_all_words[row] and each not in full)
         ]
+        # Below a row of words with an empty corner, so are the limits and codes that leave it empty too.
+        cornered = list(takewhile(_has_empty_corner, (each for each in records if each.line > header.line)))
+        if cornered and cornered[0] in extra and not _has_empty_corner(header):
+            extra += [each for each in cornered if each not in extra]
+        return header, extra
     above = [record for record in records if record.line < start.line]
     if above and above[-1].is_comment and above[-1] in full and not is_surely_header:
         return above[-1], []
@@ -167,6 +177,11 @@ def _choose(place: str, records: list[Record], notation: Notation) -> tuple[Reco
             f"Pass --header-line {start.line} if they are names, or --header-line 0 if there is no header."
         )
     return None, []
+
+
+def _has_empty_corner(record: Record) -> bool:
+    """A legend, such as "Green:", may stand there."""
+    return not any(record.stripped(2)) or record.cells[0].rstrip().endswith(":")
 
 
 def _names_rows(record: Record) -> bool:

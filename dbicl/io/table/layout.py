@@ -144,7 +144,8 @@ def find_layout(place: str, header: Header, reading: Reading, delimiter: str, ro
         columns = Columns(
             where, names, *grid(body, width, numbers), lambda column: [row[column] for row in rows]
         )
-        roles = assign_roles(columns, reading, headless=not header.line)
+        corner = header.extra[0].start if header.extra else 0
+        roles = assign_roles(columns, reading, headless=not header.line, corner=corner)
     samples = roles.samples.tolist()
     cells = [row[column] for row in rows for column in samples]
     if reading.decimal:
@@ -176,6 +177,12 @@ def find_layout(place: str, header: Header, reading: Reading, delimiter: str, ro
 
 def _told_apart(header: Header) -> list[str]:
     """A repeated name is joined to its cells in the rows beside the header, as "rep1" under "mock" is."""
-    counts, records = Counter(header.names), sorted([Record(header.line, header.names), *header.extra])
-    columns = zip(header.names, *(record.stripped(len(header.names)) for record in records), strict=True)
-    return [" ".join(filter(None, cells)) if name and counts[name] > 1 else name for name, *cells in columns]
+    counts, names = Counter(header.names), header.names
+    for record in header.extra if max(counts.values()) > 1 else ():
+        step, cells = 1 if record.line < header.line else -1, record.stripped(len(names))
+        joined = [
+            " ".join([cell, name][::step]).strip() if name and counts[own] > 1 else name
+            for own, name, cell in zip(header.names, names, cells, strict=True)
+        ]
+        names = joined if len(set(joined)) > len(set(names)) else names
+    return names

@@ -1,6 +1,6 @@
 """Whether columns of numbers could be the same quantity, judged from a table's first rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -41,6 +41,12 @@ class Likeness:
         ordered = np.sort(keys)
         n_near = ordered.searchsorted(keys + DECADES / 2) - ordered.searchsorted(keys - DECADES / 2)
         return np.asarray(columns[np.abs(keys - keys[::-1][n_near[::-1].argmax()]) <= DECADES / 2])
+
+    def groups(self, columns: Array) -> Iterator[Array]:
+        """Those of several columns, from the largest down."""
+        while len(group := self.largest_group(columns)) > 1:
+            yield group
+            columns = np.setdiff1d(columns, group)
 
     def other_kind(self, columns: Array, samples: Array) -> Array:
         """Whole beside fractional, or between 0 and 1 beside larger numbers."""

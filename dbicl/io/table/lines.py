@@ -37,6 +37,11 @@ class Record(NamedTuple):
         return length
 
     @property
+    def start(self) -> int:
+        """The number of empty cells at the beginning."""
+        return next((place for place, cell in enumerate(self.cells) if cell.strip()), 0)
+
+    @property
     def is_comment(self) -> bool:
         return _is_comment(self.cells[0])
 

@@ -11,6 +11,7 @@ from dbicl.io.reading import check_size, notice, some_of
 from dbicl.io.rows import Matrix
 from dbicl.io.table.columns import Columns
 from dbicl.io.table.names import QUANTITIES, names_samples, words
+from dbicl.io.table.offers import demerit
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
@@ -34,9 +35,14 @@ def long_values(table: Columns, free: Array) -> Array:
     offered = [each for each in numeric.tolist() if names[each] not in found]
     if len(offered) == 1:
         return np.array(offered)
-    offered.sort(key=lambda each: (each not in quantities, table.is_whole(each), len(names[each])))
-    # Those that can be pivoted come first.
-    offered = sorted(offered[:8], key=lambda each: not _feature_key(cells, found, table.values[:, each]))
+    merits = {each: demerit(table, np.array([each]))[:3] for each in offered}
+    offered.sort(
+        key=lambda each: (merits[each], each not in quantities, table.is_whole(each), len(names[each]))
+    )
+    # Of equally good names, those that can be pivoted come first.
+    offered = sorted(
+        offered[:8], key=lambda each: (merits[each], not _feature_key(cells, found, table.values[:, each]))
+    )
     offers = " or ".join(f"--columns {table.argument(each)}" for each in offered)
     said = f"{table.place}: this is a long table, with the sample of each row in {some_of(found)}"
     wide = f"--first-sample {table.argument(numeric[0])}"

@@ -13,6 +13,7 @@ id ids identifier idx index no nr num number row rowid rowname rownames key name
 geneid genename genesymbol symbol symbols feature features probe probes probeid probeset transcript protein
 peptide entrez entrezid entrezgene entrezgeneid ensembl hugo hgnc ncbi refseq uniprot accession acc gi gid
 uid orf yorf locus description desc annotation title alias biotype composite element unigene go unnamed
+sequence
 """)
 _STATISTICS = _set("""
 pvalue pval padj qvalue qval fdr stdev stderr variance lfc lfcse logfc foldchange logcpm aveexpr basemean
@@ -22,15 +23,16 @@ _STATISTIC_PAIRS = [
     _set(pair) for pair in ("p value", "q value", "p val", "p adj", "fold change", "conf lo", "conf hi")
 ]
 _SHORT_STATISTICS = _set("p q t b z se sd fc stat var conf fold")
-QUANTITIES = _set("""
-intensity lfq maxlfq ibaq count counts fpkm rpkm tpm cpm abundance abundances normalized normalised signal
-peptides ratio height coverage quantity reads npx area cov
+_AMOUNTS = _set("intensity lfq maxlfq ibaq abundance abundances area quantity quantification npx")
+QUANTITIES = _AMOUNTS | _set("""
+count counts fpkm rpkm tpm cpm normalized normalised signal peptides psms ratio height coverage reads cov
 """)
 SUMMARIES = _set("mean average avg median sum total aveexpr basemean")
 _PLACES = _set("""
 start end stop begin chr chrom chromosome chromstart chromend position pos coordinate coord mapinfo strand tss
 """)
 _MEASURES = _set("exons length len width size gc gweight gorder score ratio mw weight mass mz rt retention")
+_SIDE_MEASURES = _MEASURES | _set("peptides psms coverage charge rank cv")
 _SAMPLE_FACTS = _set("""
 age sex gender batch class target group condition subtype cluster outcome status stage grade time day days
 dose replicate rep bmi weight height survival os event plate lane rin y
@@ -40,27 +42,28 @@ ref bp kb nt tx cds exon exonic genomic effective eff content percent pct of typ
 change time
 """)
 _KNOWN = _IDENTIFIERS | _PLACES | _MEASURES | _STATISTICS | _SHORT_STATISTICS | SUMMARIES
-_HARMLESS_NUMBERS = re.compile(
-    r"hg19|hg38|grch3[78]|mm10|mm39|(?<=log)(2|10)|(?<=^unnamed: )0", re.IGNORECASE
+_HARMLESS = re.compile(
+    r"mz(ml|xml|db)|hg19|hg38|grch3[78]|mm10|mm39|(?<=log)(2|10)|(?<=^unnamed: )0", re.IGNORECASE
 )
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
 _SAMPLE_KEY = re.compile(
-    r"([a-z]\.)?(sample|patient|subject|donor|mouse|replicate|cell[\W_]?line|run|(raw)?[\W_]?file)[\W_]?(id|name)?",
+    r"([a-z]\.)?(sample|patient|subject|donor|mouse|replicate|cell[\W_]?line|run|(raw)?[\W_]?file)"
+    r"[\W_]?(id|identification|name|bar ?code)?",
     re.IGNORECASE,
 )
 _DIGITS = re.compile(r"\d+")
 
 
 def words(name: str) -> set[str]:
-    """In lower case. Numbers count as words, but those of log2 and hg38."""
-    name = _HARMLESS_NUMBERS.sub("", name).replace("m/z", "mz")
+    """In lower case. Numbers count as words, but those of log2 and hg38, and mzML is no m/z."""
+    name = _HARMLESS.sub("", name).replace("m/z", "mz")
     compact = re.sub(r"[\W_]", "", name.lower())
     if compact in _KNOWN:
         return {compact}
-    parts = re.split(r"[\W_]+", name)
-    return {
-        word.lower() for part in parts for word in ([part] if part.lower() in _KNOWN else _WORD.findall(part))
-    }
+    found = set[str]()
+    for part in re.split(r"[\W_]+", name):
+        found |= {part} if part.lower() in _KNOWN or part.lower() in QUANTITIES else {*_WORD.findall(part)}
+    return set(map(str.lower, found))
 
 
 def _all_known(name: str, known: frozenset[str]) -> bool:
@@ -70,6 +73,10 @@ def _all_known(name: str, known: frozenset[str]) -> bool:
 
 def names_identifiers(name: str) -> bool:
     return not name or name.startswith("#") or _all_known(name, _IDENTIFIERS)
+
+
+def mentions_identifier(name: str) -> bool:
+    return not name or not words(name).isdisjoint(_IDENTIFIERS)
 
 
 def names_counter(name: str) -> bool:
@@ -98,6 +105,15 @@ def names_statistic(own: set[str]) -> bool:
 def is_derived(own: set[str]) -> bool:
     """Whether the words name what is computed from samples. A total may be total RNA."""
     return names_statistic(own) or bool(own & (SUMMARIES | {"ratio"}) - {"total"})
+
+
+def names_side_measure(own: set[str]) -> bool:
+    """Whether the words name what an instrument reports beside the amount, such as a retention time."""
+    return names_statistic(own) or bool(own & _SIDE_MEASURES)
+
+
+def names_amount(own: set[str]) -> bool:
+    return bool(own & _AMOUNTS) and not names_side_measure(own) and not own & SUMMARIES
 
 
 def mentions_annotation(own: set[str]) -> bool:

@@ -10,7 +10,7 @@ from dbicl.io.table.columns import Columns
 from dbicl.io.table.families import picked_samples
 from dbicl.io.table.likeness import share_fractional
 from dbicl.io.table.long import long_values
-from dbicl.io.table.names import names_counter, names_identifiers, names_samples, stem
+from dbicl.io.table.names import mentions_identifier, names_counter, names_identifiers, names_samples, stem
 from dbicl.io.table.samples import find_samples
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
@@ -31,10 +31,14 @@ class Roles(NamedTuple):
 
 
 def assign_roles(
-    columns: Columns, reading: Reading, *, labelled: bool = False, headless: bool = False
+    columns: Columns, reading: Reading, *, labelled: bool = False, headless: bool = False, corner: int = 0
 ) -> Roles:
-    """``labelled`` says that the rows have labels outside these columns."""
+    """``labelled`` says that the rows have labels outside these columns.
+
+    A row that annotates the columns begins at ``corner``. Where that is its title, the samples come after it.
+    """
     names, is_text = columns.names, columns.is_text
+    corner = corner if corner < len(names) and not columns.n_numbers[corner] else 0
     is_used = np.array([bool(name) or headless for name in names]) | is_text | (columns.n_numbers > 0)
     is_free = is_used.copy()
     is_free[[columns.find("--annotation", each) for each in reading.annotations]] = False
@@ -53,14 +57,14 @@ def assign_roles(
         counts = columns.is_whole(0) and share_fractional(columns.values[:, 1:]) > 0.7
         label = 0 if is_text[0] or counts or is_settled or columns.is_padded(0) else None
     else:
-        label = _find_label(columns, set(np.flatnonzero(~is_free).tolist()), is_settled)
+        label = _find_label(columns, set(np.flatnonzero(~is_free).tolist()), is_settled, corner)
     if label is not None:
         is_free[label] = False
         is_free[:label] &= np.array([bool(name) and not names_counter(name) for name in names[:label]], bool)
         is_free[0] &= not (label and _groups_rows(columns))
         reading.check_orientation(columns.texts(label) if is_text[label] else (), names)
     n_known = max(len(each) * (list(names[: len(each)]) == each) for each in (_FEATURE_COUNTS, _CBIOPORTAL))
-    is_free[:n_known] = False
+    is_free[: max(n_known, corner * (first is None))] = False
     free = np.flatnonzero(is_free)
     if picked is not None:
         samples = picked[(picked != label) & (picked >= (first or 0))]
@@ -80,17 +84,23 @@ def assign_roles(
             f"{columns.place}: no column of numbers was found among {some_of(names)}. "
             "If there is one, pass --delimiter, --header-line, --first-sample or --na-value."
         )
+    if not (reading.transpose or is_settled or headless):
+        _refuse_pairs(columns, samples)
     if not (reading.transpose or is_settled) and (sign := _sign_of_turning(columns, label, samples)):
         notice(f"{columns.place}: {sign}. If the samples are the rows, pass --transpose.")
     is_used[samples] = False
     return Roles(label, samples, [each for each in np.flatnonzero(is_used).tolist() if each != label])
 
 
-def _find_label(columns: Columns, skipped: set[int], is_settled: bool) -> int | None:
+def _find_label(columns: Columns, skipped: set[int], is_settled: bool, corner: int) -> int | None:
     names, is_text = columns.names, columns.is_text
     first, second = [*(each for each in range(len(names)) if each not in skipped), None, None][:2]
-    if first == 0 and second and is_text[second] and columns.is_distinct(second) and _groups_rows(columns):
-        return second
+    texts = [each for each in range(len(names)) if (is_text[each] or each < corner) and each not in skipped]
+    named = [each for each in texts if mentions_identifier(names[each]) and columns.is_distinct(each, 0.5)]
+    named.sort(key=lambda each: (not columns.is_distinct(each), not is_text[each]))
+    distinct = [each for each in texts if is_text[each] and columns.is_distinct(each)]
+    if first == 0 and (second in distinct or named) and _groups_rows(columns):
+        return second if second in distinct else named[0]
     if first is None or second is None or is_text[first]:
         return first if first is not None and is_text[first] else None
     numbers, is_whole = columns.numbers(first), columns.is_whole(first)
@@ -107,13 +117,8 @@ def _find_label(columns: Columns, skipped: set[int], is_settled: bool) -> int | 
         return first
     if columns.is_padded(first) or columns.is_word[:, first].sum() > len(numbers) / 4 or not len(numbers):
         return first
-    texts = [
-        each for each in np.flatnonzero(is_text).tolist() if each not in skipped and columns.is_distinct(each)
-    ]
-    if texts:
-        return min(
-            texts, key=lambda each: (not names_identifiers(names[each]), " " in columns.texts(each)[0])
-        )
+    if distinct:
+        return min(distinct, key=lambda each: (each not in named, " " in columns.texts(each)[0]))
     if stem(names[first]) in map(stem, names[second:]) or not is_whole:
         return None
     is_fractional = share_fractional(columns.values[:, second:]) > 0.5
@@ -135,6 +140,20 @@ def _groups_rows(columns: Columns) -> bool:
         columns.is_text[0] and not names_identifiers(columns.names[0]),
     )
     return n_levels == 1 < len(columns.values) - 1 or (is_class and 4 * n_levels < len(columns.values))
+
+
+def _refuse_pairs(columns: Columns, samples: Array) -> None:
+    """An edge list begins with two columns of the same things. Its scores are no samples, unless named so."""
+    texts = np.flatnonzero(columns.is_text)[:2]
+    if len(texts) < 2 or not 1 < len(samples) == len({columns.stems[each] for each in samples}):
+        return
+    one, other = (np.array(columns.texts(each)) for each in texts)
+    if columns.is_distinct(texts[0]) or (one == other).mean() > 0.2:
+        return
+    if columns.stems[texts[0]].lstrip("#") == columns.stems[texts[1]]:  # A sorted list shows few partners.
+        one, other = (np.array(list(map(stem, each))) for each in (one, other))
+    if np.isin(one, other).mean() > 0.5:
+        raise columns.no_samples(f"each row pairs {columns.some(texts)}, as a network's edges do", samples[0])
 
 
 def _sign_of_turning(columns: Columns, label: int | None, samples: Array) -> str:

@@ -9,6 +9,7 @@ from dbicl.io.reading import notice
 from dbicl.io.table import names as naming
 from dbicl.io.table.columns import Columns
 from dbicl.io.table.families import one_quantity
+from dbicl.io.table.offers import offers
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
@@ -38,8 +39,7 @@ def find_samples(table: Columns, free: Array, turned: bool) -> Array:
         cause = f"{table.some(numeric := samples)} are different quantities of one sample"
     else:
         return samples
-    cure = f"Give a table with a column for each sample, or pass --first-sample {table.argument(numeric[0])}"
-    raise InputError(f"{table.place}: {cause}. {cure}.")
+    raise table.no_samples(cause, numeric[0])
 
 
 def _named(table: Columns, columns: Array, turned: bool) -> Array:
@@ -58,12 +58,17 @@ def _core(table: Columns, numeric: Array, worded: Array, is_named: Array) -> Arr
     """The largest group of like values. One whose names suggest annotations must be twice as large."""
     if is_named[numeric].all():
         return numeric[:0]
+    is_amount = table.flags(worded, lambda each: naming.names_amount(naming.words(table.names[each])))
     is_doubted = table.flags(worded, lambda each: naming.mentions_annotation(naming.words(table.names[each])))
     is_short = table.flags(worded, lambda each: len(table.names[each]) < 3)
     plain, widest = (
         table.likeness.largest_group(numeric[(is_short | ~mask)[numeric]])
         for mask in (is_named | is_doubted, is_named)
     )
+    amounts = table.likeness.largest_group(numeric[is_amount[numeric]])
+    # Beside "Abundance F1" and "Abundance F2", a few unknown names are more likely counts of something.
+    if len(amounts) > 1 and not is_amount[widest].any() and is_doubted[widest].mean() >= 0.5:
+        return amounts
     return plain if 2 * len(plain) >= len(widest) and len(plain) > 1 else widest
 
 
@@ -130,8 +135,7 @@ class _Signs:
         if table.is_text[column]:
             if self.is_mentioned[column] or not table.n_numbers[column] or column < core[0]:
                 return True
-            marks = np.array(table.texts(column), object)[table.is_word[:, column]]
-            return len(set(map(naming.stem, marks))) > 2  # A sample may be mostly "n.d." or "<0.5".
+            return len(set(map(naming.stem, table.words_in(column)))) > 2  # A sample may be mostly "<0.5".
         if not table.n_numbers[column]:
             return bool((self.is_named[column] or self.has_pattern) and not core[0] < column < core[-1])
         if not core[0] < column < core[-1] and table.is_padded(column):
@@ -163,11 +167,9 @@ def _kin(table: Columns, free: Array, alike: Array) -> Array:
 def _doubt(table: Columns, odd: Array, others: Array, cause: str, turned: bool) -> InputError:
     said = f"{table.place}: {table.some(odd, 4)} {'is' if len(odd) == 1 else 'are'} {cause}"
     first = f"--first-sample {table.argument(min(odd[0], others[0]))}"
-    if len(odd) > 20 and not turned:
+    if not turned and (len(odd) > 20 or (len(others) > 100 and table.likeness.are_features(others))):
         return InputError(f"{said}, as features are. Pass --transpose if they are, or {first} if not.")
     named = " ".join(f"--annotation {table.argument(each)}" for each in odd[:4].tolist())
-    cure = (
-        f"Pass --columns {table.picking(others)}{f' or {named}' * (len(odd) < 5)} if so, or {first} if not."
-    )
+    cure = f"Pass {offers(table, [others])}{f' or {named}' * (len(odd) < 5)} if so, or {first} if not."
     turn = " If the samples are the rows, pass --transpose." if not turned and len(others) > 20 else ""
     return InputError(f"{said}, and may be no sample. {cure}{turn}")

@@ -162,7 +162,7 @@ def test_a_rescaled_copy_is_another_quantity_under_any_name():
     both = frame.join(
         (frame * [1.1, 0.7, 2] * np.linspace(0.5, 2, 200)[:, None]).add_suffix("_x")
     ).reset_index()
-    with pytest.raises(dbicl.InputError, match=r'--columns 2-4 or --columns "\*_x"'):
+    with pytest.raises(dbicl.InputError, match=r'--columns 2-4 \("a" and 2 more\) or --columns "\*_x"'):
         dbicl.open_matrix(both)
     assert dbicl.open_matrix(both, columns="2-4").sample.values.tolist() == ["a", "b", "c"]
     assert dbicl.open_matrix(both, columns=["a", "c*"]).sample.values.tolist() == ["a", "c", "c_x"]
@@ -286,3 +286,61 @@ def test_the_samples_of_a_long_table_may_be_replicates_within_groups(read, repli
     matrix = read(long).sel(feature=GENES, sample=samples)
     np.testing.assert_array_equal(matrix, values)
     assert matrix.condition.values.tolist() == ["wt"] * 3 + ["ko"] * 3
+
+
+def test_a_flag_in_the_first_column_does_not_label_the_rows(read):
+    frame = table({"Checked": "no", "Confidence": ["High", "Low"] * 15, "Accession": GENES})
+    assert read(frame).feature.values.tolist() == GENES
+
+
+def proteins(n_samples):
+    """As Proteome Discoverer writes them: more columns of counts, of one scale, than samples."""
+    sizes = expression(["Coverage [%]", "# Peptides", "# PSMs", "# Unique Peptides", "# AAs"])
+    names = [f"Abundance: F{each}: Sample, {('ctrl', 'drug')[each > 2]}" for each in range(1, n_samples + 1)]
+    return sizes.join(expression(names, 1, "logs")[names].rpow(2) * 1e6), names
+
+
+@pytest.mark.parametrize("n_samples", [3, 4])
+def test_a_few_abundances_are_the_samples_beside_more_counts(n_samples):
+    frame, names = proteins(n_samples)
+    frame.insert(6, "Modifications", "none found")
+    assert dbicl.open_matrix(frame).sample.values.tolist() == names
+
+
+@pytest.mark.parametrize("n_samples", [3, 4])
+def test_the_first_offer_is_the_amount_though_other_columns_cross(n_samples):
+    frame, names = proteins(n_samples)
+    by_run = [f"{what} (by Search Engine): {run}2" for what in ("Score", "# Peptides") for run in "ABCD"]
+    frame = frame.join(expression(by_run, 2, "logs")[by_run])
+    with pytest.raises(dbicl.InputError, match=r'Choose one: --columns "Abundance: F\*"'):
+        dbicl.open_matrix(frame)
+    assert dbicl.open_matrix(frame, columns="Abundance: F*").sample.values.tolist() == names
+
+
+def test_a_retention_time_is_not_offered_before_the_intensity():
+    names = [f"{each}.mzML {what}" for what in ("Retention Time", "Intensity") for each in SAMPLES]
+    with pytest.raises(dbicl.InputError, match=r'Choose one: --columns "\* Intensity"'):
+        dbicl.open_matrix(expression(names, kind="logs"))
+
+
+@pytest.mark.parametrize(
+    ("ends", "partners"),
+    [(("source", "target"), np.arange(200) % 10), (("protein1", "protein2"), range(20, 220))],
+)
+def test_a_list_of_edges_is_no_matrix_unless_its_columns_are_named_as_samples(ends, partners):
+    def edges(names):
+        nodes = [f"P{row // 20}" for row in range(200)], [f"P{each}" for each in partners]
+        return pd.DataFrame(dict(zip(ends, nodes, strict=True))).join(expression(names, kind="logs")[names])
+
+    scored = edges(["neighborhood", "fusion", "coexpression", "textmining"])
+    with pytest.raises(dbicl.InputError, match=r'edges.*--first-sample "neighborhood"'):
+        dbicl.open_matrix(scored)
+    assert dbicl.open_matrix(scored, first_sample="neighborhood").shape == (200, 4)
+    assert dbicl.open_matrix(edges(SAMPLES)).shape == (200, 4)
+
+
+def test_a_column_that_is_all_below_the_limit_is_a_sample_like_the_others(read):
+    frame = table({"gene": GENES, "blank": "< LOD"}).astype({"heat_1": str})
+    frame.loc[3, "heat_1"] = "< LOD"
+    with pytest.raises(dbicl.InputError, match='column "blank": "< LOD" is not a number'):
+        read(frame.rename(columns={"ctrl_1": "liver", "ctrl_2": "lung"}))

@@ -305,3 +305,10 @@ def test_the_names_that_r_gave_to_empty_cells_are_not_the_header(read):
     body = "".join(f"{row},P{row},{row}.5,2.5,1,2\n" for row in range(6))
     content = "X,X.1,Abundance,X.2,Counts,X.3\n#,Protein,a,b,a,b\n" + body
     assert read(content, columns="Abundance *").sample.values.tolist() == ["a", "b"]
+
+
+def test_repeated_names_are_joined_only_to_the_rows_that_tell_them_apart(read):
+    above = ",,Client id,x7,x8,x9\n,,Sex,m,f,f\n"
+    body = "".join(f"g{row},lipid,HMDB{row},{row}.5,2.5,3.5\n" for row in range(6))
+    matrix = read(above + "Name,Pathway,HMDB,ctrl,ctrl,drug\n" + body)
+    assert matrix.sample.values.tolist() == ["x7 ctrl", "x8 ctrl", "drug"]

@@ -1,5 +1,6 @@
 import datetime
 
+import numpy as np
 import openpyxl
 import pytest
 
@@ -44,3 +45,32 @@ def test_a_gene_that_became_a_date_is_pointed_out(tmp_path, caplog):
     matrix = dbicl.open_matrix(workbook(tmp_path, data=[*TABLE, [datetime.datetime(2020, 9, 2), 1, 2]]))
     assert matrix.feature.values[-1] == "2020-09-02"
     assert "SEPT2" in caplog.text
+
+
+def test_limits_below_the_header_annotate_the_metabolites_of_a_plate(tmp_path, caplog):
+    values = np.random.default_rng(0).lognormal(np.arange(5) % 3, 0.2, (12, 5)).round(3)
+    rows = [
+        [
+            "Plate Bar Code",
+            "Sample Bar Code",
+            "Well Position",
+            "Measurement Time",
+            "C0",
+            "C2",
+            "C3",
+            "Ala",
+            "Gly",
+        ],
+        [None, None, None, "Class", *["Acylcarnitines"] * 3, *["Amino acids"] * 2],
+        ["Color code:", None, None, "LOD", 0.1, 0.2, 0.3, 0.4, 0.5],
+        [None, None, None, "OP", *["KIT-0-1"] * 5],
+        ["Green:", "Valid"],
+        *(["10-1", 900 + row, 3 + row, f"day {row}", *each] for row, each in enumerate(values.tolist())),
+    ]
+    path = workbook(tmp_path, export=rows)
+    dbicl.open_matrix(path)
+    assert "pass --transpose" in caplog.text
+    matrix = dbicl.open_matrix(path, transpose=True)
+    np.testing.assert_array_equal(matrix, values.T)
+    assert (matrix.sample.values[0], matrix.LOD.values.tolist()) == ("900", [0.1, 0.2, 0.3, 0.4, 0.5])
+    assert matrix.Class.values[-1] == "Amino acids"
