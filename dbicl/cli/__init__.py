@@ -2,16 +2,38 @@
 
 import atexit
 import gc
-from copy import copy
 from functools import partial
-from importlib import import_module
-from pkgutil import iter_modules
 from typing import Any
 
 import click
 
 from dbicl import __version__
+from dbicl.cli import analyses, convert, results, run, simulation
+from dbicl.model.display import printable
 from dbicl.model.errors import InputError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            # Without its context, click prints the cause alone and not the usage above it.
+            raise click.UsageError(error.format_message()) from None
+        except BrokenPipeError:
+            raise
+        except (InputError, OSError) as error:
+            raise click.ClickException(printable(str(error).split("\n"))) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="dbicl")
+def main() -> None:
+    """Order-preserving biclustering for expression and multi-omics matrices."""
+    # Importing the libraries makes many objects and no garbage. Collecting meanwhile, and again at exit,
+    # would take a quarter of a small run.
+    gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
 
 
 def _keeping_inputs(callback: Any, /, **options: Any) -> Any:
@@ -23,37 +45,7 @@ def _keeping_inputs(callback: Any, /, **options: Any) -> Any:
     return callback(**options)
 
 
-class _Commands(click.Group):
-    """Each module here, other than the shared options, holds one ``command``."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name for module in iter_modules(__path__) if "_" not in module.name]
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
-        guarded = copy(command)
-        guarded.callback = partial(_keeping_inputs, command.callback)
-        return guarded
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except click.UsageError as error:
-            # Without its context, click prints the cause alone and not the usage above it.
-            raise click.UsageError(error.format_message()) from None
-        except BrokenPipeError:
-            raise
-        except (InputError, OSError) as error:
-            raise click.ClickException(str(error)) from None
-
-
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="dbicl")
-def main() -> None:
-    """Order-preserving biclustering for expression and multi-omics matrices."""
-    # Importing the libraries makes many objects and no garbage. Collecting meanwhile, and again at exit,
-    # would take a quarter of a small run.
-    gc.set_threshold(100_000, 20, 100)
-    atexit.register(gc.freeze)
+for module in analyses, convert, results, run, simulation:
+    for command in (each for each in vars(module).values() if isinstance(each, click.Command)):
+        command.callback = partial(_keeping_inputs, command.callback)
+        main.add_command(command)

@@ -1,4 +1,4 @@
-"""Values that several flags take."""
+"""What the commands' flags share."""
 
 from typing import Any
 
@@ -9,6 +9,14 @@ def flag(names: str, kind: Any, meaning: str, **settings: Any) -> click.Option:
     """A ``kind`` that is text lists the choices."""
     kind = click.Choice(kind.split()) if isinstance(kind, str) else kind
     return click.Option(names.split(), type=kind, help=meaning, **settings)
+
+
+def typed(flags: dict[str, Any]) -> dict[str, Any]:
+    """Those that were typed, so that the call's own defaults hold for the rest."""
+    source = click.get_current_context().get_parameter_source
+    return {
+        name: value for name, value in flags.items() if source(name) != click.core.ParameterSource.DEFAULT
+    }
 
 
 def count_or_share(text: str) -> int | float:

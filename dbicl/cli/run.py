@@ -1,11 +1,11 @@
 """``dbicl run``: search a matrix and store the result."""
 
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
 import click
 
+import dbicl
 from dbicl.cli.cluster_options import cluster_options
 from dbicl.cli.convert import named_assays
 from dbicl.cli.input_options import input_options
@@ -25,7 +25,9 @@ def _with_search_options(command: Callable[..., None]) -> click.Command:
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="RESULT.zarr", help="Where to store the result.")
 @click.option("--overwrite", is_flag=True, help="Replace the output, if it is a dbicl store.")
-@click.option("--method", type=click.Choice(METHODS, case_sensitive=False), default="find", show_default=True)
+@click.option(
+    "--method", type=click.Choice(METHODS, case_sensitive=False), default="find", help="Unless told, find."
+)
 @input_options
 @cluster_options
 def command(
@@ -47,12 +49,11 @@ def command(
         raise click.UsageError("Say where to store the result, as in -o result.zarr.")
 
     from dbicl.io.location import redact
-    from dbicl.io.matrix import open_matrix
     from dbicl.io.result_store import check_result_path
 
     if output is not None:
         check_result_path(output, overwrite=overwrite)
-    matrix = open_matrix(named_assays(inputs), progress=execution["progress"], **reading)
+    matrix = dbicl.open_matrix(named_assays(inputs), progress=execution["progress"], **reading)
     if dry_run:
         from dbicl.api.dry_run import estimate_run
 
@@ -62,7 +63,7 @@ def command(
         click.echo(estimate)
         estimate.plan.check()
         return
-    result = getattr(import_module(f"dbicl.api.{method}"), method)(matrix, **options, **execution)
+    result = getattr(dbicl, method)(matrix, **options, **execution)
     result.save(output, overwrite=overwrite)
     n_rows, n_cols = result.matrix_shape
     click.echo(

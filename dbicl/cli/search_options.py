@@ -5,41 +5,23 @@ from typing import Any
 import click
 
 from dbicl.cli import bicspam_options, unibic_options
-from dbicl.cli.flag_values import count_or_share
+from dbicl.cli.flag_values import count_or_share, flag, typed
 
 SHARED_OPTIONS = [
-    click.Option(["--min-rows"], type=count_or_share, metavar="N", help="A count, or a share such as 0.05."),
-    click.Option(["--min-cols"], type=int, metavar="N", help="The fewest columns of a bicluster."),
-    click.Option(["--max-biclusters"], type=int, metavar="N", help="The most to report."),
-    click.Option(["--alpha"], type=float, help="Accepted chance of reporting anything in noise."),
-    click.Option(
-        ["--containing"],
-        multiple=True,
-        metavar="FEATURE",
-        help="Only biclusters with this feature. Repeatable.",
-    ),
-    click.Option(
-        ["--column-effects"],
-        type=click.Choice(["auto", "keep", "subtract", "divide"]),
-        help="What to do about depth or column offsets. Unless told, it decides.",
-    ),
-    click.Option(
-        ["--min-count"], type=float, metavar="N", help="Set aside rows of counts with a lower mean."
-    ),
-    click.Option(["--batch"], metavar="ANNOTATION", help="Remove the effect of this sample annotation."),
-    click.Option(
-        ["--protect"], multiple=True, metavar="ANNOTATION", help="What --batch must not remove. Repeatable."
-    ),
-    click.Option(["--groups"], metavar="ANNOTATION", help="Average the samples that share this annotation."),
-    click.Option(["--seed"], type=int, help="The same seed gives the same result."),
-    click.Option(["--partition-rows"], type=int, metavar="N", help="Rows in each partition."),
+    flag("--min-rows", count_or_share, "The fewest rows: a count, or a share such as 0.05.", metavar="N"),
+    flag("--min-cols", int, "The fewest columns of a bicluster.", metavar="N"),
+    flag("--max-biclusters", int, "The most to report.", metavar="N"),
+    flag("--alpha", float, "Accepted chance of reporting anything in noise."),
+    flag("--containing", str, "Only biclusters with this gene. Repeatable.", metavar="GENE", multiple=True),
+    flag("--column-effects", "auto keep subtract divide", "For depth or column offsets. Unless told, auto."),
+    flag("--min-count", float, "Set aside rows of counts with a lower mean.", metavar="N"),
+    flag("--batch", str, "Remove the effect of this sample annotation.", metavar="ANNOTATION"),
+    flag("--protect", str, "What --batch must not remove. Repeatable.", metavar="ANNOTATION", multiple=True),
+    flag("--groups", str, "Average the samples that share this annotation.", metavar="ANNOTATION"),
+    flag("--seed", int, "The same seed gives the same result."),
+    flag("--partition-rows", int, "Rows in each partition.", metavar="N"),
 ]
-_COVERED_ROWS = click.Option(
-    ["--covered-rows"],
-    type=int,
-    metavar="N",
-    help="Search hard enough to find a bicluster of this many rows.",
-)
+_COVERED_ROWS = flag("--covered-rows", int, "Search hard enough to find a bicluster of N rows.", metavar="N")
 OWN_OPTIONS: dict[str, list[click.Option]] = {
     "find": [_COVERED_ROWS],
     "bicspam": bicspam_options.OPTIONS,
@@ -51,11 +33,8 @@ PAPERS_DEFAULTS = {"bicspam": bicspam_options.defaults, "unibic": unibic_options
 
 
 def given_options(method: str, flags: dict[str, Any]) -> dict[str, Any]:
-    """The flags that were typed, so that the method's own defaults hold for the rest."""
-    source = click.get_current_context().get_parameter_source
-    given = {
-        name: value for name, value in flags.items() if source(name) != click.core.ParameterSource.DEFAULT
-    }
+    """The flags that were typed, which must all be the method's."""
+    given = typed(flags)
     allowed = {option.name for option in [*SHARED_OPTIONS, *OWN_OPTIONS[method]]}
     for other, options in OWN_OPTIONS.items():
         for option in options:

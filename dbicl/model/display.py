@@ -25,6 +25,11 @@ def shorten(label: Any, longest: int = _LONGEST_LABEL) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
+def printable(lines: Sequence[str]) -> str:
+    """The lines as one text, without the control characters by which a label could command a terminal."""
+    return "\n".join(shorten(line, len(line)).rstrip() for line in lines)
+
+
 def short_names(names: Sequence[str], longest: int) -> list[str]:
     """Names of at most ``longest`` characters where they can be, and as distinct as they came."""
     names = [shorten(name, len(name)) for name in names]

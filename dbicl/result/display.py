@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from dbicl.model.display import counted, p_text, shorten
+from dbicl.model.display import counted, p_text, printable, shorten
 from dbicl.model.matching import annotations, display_names, sample_annotations
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE, SYMBOL
 
@@ -25,7 +25,7 @@ def as_lines(result: "Biclusters", most: int = _SHOWN, source: str | None = None
         lines += ["", *_in_columns(_table(result[:most]).drop(columns="order"))]
     if len(result) > most:
         lines.append(f"... and {len(result) - most:,} more")
-    return _printable([*lines, "", *result.notes] if result.notes else lines)
+    return printable([*lines, "", *result.notes] if result.notes else lines)
 
 
 def as_html(result: "Biclusters") -> str:
@@ -42,7 +42,7 @@ def in_brief(bicluster: "Bicluster") -> str:
     lines = [_title(bicluster), f"  features: {_hubs(bicluster, 6)}", f"  order:    {_order(bicluster, 6)}"]
     if make_up := bicluster.modalities:
         lines.append("  modality: " + ", ".join(f"{count:,} {name}" for name, count in make_up.items()))
-    return "\n".join(lines)
+    return printable(lines)
 
 
 def in_full(bicluster: "Bicluster") -> str:
@@ -53,12 +53,12 @@ def in_full(bicluster: "Bicluster") -> str:
     table = pd.DataFrame(features).assign(weight=np.char.mod("%.2f", bicluster.weights))
     lines = [_title(bicluster), "", *_in_columns(table.iloc[bicluster.by_weight]), ""]
     if not (known := sample_annotations(bicluster.axes, None)):
-        return _printable([*lines, _order(bicluster)])
+        return printable([*lines, _order(bicluster)])
     samples = {"#": bicluster.levels + 1, SAMPLE: _signed_samples(bicluster)}
     samples |= {name: values[bicluster.cols] for name, values in known.items()}
     if bicluster.sample_activity is not None:
         samples["activity"] = np.char.mod("%.2f", bicluster.sample_activity[bicluster.cols])
-    return _printable([*lines, *_in_columns(pd.DataFrame(samples))])
+    return printable([*lines, *_in_columns(pd.DataFrame(samples))])
 
 
 def _in_columns(table: pd.DataFrame) -> list[str]:
@@ -82,10 +82,6 @@ def hub_names(bicluster: "Bicluster", count: int) -> list[str]:
     firmest = bicluster.by_weight[: 10 * count]
     pairs = zip(bicluster.signs[firmest], display_names(bicluster.axes, bicluster.rows[firmest]), strict=True)
     return list(dict.fromkeys(name if sign > 0 else f"↓{name}" for sign, name in pairs))[:count]
-
-
-def _printable(lines: list[str]) -> str:
-    return "\n".join(shorten(line, len(line)).rstrip() for line in lines)
 
 
 def _heading(result: "Biclusters") -> str:

@@ -1,14 +1,16 @@
-"""``dbicl simulate``."""
+"""The commands that plant biclusters and score a search for them: ``simulate``, ``score`` and ``demo``."""
 
 import os
 import re
+import time
 from dataclasses import replace
 from typing import Any
 
 import click
 
-from dbicl.cli.analysis_options import given
-from dbicl.cli.flag_values import count_or_share
+import dbicl
+from dbicl.cli.flag_values import count_or_share, typed
+from dbicl.model.display import counted
 from dbicl.model.errors import InputError
 
 
@@ -32,7 +34,7 @@ _PROGRAMME = _numbers("xX×", "30 for a graded one, or 20x5 for one that is on i
 _OVERLAP = _numbers("xX×", "3, 6x3 or random", words=("random",))
 
 
-@click.command("simulate", short_help="Write a matrix with planted biclusters, and the truth.")
+@click.command(short_help="Write a matrix with planted biclusters, and the truth.")
 @click.option("-o", "--output", required=True, metavar="MATRIX", help="A .zarr, .tsv, .csv or .parquet.")
 @click.option("--truth", metavar="RESULT.zarr", help="Where to store the truth.  [default: NAME.truth.zarr]")
 @click.option("--overwrite", is_flag=True, help="Replace both outputs.")
@@ -41,9 +43,7 @@ _OVERLAP = _numbers("xX×", "3, 6x3 or random", words=("random",))
 @click.option("--biclusters", "n_biclusters", type=int, help="How many to plant.  [default: 4]")
 @click.option("--rows", type=_RANGE, metavar="N|LOW-HIGH", help="The rows of each.")
 @click.option("--cols", type=_RANGE, metavar="N|LOW-HIGH", help="The columns of each.")
-@click.option(
-    "--block", "blocks", type=_SHAPE, multiple=True, metavar="ROWSxCOLS", help="Plant this one. Repeatable."
-)
+@click.option("--block", "blocks", type=_SHAPE, multiple=True, metavar="ROWSxCOLS", help="One to plant.")
 @click.option("--pattern", help="trend, column-constant, row-constant, shift-scale, shift or scale.")
 @click.option("--overlap", type=_OVERLAP, metavar="N|ROWSxCOLS|random", help="With the bicluster before.")
 @click.option("--reversed-rows", type=count_or_share, metavar="N|SHARE", help="Rows that fall, not rise.")
@@ -69,19 +69,15 @@ _OVERLAP = _numbers("xX×", "3, 6x3 or random", words=("random",))
 @click.option("--shuffle/--no-shuffle", default=True, help="Scatter the biclusters.  [default: shuffle]")
 @click.option("--dtype", type=click.Choice(["float32", "float64"]), help="[default: float64]")
 @click.option("--seed", default=0, show_default=True)
-def command(
-    output: str, truth: str | None, overwrite: bool, n_programmes: int | None, **options: Any
-) -> None:
+def simulate(output: str, truth: str | None, overwrite: bool, n_programmes: int | None, **flags: Any) -> None:
     """Plant biclusters in a random matrix. A Zarr store is written piece by piece, so it may be any size."""
-    from dbicl.analysis.simulation import simulate
-    from dbicl.api.convert import convert
     from dbicl.io.location import Location
     from dbicl.io.result_store import check_result_path
     from dbicl.io.tables_out import TABLE_FORMATS, format_of, write_table
-    from dbicl.model.display import counted
 
+    options = typed(flags)
     if n_programmes is not None:
-        if options["programmes"]:
+        if "programmes" in options:
             raise InputError("--programme gives each programme's size: leave out --programmes.")
         options["programmes"] = n_programmes
     kind = format_of(output)
@@ -91,9 +87,9 @@ def command(
     if Location.of(truth).url == Location.of(output).url:
         raise InputError("--truth and --output name the same path. Give each its own.")
     check_result_path(truth, overwrite=overwrite)
-    matrix, planted = simulate(**given(options))
+    matrix, planted = dbicl.simulate(**options)
     if kind == "zarr":
-        convert(matrix, output, overwrite=overwrite)
+        dbicl.convert(matrix, output, overwrite=overwrite)
     elif matrix.chunks is None:
         write_table(matrix.to_pandas(), output, overwrite=overwrite)
     else:
@@ -104,3 +100,44 @@ def command(
         f"Wrote {matrix.shape[0]:,} × {matrix.shape[1]:,} to {Location.of(output)}, "
         f"and its {counted(len(planted), 'bicluster')} to {Location.of(truth)}"
     )
+
+
+@click.command(short_help="Score a result against the truth, or against another result.")
+@click.argument("found_path", metavar="RESULT")
+@click.argument("truth_path", metavar="TRUTH")
+def score(found_path: str, truth_path: str) -> None:
+    """Print how well RESULT agrees with TRUTH. Every score runs from 0 to 1, and 1 is perfect."""
+    found, truth = dbicl.open_result(found_path), dbicl.open_result(truth_path)
+    for dim in "feature", "sample":
+        if not found.axes.get_index(dim).astype(str).equals(truth.axes.get_index(dim).astype(str)):
+            raise InputError(f"The two results have different {dim}s. Score results of the same matrix.")
+    for name, value in dbicl.scores.summary(found, truth).items():
+        click.echo(f"{name}\t{value:.4f}")
+
+
+@click.command(short_help="Plant biclusters in noise, find them, and score the search.")
+@click.option("-o", "--output", metavar="REPORT.html", help="Also write a report with figures.")
+@click.option("--overwrite", is_flag=True, help="Replace the report.")
+@click.option("--seed", default=0, show_default=True, help="Of the simulation.")
+def demo(output: str | None, overwrite: bool, seed: int) -> None:
+    """Plant biclusters in noise, find them with the default options, and score the search."""
+    if output is not None:
+        from dbicl import plot  # noqa: F401  Says before the search, not after it, if the extra is missing.
+        from dbicl.api.report import check_report_path
+
+        check_report_path(output, overwrite)
+    blocks = [(200, 9), (100, 15), (40, 25), (15, 40)]
+    matrix, truth = dbicl.simulate((2000, 100), blocks=blocks, reversed_rows=0.2, seed=seed)
+    sizes = ", ".join(f"{rows} × {cols}" for rows, cols in blocks)
+    click.echo(f"Planted {sizes} in Gaussian noise, with a fifth of their rows reversed.\n")
+    start = time.perf_counter()
+    result = dbicl.find(matrix)
+    seconds = time.perf_counter() - start
+    click.echo(repr(replace(result, attrs={"method": "find"})))  # The search has printed its notes.
+    click.echo(f"\nAgreement with the truth (CE; 1 is perfect): {dbicl.scores.ce(result, truth):.3f}")
+    click.echo(f"The search took {seconds:.1f} s, including the time to load or compile its kernels.")
+    if output is not None:
+        dbicl.report(result, output, matrix=matrix, title="dbicl demo", overwrite=overwrite)
+        click.echo(f"Wrote {output}")
+    click.echo("\nOn your own data:\n  dbicl run matrix.tsv -o result.zarr")
+    click.echo("  dbicl report result.zarr -o report.html")
