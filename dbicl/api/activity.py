@@ -81,8 +81,6 @@ def activity(
 ) -> pd.DataFrame:
     """See :meth:`Biclusters.activity`."""
     ids, as_searched = pd.Index(result.ids, name="bicluster"), column_effects is None and batch is None
-    if data is None and as_searched and result.sample_activity is not None:
-        return pd.DataFrame(result.sample_activity.T, result.axes.get_index(SAMPLE), ids, copy=True)
     if data is None:
         cure = "as in result.activity(matrix), or with --matrix: this result holds no activity."
         matrix = aligned(searched_matrix(result, None, cure), result.axes)

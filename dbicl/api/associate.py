@@ -11,9 +11,7 @@ from dbicl.analysis.association import associations
 from dbicl.analysis.follow_up import FollowUp, evident_follow_up, read_follow_up
 from dbicl.analysis.trait_tests import FEWEST_EVENTS
 from dbicl.analysis.traits import Trait, read_trait
-from dbicl.api.cohort import activity_in, cohort_axes
-from dbicl.api.enrich import ResultLike, as_result
-from dbicl.io.matrix import open_matrix
+from dbicl.api.arguments import ResultLike, Samples, as_result
 from dbicl.io.reading import notice, some_of
 from dbicl.model import matching
 from dbicl.model.arrays import Array
@@ -22,7 +20,6 @@ from dbicl.model.errors import InputError
 from dbicl.model.matching import listed, sample_annotations
 from dbicl.model.matrix import SAMPLE
 from dbicl.prepare.options import sample_classes
-from dbicl.result.biclusters import Biclusters
 
 
 def associate(
@@ -59,9 +56,8 @@ def associate(
         Another cohort to test in, as in :meth:`Biclusters.activity`. ``samples`` then describes its samples.
     """
     result = as_result(result)
-    matrix = None if matrix is None else open_matrix(matrix)
-    axes, is_searched = cohort_axes(result, matrix, samples)
-    record = result.attrs.get("preparation", {}) if is_searched else {}
+    cohort = Samples(result, matrix, samples)
+    axes, record = cohort.axes, result.attrs.get("preparation", {}) if cohort.were_searched else {}
     adjusting = sample_annotations(axes, covariates)
     chosen = (
         matching.annotations(axes, SAMPLE) if annotations is None else sample_annotations(axes, annotations)
@@ -92,9 +88,15 @@ def associate(
         # What was protected was estimated within batches, and is no surer than they allow.
         terms.append(Trait(batches, tuple(map(str, range(batches.max() + 1)))))
         notice("The search protected a design from its batches, so every test is adjusted for them.")
-    only_activity = bool(terms) or not is_searched
+    only_activity = bool(terms) or not cohort.were_searched
     orders = result[:0] if only_activity else result[np.isin(result.kinds, (ORDER, CONSTANT))]
-    activity = _activity(result, matrix, axes, needed=only_activity or survival is not None)
+    try:
+        activity = cohort.activity()
+    except InputError as error:
+        if only_activity or survival is not None or matrix is not None:
+            raise
+        notice(f"Activity is not tested. {error}")
+        activity = pd.DataFrame(index=axes.get_index(SAMPLE))
     groups = sample_classes("groups", record.get("groups"), result.axes)
     table = associations(activity, orders, traits, outcomes, terms, groups)
     for name in [*traits, *(time for time, _ in outcomes)] if len(result) else ():
@@ -107,18 +109,6 @@ def associate(
         for cause in dict.fromkeys(causes.values()):
             notice(f"{heading}{some_of([name for name in causes if causes[name] == cause], 10)}: {cause}.")
     return table
-
-
-def _activity(
-    result: Biclusters, matrix: xr.DataArray | None, axes: xr.Dataset, needed: bool
-) -> pd.DataFrame:
-    try:
-        return activity_in(result, matrix, axes)
-    except InputError as error:
-        if needed or matrix is not None:
-            raise
-        notice(f"Activity is not tested. {error}")
-        return pd.DataFrame(index=result.axes.get_index(SAMPLE))
 
 
 def _outcomes(

@@ -3,18 +3,14 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import Threads
-from dbicl.io.matrix import open_matrix
 from dbicl.io.reading import notice
-from dbicl.io.sample_sheet import join_samples
-from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
-from dbicl.model.matching import cut, is_unlabelled, places_of, with_annotations_of
-from dbicl.model.matrix import FEATURE, SAMPLE, axes_of
+from dbicl.model.matching import cut, is_unlabelled, places_of
+from dbicl.model.matrix import FEATURE, SAMPLE
 from dbicl.model.options import FEWEST_COLS, FEWEST_ROWS
 from dbicl.prepare.cells import read_cells
 from dbicl.prepare.member_rows import DIGEST, digest, modalities_of, probe_rows
@@ -44,31 +40,6 @@ def is_searched_matrix(result: Biclusters, matrix: xr.DataArray) -> bool:
     """Its features and samples may be in any order."""
     places = (places_of(result.axes.get_index(dim), matrix.get_index(dim)) for dim in (FEATURE, SAMPLE))
     return all(each is not None for each in places) and not has_changed(result, matrix)
-
-
-def cohort_axes(result: Biclusters, matrix: xr.DataArray | None, sheet: Any) -> tuple[xr.Dataset, bool]:
-    """The samples of ``matrix`` with all that is known of them, and whether they are those searched.
-
-    Two cohorts may use the same labels, so the result's own annotations go only with its own values.
-    """
-    is_searched = matrix is None or is_searched_matrix(result, matrix)
-    axes = result.axes
-    if matrix is not None:
-        axes = with_annotations_of(matrix, axes) if is_searched else axes_of(matrix)
-    return axes if sheet is None else join_samples(axes, sheet), is_searched
-
-
-def activity_in(result: Biclusters, matrix: xr.DataArray | None, axes: xr.Dataset) -> pd.DataFrame:
-    """With its samples in the order of ``axes``, which :func:`cohort_axes` gave."""
-    levels = result.activity(matrix)
-    return levels.iloc[places_of(axes.get_index(SAMPLE), levels.index)]
-
-
-def scored(result: Biclusters, data: Any, sheet: Any) -> tuple[Array, xr.Dataset]:
-    """Biclusters × samples: the activity in ``data``, or else in what was searched. Then those samples."""
-    matrix = None if data is None else open_matrix(data)
-    axes = cohort_axes(result, matrix, sheet)[0]
-    return activity_in(result, matrix, axes).to_numpy().T, axes
 
 
 def preparation_for(

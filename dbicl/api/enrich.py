@@ -1,28 +1,17 @@
 """``enrich``: which gene sets each bicluster is rich in."""
 
-import os
 from collections.abc import Collection, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
 from dbicl.analysis.enrichment import EnrichmentOptions, enriched_sets
 from dbicl.analysis.gene_mapping import describe_mapping, map_genes
+from dbicl.api.arguments import ResultLike, as_result
 from dbicl.io.gene_sets import GeneSetsLike, Path, read_gene_sets
 from dbicl.io.reading import notice
-from dbicl.io.result_store import open_result
 from dbicl.model.features import bare
 from dbicl.model.matrix import FEATURE, SYMBOL
-from dbicl.result.bicluster import Bicluster
-from dbicl.result.biclusters import Biclusters
-
-ResultLike: TypeAlias = Biclusters | Bicluster | Path
-
-
-def as_result(result: ResultLike) -> Biclusters:
-    if isinstance(result, str | os.PathLike):
-        return open_result(result)
-    return Biclusters.of(result)
 
 
 def enrich(

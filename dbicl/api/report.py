@@ -9,9 +9,10 @@ import numpy as np
 import xarray as xr
 
 from dbicl.api.activity import with_activity
+from dbicl.api.arguments import ResultLike, Samples, as_result
 from dbicl.api.associate import associate
-from dbicl.api.cohort import cohort_axes, has_changed
-from dbicl.api.enrich import ResultLike, as_result, enrich
+from dbicl.api.cohort import has_changed
+from dbicl.api.enrich import enrich
 from dbicl.engine.progress import Progress
 from dbicl.io.formats import file_ending, stem_of
 from dbicl.io.gene_sets import GeneSetsLike, Path, read_gene_sets
@@ -82,7 +83,7 @@ def report(
         raise InputError(f"{next(iter(enrichment))} is for enrichment, which needs gene_sets (--gene-sets).")
     check_report_path(output, overwrite)
     whole = as_result(result)
-    whole = replace(whole, axes=cohort_axes(whole, None, samples)[0])
+    whole = replace(whole, axes=Samples(whole, None, samples).axes)
     once_each = np.sort(np.unique(whole.ids[:MOST_LISTED], return_index=True)[1])
     listed, values, warnings = _with_values(whole[once_each], matrix, wanted=max_figures > 0)
     if len(whole) > MOST_LISTED:

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 import click
@@ -122,7 +123,7 @@ def score(found_path: str, truth_path: str) -> None:
 def demo(output: str | None, overwrite: bool, seed: int) -> None:
     """Plant biclusters in noise, find them with the default options, and score the search."""
     if output is not None:
-        from dbicl import plot  # noqa: F401  Says before the search, not after it, if the extra is missing.
+        import_module("dbicl.plot")  # Says before the search, not after it, if the extra is missing.
         from dbicl.api.report import check_report_path
 
         check_report_path(output, overwrite)

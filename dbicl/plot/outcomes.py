@@ -11,7 +11,8 @@ from scipy.stats import logrank
 
 from dbicl.analysis.follow_up import read_follow_up
 from dbicl.analysis.survival_curves import arms
-from dbicl.api.cohort import scored
+from dbicl.api.arguments import Samples
+from dbicl.io.reading import notice
 from dbicl.model.arrays import Array
 from dbicl.model.display import counted, p_text
 from dbicl.model.errors import InputError
@@ -40,8 +41,9 @@ def activity_by(
         return canvas.nothing(ax)
     if not isinstance(annotation, str):
         raise InputError("The second argument must name a sample annotation, and the third be a matrix.")
-    (activity,), axes = scored(one, matrix, samples)
-    by = as_annotation(annotation, sample_annotations(axes, annotation)[annotation])
+    cohort = Samples(one, matrix, samples)
+    (activity,) = cohort.activity().to_numpy().T
+    by = as_annotation(annotation, sample_annotations(cohort.axes, annotation)[annotation])
     size = float(np.clip(200 / np.sqrt(len(activity)), 2, 20))
     if by.levels is None:
         ax = canvas.axes_for(ax, 4.2, 3.4)
@@ -102,8 +104,10 @@ def kaplan_meier(
     """
     if not len(one := Biclusters.of(bicluster)[:1]):
         return canvas.nothing(ax)
-    (activity,), axes = scored(one, matrix, samples)
-    low, high = both = arms(activity, one[0].kind, read_follow_up(axes, survival), split)
+    cohort = Samples(one, matrix, samples)
+    if (follow_up := read_follow_up(cohort.axes, survival)).note:
+        notice(f'"{survival[0]}" and "{survival[1]}": {follow_up.note}.')
+    low, high = both = arms(cohort.activity().to_numpy()[:, 0], one[0].kind, follow_up, split)
     for empty in (arm for arm in both if not len(arm.times)):
         raise InputError(f'No sample with a known outcome is "{empty.name}" in bicluster {one.ids[0]}.')
 

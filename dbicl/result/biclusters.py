@@ -11,7 +11,7 @@ from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 from dbicl.model.features import rows_named
 from dbicl.model.matching import annotations, listed, locate_sample
-from dbicl.model.matrix import FEATURE, MODALITY
+from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE
 from dbicl.model.on_off import is_on
 from dbicl.model.ragged import offsets
 from dbicl.result.display import as_html, as_lines
@@ -96,6 +96,10 @@ class Biclusters(FlatBiclusters):
         column_effects, batch, client, progress
             As in :func:`dbicl.find`, for ``data``.
         """
+        is_as_searched = all(each is None for each in (data, *map(options.get, ("column_effects", "batch"))))
+        if is_as_searched and self.sample_activity is not None:
+            ids = pd.Index(self.ids, name="bicluster")
+            return pd.DataFrame(self.sample_activity.T, self.axes.get_index(SAMPLE), ids, copy=True)
         from dbicl.api.activity import activity
 
         return activity(self, data, **options)

@@ -54,8 +54,9 @@ def test_a_dry_run_prices_the_depth_that_the_run_then_reports(matrix, method):
     assert few < many <= 300 * 299 / 2
     assert covered <= 30
     run(f"run matrix.tsv -o out.zarr --method {method} --covered-rows 30")
-    assert dbicl.open_result("out.zarr").attrs["search"]["covered_rows"] <= covered
-    assert "a lower covered_rows searches deeper" in " ".join(run("show out.zarr").stdout.split())
+    reported = dbicl.open_result("out.zarr").attrs["search"]["covered_rows"]
+    assert reported <= covered
+    assert f" {reported} rows " in run("show out.zarr").stdout.splitlines()[-1]
 
 
 def test_an_empty_result_is_stored_and_shown(matrix):
