@@ -25,6 +25,7 @@ _CLOSING_SECONDS = 120
 # Dask's default has glibc return every freed array to the system, and the next task fault it in again.
 # Partitions are larger than this, so spilling one still frees its memory.
 REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": 2**22, "MALLOC_TRIM_THRESHOLD_": 2**26}
+_WATCH_MEMORY = "distributed.worker.memory.monitor-interval"
 _SETTINGS = {
     **{f"distributed.nanny.pre-spawn-environ.{name}": size for name, size in REUSE_MEMORY.items()},
     # These would wake the scheduler 150 times a second, only for the dashboard's sake.
@@ -89,7 +90,9 @@ def local_cluster(
     """
     capacity = local_capacity(n_workers, n_threads, memory_limit)
     scratch_folder()
-    with dask.config.set(_SETTINGS):
+    # Workers watch their own memory as often as ever. Their supervisors, in this process, look less often.
+    as_ever = {_WATCH_MEMORY: dask.config.get(_WATCH_MEMORY)}
+    with dask.config.set(_SETTINGS | {_WATCH_MEMORY: "500ms"}):
         cluster = distributed.LocalCluster(
             n_workers=capacity.n_workers,
             threads_per_worker=capacity.n_threads,
@@ -97,6 +100,7 @@ def local_cluster(
             host=LOOPBACK,
             dashboard_address=ANY_LOOPBACK_PORT,
             worker_class=_Nanny,
+            config=as_ever,
             # Ctrl-C reaches the whole process group, and is meant for the client alone.
             preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
             # A task's error reaches the caller, once.

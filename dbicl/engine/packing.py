@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -26,7 +26,7 @@ from dbicl import __version__
 from dbicl.engine.blas import one_blas_thread
 from dbicl.engine.blocks import RowBlocks, on_blocks
 from dbicl.engine.held import Call, Held, size_of
-from dbicl.engine.tree import Node, Tree
+from dbicl.engine.tree import Forest, Node
 from dbicl.engine.workers import require_paths, wrong_version
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
@@ -35,6 +35,8 @@ LARGE_ARGUMENT = 2**16
 """An argument of this many bytes that several tasks share goes to each worker once."""
 FAN_IN = 8
 """The results of this many tasks meet on one worker."""
+MOST_MERGED, FEW_TASKS = 4, 32
+"""A round with tasks to spare merges so many into one. Up to the second number, they cost next to nothing."""
 
 
 @dataclass(frozen=True)
@@ -79,27 +81,28 @@ class Graph:
         self._shared = {number: _Pickled(cloudpickle.dumps(x, 5)) for number, x in shared.items()}
         self._packed: dict[Any, tuple[bytes, list[Array], list[Any]]] = {}
 
-    def add(self, calls: Sequence[Call], packs: Iterable[Sequence[int]] | None = None) -> list[Place]:
+    def add(self, calls: Sequence[Call], packs: Iterable[Sequence[int]]) -> list[Place]:
         """Where each result will be. Each of ``packs`` numbers the calls of one task."""
         places: dict[int, Place] = {}
-        for numbers in packs or _packs(calls):
+        for numbers in packs:
             key = self._add(self._name, _bundle, [(self._function, *calls[number]) for number in numbers])
             places |= {number: Place(key, position) for position, number in enumerate(numbers)}
         return [places[number] for number in range(len(calls))]
 
-    def add_tree(self, calls: Sequence[Call], combine: Callable[..., Any]) -> Place:
-        """Where the root will be. Each task combines what it can of the same tree as on threads."""
-        tree, keys = Tree(len(calls), combine), []
-        for numbers in _packs(calls):
+    def add_trees(self, calls: Sequence[Call], packs: list[list[int]], forest: Forest) -> list[Place]:
+        """Bundles that hold the roots between them. Each task combines what it can of the trees."""
+        keys, leaves = [], forest.leaves()
+        for numbers in packs:
             own = [(self._function, *calls[number]) for number in numbers]
-            keys.append(self._add(self._name, partial(_grow_leaves, tree, numbers), own))
-        while len(keys) > 1:
+            keys.append(self._add(self._name, partial(_grow, forest, [leaves[at] for at in numbers]), own))
+        is_split = sum(len({leaves[at].tree for at in numbers}) for numbers in packs) > len(forest.sizes)
+        while is_split and len(keys) > 1:
             runs = [keys[first : first + FAN_IN] for first in range(0, len(keys), FAN_IN)]
             keys = [
-                self._add("combine", next, [(_join, tree, *(Held(Place(key)) for key in run))])
+                self._add("combine", next, [(_join, forest, *(Held(Place(key)) for key in run))])
                 for run in runs
             ]
-        return Place(keys[0], 0)
+        return list(map(Place, keys))
 
     def add_blocks(self, blocks: RowBlocks, calls: Sequence[Call], packs: list[list[int]]) -> list[Place]:
         """``function(block, *call)`` for each block.
@@ -163,15 +166,27 @@ class Graph:
         return key
 
 
-def _packs(calls: Sequence[Call]) -> Iterable[list[int]]:
-    """The calls on each bundle. Those on the very same values were split on purpose, to run side by side."""
+def packs_of(calls: Sequence[Call], n_threads: int) -> list[list[int]]:
+    """The calls of each task, which are those on the same bundles.
+
+    Calls on the very same values were split on purpose, to run side by side. But where there are bundles
+    enough for all threads, a few tasks that start from the same bundle become one.
+    """
     turns: Counter[tuple[Any, ...]] = Counter()
-    packs = defaultdict(list)
+    packs: dict[tuple[Any, ...], list[int]] = defaultdict(list)
     for number, call in enumerate(calls):
         held = tuple(value.content[:2] for value in call if isinstance(value, Held))
         turns[held] += 1
         packs[turns[held], *(key for key, _ in held)].append(number)
-    return packs.values()
+    width = min(MOST_MERGED, len(packs) // max(n_threads, FEW_TASKS))
+    if width < 2 or sum(turn == 1 for turn, *_ in packs) < max(2, n_threads):
+        return list(packs.values())
+    by_first = defaultdict(list)
+    for (_, *keys), numbers in packs.items():
+        by_first[*keys[:1]].append(numbers)
+    return [
+        list(chain(*own[at : at + width])) for own in by_first.values() for at in range(0, len(own), width)
+    ]
 
 
 def _apart(tasks: dict[Any, Any], runs: list[list[Any]]) -> list[dict[Any, Any]]:
@@ -226,12 +241,12 @@ def _bundle(values: Iterable[Any]) -> Bundle:
     return Bundle(list(values))
 
 
-def _grow_leaves(tree: Tree, places: Sequence[int], values: Iterable[Any]) -> Bundle:
-    return Bundle(tree.grown(map(Node, repeat(0), places, values)))
+def _grow(forest: Forest, leaves: Sequence[Node], values: Iterable[Any]) -> Bundle:
+    return Bundle(forest.grown(leaf._replace(value=each) for leaf, each in zip(leaves, values, strict=True)))
 
 
-def _join(tree: Tree, *parts: Bundle) -> Bundle:
-    return Bundle(tree.grown(node for part in parts for node in part.values))
+def _join(forest: Forest, *parts: Bundle) -> Bundle:
+    return Bundle(forest.grown(node for part in parts for node in part.values))
 
 
 def _read(paths: Sequence[str], *arguments: Any) -> Bundle:

@@ -19,9 +19,10 @@ from dask.highlevelgraph import HighLevelGraph
 from dbicl.engine.blocks import RowBlocks
 from dbicl.engine.capacity import Capacity
 from dbicl.engine.held import Call, Held
-from dbicl.engine.packing import Bundle, Graph, Place
+from dbicl.engine.packing import Bundle, Graph, Place, packs_of
 from dbicl.engine.progress import Progress
 from dbicl.engine.serving import Server, on_served
+from dbicl.engine.tree import Forest
 from dbicl.engine.workers import Workers
 from dbicl.model.errors import InputError
 
@@ -70,17 +71,20 @@ class ClusterRunner:
 
     def hold(self, function: Callable[..., Any], calls: Sequence[Call]) -> list[Held[Any]]:
         graph = Graph(function, calls)
-        return list(map(Held, self._submit(graph, graph.add(calls))))
+        return list(map(Held, self._submit(graph, graph.add(calls, packs_of(calls, self.n_threads)))))
 
     def gather(self, function: Callable[..., Any], calls: Sequence[Call]) -> list[Any]:
-        graph = Graph(function, calls)
-        return self._results(self._submit(graph, graph.add(calls)))
+        places = [each.content for each in self.hold(function, calls)]
+        bundles = self._bundles(places)
+        return [bundles[place.key].values[place.position] for place in places]
 
     def reduce(
         self, function: Callable[..., Any], groups: Sequence[Sequence[Call]], combine: Callable[..., Any]
     ) -> list[Any]:
-        graph = Graph(function, chain.from_iterable(groups))
-        roots = self._results(self._submit(graph, [graph.add_tree(calls, combine) for calls in groups]))
+        calls, forest = list(chain.from_iterable(groups)), Forest(list(map(len, groups)), combine)
+        graph = Graph(function, calls)
+        places = self._submit(graph, graph.add_trees(calls, packs_of(calls, self.n_threads), forest))
+        roots = forest.grown(root for each in self._bundles(places).values() for root in each.values)
         return [root.value for root in roots]
 
     def hold_blocks(
@@ -111,12 +115,11 @@ class ClusterRunner:
         self._unwatched += tasks
         return [Place(key, position, futures[key]) for key, position, _ in places]
 
-    def _results(self, places: list[Place]) -> list[Any]:
+    def _bundles(self, places: list[Place]) -> dict[Any, Bundle]:
         futures = {place.key: place.future for place in places}
         # Released only now, since the client sends in batches and would make this graph wait for the next.
         self._last_round = list(futures.values())
-        bundles = dict(zip(futures, self._wait(self._last_round), strict=True))
-        return [bundles[place.key].values[place.position or 0] for place in places]
+        return dict(zip(futures, self._wait(self._last_round), strict=True))
 
     def _wait(self, futures: list[Any]) -> list[Bundle]:
         """One wait for the whole round: each wait that timed out would leave a task for every future."""

@@ -14,7 +14,7 @@ from dbicl.engine.capacity import Capacity, parse_memory
 from dbicl.engine.held import Call, Held
 from dbicl.engine.progress import Progress
 from dbicl.engine.spill import SpillingCache, Store, load
-from dbicl.engine.tree import Node, Tree
+from dbicl.engine.tree import Forest, Node
 from dbicl.model.options import check_count
 
 # Any machine has this much, and finding out what it really has would slow the start of small runs.
@@ -91,13 +91,12 @@ class ThreadRunner:
     def reduce(
         self, function: Callable[..., Any], groups: Sequence[Sequence[Call]], combine: Callable[..., Any]
     ) -> list[Any]:
-        def grow(leaf: tuple[int, int]) -> None:
-            group, place = leaf
-            trees[group].put(Node(0, place, _apply(function, groups[group][place])))
+        def grow(leaf: Node) -> None:
+            forest.put(leaf._replace(value=_apply(function, groups[leaf.tree][leaf.place])))
 
-        trees = [Tree(len(calls), combine) for calls in groups]
-        self._run(grow, [(group, place) for group, calls in enumerate(groups) for place in range(len(calls))])
-        return [tree.grown()[0].value for tree in trees]
+        forest = Forest(list(map(len, groups)), combine)
+        self._run(grow, forest.leaves())
+        return [root.value for root in forest.grown()]
 
     def hold_blocks(
         self, blocks: RowBlocks, function: Callable[..., Any], calls: Sequence[Call]

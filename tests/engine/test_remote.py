@@ -105,7 +105,7 @@ def test_a_large_array_deep_in_many_calls_is_sent_once(client):
     large = np.arange(100_000).reshape(-1, 2).T
     calls = [([{"cols": large}, np.ones(9000)], index) for index in range(20)]
     graph = packing.Graph(describe, calls)
-    graph.add(calls)
+    graph.add(calls, packing.packs_of(calls, 2))
     assert len(pickle.dumps(graph.tasks())) < 1.2 * large.nbytes + 20 * 72_000
     with Engine(client) as engine:
         assert engine.gather(describe, calls) == [describe(*call) for call in calls]
@@ -254,6 +254,21 @@ def test_bundled_partitions_take_few_tasks_and_keep_their_tree(client, monkeypat
             answers.append([some, parts.gather(abs), parts.reduce_batches(pow, tuple, [(1,), (2,)])])
     assert answers[0] == answers[1]
     assert len({part.content.key for part in parts.held}) == {4: 8, 10: 10, 48: 47}[n_bundles]
+
+
+def test_spare_tasks_are_merged_without_changing_any_tree(client):
+    answers = []
+    for target in (Threads(), client):
+        with Engine(target) as engine:
+            held = engine.hold(int, [(number,) for number in range(17)])
+            groups = [[(one, other) for other in held[first:]] for first, one in enumerate(held)]
+            answers.append(engine.reduce(pow, groups, tuple))
+    assert answers[0] == answers[1]
+    calls = [call for group in groups for call in group]
+    packs = packing.packs_of(calls, 2)
+    assert len(packs) < len(calls) / 3
+    assert all(len({calls[number][0] for number in numbers}) == 1 for numbers in packs)
+    assert len(packing.packs_of(calls, 100)) == len(calls)
 
 
 def test_an_array_that_the_cluster_already_holds_is_read(client):
