@@ -38,7 +38,7 @@ class Forest:
         self._waiting[tree, level, 0] = Node(tree, level, 0, value)
 
     def grown(self, nodes: Iterable[Node] = ()) -> list[Node]:
-        """What is left uncombined after putting these: only the roots, in order, once all leaves have come."""
+        """What is left uncombined after putting these: the roots, in order, once all leaves have come."""
         for node in nodes:
             self.put(node)
         return [self._waiting[key] for key in sorted(self._waiting)]

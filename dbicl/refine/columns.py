@@ -14,7 +14,7 @@ from dbicl.model.ragged import Ragged
 
 FAIR_SCATTER, MINED_SCATTER = 0.45, 0.6
 SLACK = 0.12
-"""The scatter allowed among exact rows, so that a few stray cells do not cost a column."""
+"""The scatter allowed among exact rows, so that a few outlying cells do not cost a column."""
 EXACT, BEYOND_CHANCE = 0.01, 10
 """Rows with less scatter than the first are exact, and chance gives none on as many columns as the second."""
 GATHERED = 0.3
@@ -31,7 +31,7 @@ def fit_columns(
 
     ``members`` has each one's rows of ``codes``, as ``~row`` where the row falls.
     ``strict`` is for rows that have settled, among which a column must fit about as well as the others do.
-    A ``mined`` order may be a few columns of a noisy one, with wild cells, that spans most of the others.
+    A ``mined`` order may be a few columns of a noisy one, with outlying cells, that spans most of the others.
     """
     current = _as_masks(orders, codes.shape[1])
     fresh = (orders.lengths == 0)[:, None]

@@ -13,10 +13,10 @@ from dbicl.model.arrays import Array
 from dbicl.model.ragged import Ragged, join_pieces, offsets
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
-from dbicl.refine.drafts import Draft
 from dbicl.refine.grades import LONGEST, grade_scale
+from dbicl.refine.outliers import FEWEST_EXACT, WIDTHS, despite_outliers
+from dbicl.refine.patterns import Pattern
 from dbicl.refine.rows import Membership, choose_rows
-from dbicl.refine.strays import FEWEST_EXACT, WIDTHS, despite_strays
 from dbicl.select.significance import log_choose
 
 BORDERLESS_COLS = 24
@@ -31,12 +31,12 @@ class _Grades(NamedTuple):
 
 @dataclass(frozen=True)
 class Graded:
-    drafts: list[Draft]
+    patterns: list[Pattern]
     """With their scores brought up to date."""
     members: Membership
     prepared: Prepared
     held: list[Held[_Grades]]
-    """By batch of drafts, and then by partition."""
+    """By batch of patterns, and then by partition."""
 
     def calls(self, *args: Any) -> list[Call]:
         """For each partition: its ranks, these arguments, and its grades of each batch."""
@@ -44,34 +44,34 @@ class Graded:
         return [(part, *args, *self.held[number :: len(parts)]) for number, part in enumerate(parts)]
 
 
-def grade(drafts: list[Draft], prepared: Prepared, fewest_rows: int, most_cols: int = LONGEST) -> Graded:
-    """Of at least one draft. A longer order is graded on ``most_cols`` of its columns."""
+def grade(patterns: list[Pattern], prepared: Prepared, fewest_rows: int, most_cols: int = LONGEST) -> Graded:
+    """Of at least one pattern. A longer order is graded on ``most_cols`` of its columns."""
     ranks, (n_rows, n_cols) = prepared.ranks, prepared.shape
     orders = Ragged.of(
         [
             _spaced(each.order, min(most_cols, BORDERLESS_COLS) if each.borderless else most_cols)
-            for each in drafts
+            for each in patterns
         ]
     )
-    batches = map(orders.take, ranks.batches(len(drafts), _GRADES_A_TASK // int(ranks.borders[1]) + 1))
+    batches = map(orders.take, ranks.batches(len(patterns), _GRADES_A_TASK // int(ranks.borders[1]) + 1))
     calls = [(part, batch, len(prepared.usable)) for batch in batches for part in ranks.held]
     held = ranks.engine.hold(_grade_partition, calls)
     groups = [[(each,) for each in held[at : at + len(ranks)]] for at in range(0, len(held), len(ranks))]
     histograms = np.concatenate(ranks.engine.reduce(_histograms_of, groups, add))
     members, scored = choose_rows(histograms, orders.lengths, fewest_rows), []
     facts = orders.lengths, members.n_rows, members.evidence, members.borderless
-    for draft, n_graded, height, evidence, borderless in zip(
-        drafts, *(x.tolist() for x in facts), strict=True
+    for pattern, n_graded, height, evidence, borderless in zip(
+        patterns, *(x.tolist() for x in facts), strict=True
     ):
-        cost = log_choose(n_rows, height) + len(draft.order) * math.log(n_cols)
+        cost = log_choose(n_rows, height) + len(pattern.order) * math.log(n_cols)
         scored.append(
-            replace(draft, score=evidence * len(draft.order) / n_graded - cost, borderless=borderless)
+            replace(pattern, score=evidence * len(pattern.order) / n_graded - cost, borderless=borderless)
         )
     return Graded(scored, members, prepared, held)
 
 
 def sample_members(graded: Graded, some: Array, size: int) -> Held[tuple[Array, Ragged]]:
-    """About ``size`` of the better members of ``some`` drafts, as the column step takes them.
+    """About ``size`` of the better members of ``some`` patterns, as the column step takes them.
 
     The poorer members may belong to an overlapping bicluster, and would pull the order towards it.
     """
@@ -81,17 +81,17 @@ def sample_members(graded: Graded, some: Array, size: int) -> Held[tuple[Array, 
 
 
 def list_members(graded: Graded) -> list[tuple[Array, ...]]:
-    """The rows and signs of each draft."""
+    """The rows and signs of each pattern."""
     members, prepared = graded.members, graded.prepared
     mostly_exact = (members.n_exact >= FEWEST_EXACT * members.n_rows) & (
         members.n_exact < 0.9 * members.n_rows
     )
-    spiked = {
-        index: (graded.drafts[index].order, int(members.n_rows[index]))
+    with_outliers = {
+        index: (graded.patterns[index].order, int(members.n_rows[index]))
         for index in np.flatnonzero(mostly_exact & ~members.borderless).tolist()
-        if len(graded.drafts[index].order) in WIDTHS
+        if len(graded.patterns[index].order) in WIDTHS
     }
-    calls = graded.calls(members.cuts, spiked, int(prepared.usable.sum()))
+    calls = graded.calls(members.cuts, with_outliers, int(prepared.usable.sum()))
     return prepared.engine.reduce(_list, [calls], join_pieces)[0]
 
 
@@ -114,7 +114,7 @@ def _histograms_of(graded: _Grades) -> Array:
 
 
 def _sample(ranks: Ranks, some: Array, cuts: Array, shares: Array, *batches: _Grades) -> tuple[Array, ...]:
-    """The codes of the picked rows, each once, and for each pick its place there, direction and draft."""
+    """The codes of the picked rows, each once, and for each pick its place there, direction and pattern."""
     grades = np.concatenate([each.grades for each in batches])[some]
     indptr, rows = pick_rows(grades, ranks.modality, cuts, ranks.first_row, shares)
     owners = np.repeat(np.arange(len(some)), np.diff(indptr))
@@ -122,20 +122,20 @@ def _sample(ranks: Ranks, some: Array, cuts: Array, shares: Array, *batches: _Gr
     return ranks.codes[distinct], places, grades[owners, rows] >= FALLING, owners
 
 
-def _join_samples(n_drafts: int, *samples: tuple[Array, ...]) -> tuple[Array, Ragged]:
+def _join_samples(n_patterns: int, *samples: tuple[Array, ...]) -> tuple[Array, Ragged]:
     codes, places, falling, owners = map(np.concatenate, zip(*samples, strict=True))
     places += np.repeat(offsets([len(each[0]) for each in samples[:-1]]), [len(each[1]) for each in samples])
     signed = np.where(falling, ~places, places)[np.argsort(owners, kind="stable")]
-    return codes, Ragged(offsets(np.bincount(owners, minlength=n_drafts)), signed)
+    return codes, Ragged(offsets(np.bincount(owners, minlength=n_patterns)), signed)
 
 
 def _list(
-    ranks: Ranks, cuts: Array, spiked: dict[int, tuple[Array, int]], n_rows: int, *batches: _Grades
+    ranks: Ranks, cuts: Array, with_outliers: dict[int, tuple[Array, int]], n_rows: int, *batches: _Grades
 ) -> list[tuple[Array, ...]]:
     grades = np.concatenate([each.grades for each in batches])
     pieces = Ragged(*pick_rows(grades, ranks.modality, cuts, ranks.first_row, np.ones(len(cuts)))).pieces()
-    for index, (order, height) in spiked.items():
-        pieces[index] = despite_strays(ranks, order, grades[index], pieces[index], n_rows, height)
+    for index, (order, height) in with_outliers.items():
+        pieces[index] = despite_outliers(ranks, order, grades[index], pieces[index], n_rows, height)
     return [
         (rows.astype(np.int64) + ranks.first_row, 1 - 2 * (own[rows] >= FALLING).astype(np.int8))
         for rows, own in zip(pieces, grades, strict=True)

@@ -13,9 +13,9 @@ from dbicl.model.ragged import Ragged, flatten, offsets
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 from dbicl.refine.columns import fit_columns
-from dbicl.refine.drafts import SHORTEST, Draft, distinct, remainders
 from dbicl.refine.grades import LONGEST
 from dbicl.refine.grading import grade, list_members, sample_members
+from dbicl.refine.patterns import SHORTEST, Pattern, distinct, remainders
 
 
 class Round(NamedTuple):
@@ -34,33 +34,33 @@ _ROWS_A_FIT = 48
 _SECONDS_A_CELL = 5e-9
 
 
-def refine(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Draft]:
+def refine(patterns: list[Pattern], prepared: Prepared, fewest_rows: int) -> list[Pattern]:
     """Those that end with a border of their own."""
     stage = prepared.engine.stage
-    drafts = distinct(drafts, prepared.shape[1])
+    patterns = distinct(patterns, prepared.shape[1])
     for settings in ROUGH_ROUNDS:
-        drafts = stage("refining", _refine_once, drafts, prepared, fewest_rows, settings)
-    drafts = settle(drafts, prepared, fewest_rows)
-    if parts := remainders(drafts):
+        patterns = stage("refining", _refine_once, patterns, prepared, fewest_rows, settings)
+    patterns = settle(patterns, prepared, fewest_rows)
+    if parts := remainders(patterns):
         parts = stage("splitting", _refine_once, parts, prepared, fewest_rows, ROUGH_ROUNDS[-1])
-        drafts = settle(drafts + parts, prepared, fewest_rows)
-    return drafts
+        patterns = settle(patterns + parts, prepared, fewest_rows)
+    return patterns
 
 
-def settle(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Draft]:
-    """Strict rounds, for drafts whose rows are nearly right."""
+def settle(patterns: list[Pattern], prepared: Prepared, fewest_rows: int) -> list[Pattern]:
+    """Strict rounds, for patterns whose rows are nearly right."""
     for _ in range(MOST_STRICT_ROUNDS):
-        if not all(each.settled for each in drafts):
-            drafts = prepared.engine.stage(
-                "refining", _refine_once, drafts, prepared, fewest_rows, STRICT_ROUND
+        if not all(each.settled for each in patterns):
+            patterns = prepared.engine.stage(
+                "refining", _refine_once, patterns, prepared, fewest_rows, STRICT_ROUND
             )
-    return drafts
+    return patterns
 
 
 def from_rows(
     groups: Sequence[tuple[Array, Array]], fit: Callable[..., list[tuple[Array, float]]], prepared: Prepared
-) -> list[Draft]:
-    """A draft for each group of rows, given with whether each falls. Those that ``fit`` scores best lead."""
+) -> list[Pattern]:
+    """A pattern for each group of rows, given with whether each falls. The best by ``fit`` come first."""
     calls = []
     for wave in _waves(heights := np.array([len(rows) for rows, _ in groups], np.int64), prepared):
         rows, places = np.unique(flatten([groups[each][0] for each in wave], np.int64), return_inverse=True)
@@ -69,29 +69,34 @@ def from_rows(
         codes = prepared.ranks.collect(Ranks.codes_of, rows)
         calls += [(codes, members.take(run)) for run in _runs(heights[wave], prepared)]
     fits = chain.from_iterable(prepared.engine.gather(fit, calls))
-    return sorted((Draft(*each) for each in fits if len(each[0]) > SHORTEST), key=lambda each: -each.score)
+    return sorted((Pattern(*each) for each in fits if len(each[0]) > SHORTEST), key=lambda each: -each.score)
 
 
-def with_rows(drafts: list[Draft], prepared: Prepared, fewest_rows: int) -> list[Candidate]:
+def with_rows(patterns: list[Pattern], prepared: Prepared, fewest_rows: int) -> list[Candidate]:
     """Those that have a border and enough rows, turned so that most of these rise."""
-    if not drafts:
+    if not patterns:
         return []
-    graded = grade(drafts, prepared, fewest_rows)
+    graded = grade(patterns, prepared, fewest_rows)
     return [
-        Candidate(rows, signs, draft.order, score=draft.n_seeds).upright()
-        for draft, (rows, signs) in zip(graded.drafts, list_members(graded), strict=True)
-        if len(rows) >= fewest_rows and not draft.borderless
+        Candidate(rows, signs, pattern.order, score=pattern.n_seeds).upright()
+        for pattern, (rows, signs) in zip(graded.patterns, list_members(graded), strict=True)
+        if len(rows) >= fewest_rows and not pattern.borderless
     ]
 
 
-def _refine_once(drafts: list[Draft], prepared: Prepared, fewest_rows: int, settings: Round) -> list[Draft]:
-    kept, moving = [each for each in drafts if each.settled], [each for each in drafts if not each.settled]
+def _refine_once(
+    patterns: list[Pattern], prepared: Prepared, fewest_rows: int, settings: Round
+) -> list[Pattern]:
+    kept, moving = (
+        [each for each in patterns if each.settled],
+        [each for each in patterns if not each.settled],
+    )
     if not moving:
         return kept
     graded, strict = grade(moving, prepared, fewest_rows, settings.graded_cols), settings.strict
-    stands = [not strict or (each.score > 0 and not each.borderless) for each in graded.drafts]
+    stands = [not strict or (each.score > 0 and not each.borderless) for each in graded.patterns]
     going = np.flatnonzero((graded.members.n_better > 2) & stands)
-    # Fewer rows of a very wide matrix, so that one draft's sample fits one task.
+    # Fewer rows of a very wide matrix, so that one pattern's sample fits one task.
     n_sampled = min(settings.sampled_rows, max(24, _CELLS_AT_ONCE // 4 // prepared.shape[1]))
     heights, calls = np.minimum(graded.members.n_better[going], n_sampled), []
     for wave in _waves(heights, prepared):
@@ -100,7 +105,7 @@ def _refine_once(drafts: list[Draft], prepared: Prepared, fewest_rows: int, sett
         calls += [(sample, run, orders.take(run), strict) for run in _runs(heights[wave], prepared)]
     for index, order in zip(going, chain.from_iterable(prepared.engine.gather(_refit, calls)), strict=True):
         settled = strict and np.array_equal(order, moving[index].order)
-        kept.append(replace(graded.drafts[index], order=order, settled=settled))
+        kept.append(replace(graded.patterns[index], order=order, settled=settled))
     return distinct(kept, prepared.shape[1])
 
 

@@ -14,7 +14,7 @@ from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.scales import SD_PER_MAD, unit_rows
 from dbicl.prepare.standard import standardise
-from dbicl.refine.drafts import Draft
+from dbicl.refine.patterns import Pattern
 from dbicl.seeds.extremes import FEWEST_COLS
 
 NARROWEST_BLOCK, WIDEST_BLOCK = 15, 160
@@ -51,7 +51,7 @@ def _count_grown(prepared: Prepared) -> int:
 
 def triple_seeds(
     triples: Triples, known: list[Array], n_seeds: int, prepared: Prepared
-) -> tuple[list[Draft], Triples]:
+) -> tuple[list[Pattern], Triples]:
     """Seeds from the best triples that lie in none of the ``known`` orders, and the triples left untried."""
     if not len(triples.columns):
         return [], triples
@@ -126,7 +126,7 @@ def _count_blocks(ranks: Ranks, blocks: list[Array]) -> Array:
     return _narrowed(np.hstack(counts), ranks)
 
 
-def _grow(orders: Array, kept: Array, expected: Array, prepared: Prepared) -> list[Draft]:
+def _grow(orders: Array, kept: Array, expected: Array, prepared: Prepared) -> list[Pattern]:
     """Keep inserting the column that loses fewest rows. Gives each order at its best, the best first."""
     ranks, n_cols = prepared.ranks, prepared.shape[1]
     # Four columns show a bicluster 2.4 times as clearly as three, so a quarter of very many rows is enough.
@@ -162,7 +162,7 @@ def _grow(orders: Array, kept: Array, expected: Array, prepared: Prepared) -> li
         best[origins[better], :length], best_scores[origins[better]] = orders[better], scores[better]
     ranked = np.argsort(-best_scores, kind="stable")[: np.isfinite(best_scores).sum()]
     lengths = (best >= 0).sum(axis=1).tolist()
-    return [Draft(best[index, : lengths[index]], score=best_scores[index]) for index in ranked.tolist()]
+    return [Pattern(best[index, : lengths[index]], score=best_scores[index]) for index in ranked.tolist()]
 
 
 def _count_insertions(ranks: Ranks, orders: Array, stride: int) -> Array:
@@ -193,15 +193,15 @@ def _inserted(orders: Array, slots: Array, columns: Array) -> Array:
     return np.where(places == slots[:, None], columns[:, None], np.take_along_axis(orders, sources, axis=1))
 
 
-def _varied(drafts: list[Draft], n_cols: int, n_seeds: int) -> list[Draft]:
+def _varied(patterns: list[Pattern], n_cols: int, n_seeds: int) -> list[Pattern]:
     """The first few, but for those that repeat earlier links."""
     seen: set[frozenset[int]] = set()
-    kept: list[Draft] = []
-    for draft in drafts:
-        links = set(map(frozenset, pairwise(draft.order.tolist())))
-        if 2 * len(links - seen) >= len(links) or n_cols < 3 * len(draft.order):
+    kept: list[Pattern] = []
+    for pattern in patterns:
+        links = set(map(frozenset, pairwise(pattern.order.tolist())))
+        if 2 * len(links - seen) >= len(links) or n_cols < 3 * len(pattern.order):
             if len(kept) == n_seeds:
                 break
-            kept.append(draft)
+            kept.append(pattern)
             seen |= links
     return kept

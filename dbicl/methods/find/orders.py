@@ -13,8 +13,8 @@ from dbicl.prepare.background import Background
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.some_columns import bicluster_on, matrix_on
 from dbicl.refine.columns import chain_groups, fit_groups
-from dbicl.refine.drafts import Draft, distinct
 from dbicl.refine.orders import from_rows, refine, settle, with_rows
+from dbicl.refine.patterns import Pattern, distinct
 from dbicl.refine.programmes import Group
 from dbicl.seeds.extremes import extreme_groups
 from dbicl.seeds.neighbours import Neighbours
@@ -64,9 +64,11 @@ def find_orders(
             "testing programmes", assess, [bicluster_on(cols, each) for each in programmes], narrow
         )
         found = _search(narrow, any_width, background, neighbours, groups, rivals)
-        drafts = [Draft(cols[each.cols]) for each in stage("selecting", _choose, found, narrow, any_width)]
-        drafts = settle(drafts, prepared, FEWEST_ROWS)
-        found = stage("collecting rows", _collect, drafts, programmes, prepared, options)
+        patterns = [
+            Pattern(cols[each.cols]) for each in stage("selecting", _choose, found, narrow, any_width)
+        ]
+        patterns = settle(patterns, prepared, FEWEST_ROWS)
+        found = stage("collecting rows", _collect, patterns, programmes, prepared, options)
     blocks = stage("constant blocks", constant_blocks, prepared)
     return stage("selecting", _choose, found + significant(blocks, prepared, options), prepared, options)
 
@@ -92,16 +94,21 @@ def _search(
     while (
         thinly_seeded or (pairs.surprises[:1] > SURPRISING).any() or (exact and exact[0].score > CLEAR_LEAD)
     ):
-        drafts = stage("tracing subsequences", _pair_seeds, pairs.rows[:n_seeds], prepared)
+        patterns = stage("tracing subsequences", _pair_seeds, pairs.rows[:n_seeds], prepared)
         n_exact = sum(each.score > CLEAR_LEAD for each in exact[:_LARGEST_WAVE])
         if thinly_seeded:
             known = [each.cols for each in found]
             grown, triples = stage("growing triples", triple_seeds, triples, known, 3 * n_seeds, prepared)
-            drafts += grown + rough[: n_seeds // 2]
+            patterns += grown + rough[: n_seeds // 2]
             rough, n_exact = rough[n_seeds // 2 :], max(n_exact, n_seeds // 2)
-        drafts, exact = drafts + exact[:n_exact], exact[n_exact:]
+        patterns, exact = patterns + exact[:n_exact], exact[n_exact:]
         new = stage(
-            "collecting rows", _collect, refine(drafts, prepared, FEWEST_ROWS), programmes, prepared, options
+            "collecting rows",
+            _collect,
+            refine(patterns, prepared, FEWEST_ROWS),
+            programmes,
+            prepared,
+            options,
         )
         thinly_seeded = any(
             each.score <= FEW_SEEDS and covered[each.rows].mean() < 0.5 and exactness(each) > 0.5
@@ -117,7 +124,7 @@ def _search(
 
 def _group_seeds(
     groups: list[Group], background: Background, prepared: Prepared, seed: int
-) -> tuple[list[Draft], list[Draft]]:
+) -> tuple[list[Pattern], list[Pattern]]:
     bests = [np.argsort(-np.abs(each.cosines), kind="stable")[:FITTED_ROWS] for each in groups]
     rows = [(each.rows[best], each.cosines[best] < 0) for each, best in zip(groups, bests, strict=True)]
     triples_suffice = background.correlation < CORRELATED and prepared.shape[0] < MANY_ROWS
@@ -127,14 +134,14 @@ def _group_seeds(
     return exact, from_rows(rows[:FITTED_GROUPS], fit_groups, prepared)
 
 
-def _pair_seeds(pairs: Array, prepared: Prepared) -> list[Draft]:
-    return [Draft(each.cols.astype(np.int64)) for each in seeds_of_pairs(prepared.ranks, pairs)]
+def _pair_seeds(pairs: Array, prepared: Prepared) -> list[Pattern]:
+    return [Pattern(each.cols.astype(np.int64)) for each in seeds_of_pairs(prepared.ranks, pairs)]
 
 
 def _collect(
-    drafts: list[Draft], programmes: list[Candidate], prepared: Prepared, options: SearchOptions
+    patterns: list[Pattern], programmes: list[Candidate], prepared: Prepared, options: SearchOptions
 ) -> list[Candidate]:
-    candidates = with_rows(drafts, prepared, options.fewest_rows(prepared.shape[0]))
+    candidates = with_rows(patterns, prepared, options.fewest_rows(prepared.shape[0]))
     assessed = significant(assess(candidates, prepared), prepared, options)
     return unexplained(
         significant(without_rows_of_others(assessed, prepared), prepared, options), programmes, prepared

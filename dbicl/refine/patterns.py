@@ -15,53 +15,53 @@ _PROFILE_WIDTH = 2**13
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class Pattern:
     order: Array
     score: float = 0.0
-    """A rough significance, which only decides between drafts."""
+    """A rough significance, which only decides between patterns."""
     settled: bool = False
     borderless: bool = False
-    """Most rows lean towards it or away, and no group stands apart: so far it is only a broad axis."""
+    """Most rows correlate with it, and no group stands apart: so far it is only a broad axis."""
     n_seeds: int = 1
     """How many seeds have led to it."""
 
 
-def distinct(drafts: list[Draft], n_cols: int) -> list[Draft]:
+def distinct(patterns: list[Pattern], n_cols: int) -> list[Pattern]:
     """Best first, without those too short or much like a better one: alike orders draw alike rows."""
     ranked = sorted(
-        (each for each in drafts if len(each.order) >= SHORTEST),
+        (each for each in patterns if len(each.order) >= SHORTEST),
         key=lambda each: (each.borderless, -each.score),
     )
     width = min(n_cols, _PROFILE_WIDTH)
     slopes, columns = np.zeros((2, len(ranked), width), np.float32)
-    for slope, inside, draft in zip(slopes, columns, ranked, strict=True):
-        length, places = len(draft.order), draft.order % width
+    for slope, inside, pattern in zip(slopes, columns, ranked, strict=True):
+        length, places = len(pattern.order), pattern.order % width
         slope[:] = np.bincount(places, np.arange(1 - length, length, 2), width)
         inside[places] = 1
     # Slopes alone would miss a difference in the middle of two orders.
     alike = (_cosines(slopes) > SAME_PROFILE) & (_cosines(columns) > SAME_PROFILE - 0.15)
     n_seeds, kept = np.array([each.n_seeds for each in ranked]), []
-    for index, draft in enumerate(ranked):
+    for index, pattern in enumerate(ranked):
         if n_seeds[index]:
-            kept.append(replace(draft, n_seeds=int(n_seeds[alike[index]].sum())))
+            kept.append(replace(pattern, n_seeds=int(n_seeds[alike[index]].sum())))
             n_seeds[alike[index]] = 0
     return kept
 
 
-def remainders(drafts: list[Draft]) -> list[Draft]:
+def remainders(patterns: list[Pattern]) -> list[Pattern]:
     """What is left of an order that contains most of another, once that other is taken out.
 
     The rows that two biclusters share follow both orders at once, and draw seeds away from one of them.
     """
-    bordered = [each for each in drafts if each.score > 0 and not each.borderless][:_MOST_COMPARED]
+    bordered = [each for each in patterns if each.score > 0 and not each.borderless][:_MOST_COMPARED]
     columns = [set(each.order.tolist()) for each in bordered]
     left = {
-        tuple(column for column in draft.order.tolist() if column not in other)
-        for draft, own in zip(bordered, columns, strict=True)
+        tuple(column for column in pattern.order.tolist() if column not in other)
+        for pattern, own in zip(bordered, columns, strict=True)
         for other in columns
         if 2 * len(own & other) > len(other) and len(own - other) > SHORTEST
     }
-    return [Draft(np.array(order)) for order in sorted(left)[:_MOST_COMPARED]]
+    return [Pattern(np.array(order)) for order in sorted(left)[:_MOST_COMPARED]]
 
 
 def _cosines(lines: Array) -> Array:

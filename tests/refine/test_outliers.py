@@ -3,10 +3,10 @@ import itertools
 import numpy as np
 
 import dbicl
-from dbicl.refine.strays import count_strays
+from dbicl.refine.outliers import count_outliers
 
 
-def test_strays_are_the_fewest_cells_to_leave_out():
+def test_outliers_are_the_fewest_cells_to_leave_out():
     cells = np.random.default_rng(0).integers(0, 9, (40, 7))
     longest = [
         max(
@@ -17,7 +17,7 @@ def test_strays_are_the_fewest_cells_to_leave_out():
         )
         for row in cells
     ]
-    assert (7 - count_strays(cells)).tolist() == longest
+    assert (7 - count_outliers(cells)).tolist() == longest
 
 
 def test_a_row_with_two_wild_cells_stays_a_member():

@@ -1,4 +1,4 @@
-"""Membership where most rows are exact and the others have a wild cell or two.
+"""Membership where most rows are exact and the others have an outlying cell or two.
 
 One such cell puts many pairs out of order, so a count of pairs confuses its row with chance ones. The length
 of the row's longest rising subsequence does not.
@@ -21,7 +21,7 @@ _FALSE_SHARE = 0.002
 _MOST_DISORDER = 0.35
 
 
-def despite_strays(
+def despite_outliers(
     ranks: Ranks, order: Array, grades: Array, members: Array, n_rows: int, height: int
 ) -> Array:
     """A partition's members, once those whose grade leaves doubt are judged by their cells out of place.
@@ -38,24 +38,24 @@ def despite_strays(
     # A row with holes or ties keeps the verdict of its grade, which allows for them.
     plain = (cells != ranks.missing).all(axis=1) & (np.diff(np.sort(cells, axis=1)) > 0).all(axis=1)
     rows, cells = rows[plain], cells[plain]
-    strays = count_strays(np.where(grades[rows, None] >= FALLING, -cells, cells))
+    outliers = count_outliers(np.where(grades[rows, None] >= FALLING, -cells, cells))
     return np.union1d(
         np.setdiff1d(members, rows),
-        rows[strays <= _most_strays(n_rows, width, max(_FALSE_ROWS, _FALSE_SHARE * height))],
+        rows[outliers <= _most_outliers(n_rows, width, max(_FALSE_ROWS, _FALSE_SHARE * height))],
     )
 
 
-def _most_strays(n_rows: int, width: int, false_rows: float) -> int:
+def _most_outliers(n_rows: int, width: int, false_rows: float) -> int:
     """How many cells may be out of place before chance would give that many such rows."""
     fitting = (
-        strays
-        for strays in range(width // 4 + 1)
-        if n_rows * math.comb(width, strays) <= false_rows * math.factorial(width - strays)
+        outliers
+        for outliers in range(width // 4 + 1)
+        if n_rows * math.comb(width, outliers) <= false_rows * math.factorial(width - outliers)
     )
     return max(fitting, default=0)
 
 
-def count_strays(cells: Array) -> Array:
+def count_outliers(cells: Array) -> Array:
     """For each row, the fewest cells to leave out so that the rest rise strictly."""
     longest = np.ones(cells.shape, np.int8)
     for place in range(1, cells.shape[1]):
