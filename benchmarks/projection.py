@@ -17,7 +17,7 @@ import numpy as np
 
 from dbicl import Threads
 from dbicl.engine.held import Held, size_of
-from dbicl.engine.packing import FAN_IN
+from dbicl.engine.packing import fan_in
 from dbicl.engine.runner import Engine
 from dbicl.engine.threads import ThreadRunner
 
@@ -37,6 +37,8 @@ class Step(NamedTuple):
     """Bytes of arguments and of results, which cross the client's link."""
     combined: float = 0
     """Bytes of the results of reductions, which also cross each level of their tree."""
+    announced: float = 0
+    """What the callers of reductions said of those bytes, which sets how many results meet at a time."""
     bundled: float = 0
     """Not 0 if the calls are on the matrix's own partitions, of which a cluster takes several in one task."""
 
@@ -95,10 +97,11 @@ def projected(step: Step, n_workers: int, n_partitions: int, n_bundles: int, ove
         return step.serial
     n_calls = max(1, round(step.n_calls / step.n_rounds))
     n_tasks = max(min(n_calls, n_bundles), n_calls * n_bundles / n_partitions) if step.bundled else n_calls
-    n_levels = math.ceil(math.log(n_tasks, FAN_IN)) * bool(step.combined)
+    width = fan_in(step.announced / step.n_rounds)
+    n_levels = math.ceil(math.log(n_tasks, width)) * bool(step.combined)
     work = step.work / step.n_rounds * math.ceil(n_tasks / n_workers) / n_tasks
-    scheduling = n_tasks * (1 + bool(step.combined) / (FAN_IN - 1)) * overheads.per_task
-    n_bytes = step.sent + step.combined * n_levels * (min(n_tasks, FAN_IN) - 1)
+    scheduling = n_tasks * (1 + bool(step.combined) / (width - 1)) * overheads.per_task
+    n_bytes = step.sent + step.combined * n_levels * (min(n_tasks, width) - 1)
     rounds = step.n_rounds * (overheads.per_round * (1 + n_levels) + max(work, scheduling))
     return step.serial + rounds + n_bytes / LINK_BYTES_PER_SECOND
 
@@ -128,8 +131,8 @@ def trace(search: Callable[..., Any]) -> Trace:
             bundled = kind == "hold_blocks" or any(hasattr(each, "bundled") for each in held)
             for each in results if bundled and kind.startswith("hold") and name[1] != "_stack" else ():
                 object.__setattr__(each, "bundled", True)
-            combined = n_in * (kind == "reduce")
-            totals[name] += Step(1, len(calls), work, start - clock, n_out + n_in, combined, bundled)
+            combined = (n_in, args[3]) if kind == "reduce" else (0, 0)
+            totals[name] += Step(1, len(calls), work, start - clock, n_out + n_in, *combined, bundled)
             clock = time.process_time()
             return results
 

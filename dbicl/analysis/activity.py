@@ -34,7 +34,7 @@ Sums: TypeAlias = dict[tuple[int, str], Array]
 def activity_of(standard: Partitions[Rows], biclusters: Sequence[Members], n_samples: int) -> Array:
     """Biclusters × samples, as float32. NaN where a sample has no value for any member."""
     activity = np.full((len(biclusters), n_samples), np.nan, np.float32)
-    sums = standard.reduce(_sums, _added, biclusters)
+    sums = standard.reduce(_sums, _added, biclusters, n_bytes=2 * activity.nbytes)
     for number in {number for number, _ in sums}:
         total, weight = sums[number, "total"], sums[number, "weight"]
         np.divide(total / _VALUE_STEPS, weight, out=activity[number], where=weight > 0)

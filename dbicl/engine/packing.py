@@ -33,8 +33,8 @@ from dbicl.model.errors import InputError
 
 LARGE_ARGUMENT = 2**16
 """An argument of this many bytes that several tasks share goes to each worker once."""
-FAN_IN = 8
-"""The results of this many tasks meet on one worker."""
+FAN_IN, LARGE_RESULT = 8, 2**23
+"""The results of this many tasks meet on one worker, unless each has that many bytes."""
 MOST_MERGED, FEW_TASKS = 4, 32
 """A round with tasks to spare merges so many into one. Up to the second number, they cost next to nothing."""
 
@@ -89,15 +89,17 @@ class Graph:
             places |= {number: Place(key, position) for position, number in enumerate(numbers)}
         return [places[number] for number in range(len(calls))]
 
-    def add_trees(self, calls: Sequence[Call], packs: list[list[int]], forest: Forest) -> list[Place]:
-        """Bundles that hold the roots between them. Each task combines what it can of the trees."""
+    def add_trees(
+        self, calls: Sequence[Call], packs: list[list[int]], forest: Forest, width: int
+    ) -> list[Place]:
+        """Bundles that hold the roots between them. Each task combines what it can of ``width`` others."""
         keys, leaves = [], forest.leaves()
         for numbers in packs:
             own = [(self._function, *calls[number]) for number in numbers]
             keys.append(self._add(self._name, partial(_grow, forest, [leaves[at] for at in numbers]), own))
         is_split = sum(len({leaves[at].tree for at in numbers}) for numbers in packs) > len(forest.sizes)
         while is_split and len(keys) > 1:
-            runs = [keys[first : first + FAN_IN] for first in range(0, len(keys), FAN_IN)]
+            runs = [keys[first : first + width] for first in range(0, len(keys), width)]
             keys = [
                 self._add("combine", next, [(_join, forest, *(Held(Place(key)) for key in run))])
                 for run in runs
@@ -164,6 +166,11 @@ class Graph:
         key = f"{name}-{self._token}", len(self._packed)
         self._packed[key] = cloudpickle.dumps(work, 5, stays_inside), arrays, list(needed)
         return key
+
+
+def fan_in(n_bytes: float) -> int:
+    """Large results meet in pairs: more tasks, but no worker's link carries many in turn."""
+    return FAN_IN if n_bytes < LARGE_RESULT else 2
 
 
 def packs_of(calls: Sequence[Call], n_threads: int) -> list[list[int]]:

@@ -1,5 +1,6 @@
 """Logical row partitions: their borders follow from the shape and ``partition_rows`` alone."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -18,6 +19,8 @@ R = TypeVar("R")
 
 PARTITION_CELLS = 2**23
 MOST_PARTITION_ROWS = 2**15
+MOVED_BYTES = 2**24
+"""A worker can fetch this much in the time that the scheduler takes over a dozen tasks."""
 
 
 def borders(n_rows: int, n_cols: int, partition_rows: int | None) -> Array:
@@ -48,6 +51,10 @@ def _stack(*parts: Any) -> Any:
     return np.concatenate(parts) if np.ndim(parts[0]) else parts[0]
 
 
+def _reduced(function: Callable[..., R], combine: Callable[[list[R]], R], args: Any, *values: Any) -> R:
+    return combine([function(each, *args) for each in values])
+
+
 @dataclass(frozen=True)
 class Partitions(Generic[T]):
     """One held value for each row partition. Each function is called as ``function(value, *args)``."""
@@ -55,6 +62,8 @@ class Partitions(Generic[T]):
     engine: Engine
     borders: Array
     held: Sequence[Held[T]]
+    n_bytes: float = math.inf
+    """Of all the values, where they are quick to work on and their reductions are exact in any grouping."""
 
     def __len__(self) -> int:
         return len(self.held)
@@ -101,8 +110,20 @@ class Partitions(Generic[T]):
     def gather(self, function: Callable[..., R], *args: Any) -> list[R]:
         return self.engine.gather(function, [(part, *args) for part in self.held])
 
-    def reduce(self, function: Callable[..., R], combine: Callable[[list[R]], R], *args: Any) -> R:
-        return self.reduce_batches(function, combine, [args])[0]
+    def reduce(
+        self, function: Callable[..., R], combine: Callable[[list[R]], R], *args: Any, n_bytes: int = 0
+    ) -> R:
+        if len(runs := self.runs()) < len(self):
+            return self.engine.reduce(
+                _reduced, [[(function, combine, args, *run) for run in runs]], combine, n_bytes
+            )[0]
+        return self.engine.reduce(function, [[(part, *args) for part in self.held]], combine, n_bytes)[0]
+
+    def runs(self) -> list[Sequence[Held[T]]]:
+        """The values for each task. On a cluster, moving small ones costs less than a task for each."""
+        are_small = self.engine.client and self.n_bytes <= MOVED_BYTES * (self.engine.n_threads // 3)
+        step = math.ceil(len(self) / (1 + self.n_bytes // MOVED_BYTES)) if are_small else 1
+        return [self.held[first : first + step] for first in range(0, len(self), step)]
 
     def reduce_batches(
         self, function: Callable[..., R], combine: Callable[[list[R]], R], batches: Sequence[Sequence[Any]]

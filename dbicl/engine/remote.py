@@ -19,7 +19,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dbicl.engine.blocks import RowBlocks
 from dbicl.engine.capacity import Capacity
 from dbicl.engine.held import Call, Held
-from dbicl.engine.packing import Bundle, Graph, Place, packs_of
+from dbicl.engine.packing import Bundle, Graph, Place, fan_in, packs_of
 from dbicl.engine.progress import Progress
 from dbicl.engine.serving import Server, on_served
 from dbicl.engine.tree import Forest
@@ -79,11 +79,15 @@ class ClusterRunner:
         return [bundles[place.key].values[place.position] for place in places]
 
     def reduce(
-        self, function: Callable[..., Any], groups: Sequence[Sequence[Call]], combine: Callable[..., Any]
+        self,
+        function: Callable[..., Any],
+        groups: Sequence[Sequence[Call]],
+        combine: Callable[..., Any],
+        n_bytes: int,
     ) -> list[Any]:
         calls, forest = list(chain.from_iterable(groups)), Forest(list(map(len, groups)), combine)
-        graph = Graph(function, calls)
-        places = self._submit(graph, graph.add_trees(calls, packs_of(calls, self.n_threads), forest))
+        graph, packs = Graph(function, calls), packs_of(calls, self.n_threads)
+        places = self._submit(graph, graph.add_trees(calls, packs, forest, fan_in(n_bytes)))
         roots = forest.grown(root for each in self._bundles(places).values() for root in each.values)
         return [root.value for root in roots]
 

@@ -123,12 +123,19 @@ class Engine:
         return [found[number % n_tasks][number // n_tasks] for number in range(len(calls))]
 
     def reduce(
-        self, function: Callable[..., T], groups: Sequence[Sequence[Call]], combine: Callable[[list[T]], T]
+        self,
+        function: Callable[..., T],
+        groups: Sequence[Sequence[Call]],
+        combine: Callable[[list[T]], T],
+        n_bytes: int = 0,
     ) -> list[T]:
-        """One result for each group, combined in pairs, in a tree that only the group's length shapes."""
+        """One result for each group, combined in pairs, in a tree that only the group's length shapes.
+
+        ``n_bytes`` is a guess at the size of all the results, where they may be large.
+        """
         if not all(groups):
             raise ValueError("A reduction needs at least one call in each group.")
-        return self.runner.reduce(function, groups, combine)
+        return self.runner.reduce(function, groups, combine, n_bytes)
 
 
 def _each(function: Callable[..., T], calls: Sequence[Call]) -> list[T]:

@@ -89,7 +89,11 @@ class ThreadRunner:
         return self._run(partial(_apply, function), calls)
 
     def reduce(
-        self, function: Callable[..., Any], groups: Sequence[Sequence[Call]], combine: Callable[..., Any]
+        self,
+        function: Callable[..., Any],
+        groups: Sequence[Sequence[Call]],
+        combine: Callable[..., Any],
+        n_bytes: int,
     ) -> list[Any]:
         def grow(leaf: Node) -> None:
             forest.put(leaf._replace(value=_apply(function, groups[leaf.tree][leaf.place])))

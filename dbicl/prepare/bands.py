@@ -4,6 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from dbicl.engine.runner import Engine
 from dbicl.kernels.ranking import BAND_OF_PLACE, N_BANDS, tally_bands
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
@@ -19,6 +20,7 @@ _FOLLOWS = 0.7
 """The rank correlation with a common order from which a row responds."""
 _TAIL_LOADING = 0.75
 """The correlation of a normal value with the cube of its rank in one half."""
+_COLS_AT_ONCE, _SECONDS_A_COUNT = 2**14, 5e-8
 
 
 def count_bands(ranks: Ranks, n_modalities: int) -> Array:
@@ -29,8 +31,8 @@ def count_bands(ranks: Ranks, n_modalities: int) -> Array:
     return tally
 
 
-def without_responders(ranks: Ranks) -> Ranks:
-    """Without the rows that closely follow a common order, so long as a good share of rows does not."""
+def unresponsive(ranks: Ranks) -> Array:
+    """Which rows follow no common order closely. A good share of them is always left."""
     unit, flat = unit_rows(_centred(as_tested(ranks))), ranks.varied
     fewest = max(FEWEST_FLAT * flat.sum(), 10)
     by_chance = 2 * NormalDist().cdf(-_FOLLOWS * np.sqrt(unit.shape[1] - 1))
@@ -39,18 +41,25 @@ def without_responders(ranks: Ranks) -> Ranks:
         if follows.sum() < (0.02 + 1.3 * by_chance) * flat.sum() or (flat & ~follows).sum() < fewest:
             break
         flat &= ~follows
-    return rows_of(ranks, flat)
+    return flat
 
 
-def band_bias(tally: Array) -> Array:
+def band_bias(tally: Array, engine: Engine) -> Array:
     """Log of how much likelier each band is in each column than in the average column of its modality.
 
     The narrow bands differ from their eighth only as far as both ends agree: a noisy sample fills both ends
     of the rows' ranks, and a bicluster only one.
     """
-    eighths = _log_ratios(np.add.reduceat(tally, _FIRST_OF_EIGHTH, axis=2))
+    overall = np.einsum("mcb->mb", tally, dtype=np.int64)[:, None]
+    blocks = np.array_split(tally, -(-tally.shape[1] // _COLS_AT_ONCE), axis=1)
+    calls = [(block, overall) for block in blocks]
+    return np.concatenate(engine.spread(_block_bias, calls, tally.size * _SECONDS_A_COUNT), axis=1)
+
+
+def _block_bias(tally: Array, overall: Array) -> Array:
+    eighths = _log_ratios(*(np.add.reduceat(each, _FIRST_OF_EIGHTH, axis=2) for each in (tally, overall)))
     coarse = eighths[..., _EIGHTH_OF_BAND]
-    finer = _log_ratios(tally) - coarse
+    finer = _log_ratios(tally, overall) - coarse
     mirrored = finer[..., ::-1]
     # Noisy samples compete for a row's ends, so each is there less often than its noise alone would put it.
     competing = np.minimum(coarse, coarse[..., ::-1]) * (_EIGHTH_OF_BAND % 7 == 0)
@@ -58,11 +67,11 @@ def band_bias(tally: Array) -> Array:
     return np.asarray(coarse + finer + np.maximum(competing - _NOISY, 0), np.float32)
 
 
-def _log_ratios(tally: Array) -> Array:
+def _log_ratios(tally: Array, overall: Array) -> Array:
     """Departures that sampling alone would give are shrunk away, so a small matrix keeps its power."""
     tally = tally.astype(np.float32)
     totals = tally.sum(axis=2, keepdims=True)
-    shares = tally.sum(axis=1, keepdims=True) / np.maximum(totals.sum(axis=1, keepdims=True), 1)
+    shares = (overall / np.maximum(overall.sum(axis=2, keepdims=True), 1)).astype(np.float32)
     expected = totals * shares + 0.5
     excess = (tally + 0.5) / expected - 1
     misfit = (excess**2 * expected).sum(axis=2, keepdims=True)

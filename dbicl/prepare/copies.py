@@ -5,7 +5,7 @@ import numpy as np
 from dbicl.model.arrays import Array
 from dbicl.prepare.offsets import ENOUGH_ROWS
 from dbicl.prepare.ranks import encode
-from dbicl.prepare.scales import Scale, centred, median, only_finite, to_additive
+from dbicl.prepare.scales import Scale, centred, median, only_finite, to_additive, varied_rows
 
 _FEWEST_VALUES = 20
 """A column with fewer cells above its least may be constant, or equal another, by chance."""
@@ -16,15 +16,15 @@ _OFF_SCALE, _MOST_OFF_SCALE = 100, 3
 
 def is_toy(distinct: Array, copies: Array) -> bool:
     """Whether a few patterns, full of ties, are all there is: too few to judge column effects from."""
-    ranks = encode(distinct[: 8 * ENOUGH_ROWS])
-    n_varied, pairs = ranks.varied.sum(), ranks.present * (ranks.present - 1.0) / 2
-    is_few = ranks.n_rows == len(copies) and n_varied < ENOUGH_ROWS and 2 * n_varied <= copies.sum()
-    return bool(is_few and copies @ ranks.tied_pairs > 0.2 * copies @ pairs)
+    if len(distinct) > 8 * ENOUGH_ROWS or len(varied_rows(distinct)) > min(ENOUGH_ROWS - 1, copies.sum() / 2):
+        return False
+    ranks = encode(distinct)
+    return bool(copies @ ranks.tied_pairs > 0.2 * copies @ (ranks.present * (ranks.present - 1.0) / 2))
 
 
 def repeated_columns(sample: Array, scale: Scale) -> tuple[tuple[int, int], ...]:
     """Each that repeats an earlier one but for an offset and for rounding, with that one."""
-    few = centred(to_additive(sample[: np.clip(2**20 // sample.shape[1], 8, 64)], scale).T)
+    few = centred(to_additive(_first_rows(sample), scale).T)
     # Copies lie side by side along any direction.
     order = np.argsort(few @ np.cos(np.arange(few.shape[1])), kind="stable")
     reach = range(1, 4 if len(order) < 4096 else 2)
@@ -39,7 +39,7 @@ def repeated_columns(sample: Array, scale: Scale) -> tuple[tuple[int, int], ...]
 
 def constant_columns(sample: Array, scale: Scale) -> tuple[int, ...]:
     """Those of one value, and a few that vary so widely that they measure something else, such as length."""
-    few = only_finite(sample[:64])
+    few = only_finite(_first_rows(sample))
     sizes = median(np.abs(few - median(few, axis=0)), axis=0)
     off_scale = (sizes > _OFF_SCALE * np.median(sizes)) & (scale == "additive" and np.median(sizes) > 0)
     # More could be a bicluster, in a matrix with next to no noise.
@@ -48,6 +48,10 @@ def constant_columns(sample: Array, scale: Scale) -> tuple[int, ...]:
         constant = (n_values == 0) & ~np.isnan(sample).all(axis=0)
         unusable |= constant & (not _is_control(sample[:512], constant))
     return tuple(np.flatnonzero(unusable).tolist())
+
+
+def _first_rows(sample: Array) -> Array:
+    return sample[: np.clip(2**20 // sample.shape[1], 8, 64)]
 
 
 def _is_control(rows: Array, constant: Array) -> bool:

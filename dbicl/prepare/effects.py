@@ -101,9 +101,10 @@ def _for_measurements(correction: Correction, sample: Array, forced: bool) -> Co
 def _least_censored(measured: Array, correction: Correction) -> Array:
     """Censored cells say nothing of offsets, and the rest of a much censored row is a biased sample."""
     rows = correction.uncensored(measured)
+    few = some_columns(rows[:256])
     if (
         correction.step is None
-        and np.mean(commonest_in_rows(rows[:256]).sum(axis=1) > 2 + rows.shape[1] / 100) > 0.02
+        and np.mean(commonest_in_rows(few).sum(axis=1) > 2 + few.shape[1] / 100) > 0.02
     ):
         rows = np.where(commonest_in_rows(rows), np.nan, rows)
     if rows is not measured:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -88,7 +89,7 @@ class Reader:
 
     def standardised(self, rows: Array) -> Partitions[Rows]:
         """These rising rows, each with mean 0 and SD 1 on the scale where effects add."""
-        return self._map(rows, _standardised)
+        return replace(self._map(rows, _standardised), n_bytes=4 * len(rows) * self.matrix.shape[1])
 
     def moments(self, rows: Array) -> Array:
         """The mean and the SD of each of these rising rows, on the scale where effects add."""
@@ -128,7 +129,8 @@ def probe_rows(modality: Array, n_cols: int, most: int = _DIGEST_ROWS) -> Array:
 def digest(matrix: xr.DataArray, rows: Array, engine: Engine, partition_rows: int | None = None) -> str:
     """Of the values in these rising rows, whatever their type of number and however they are stored."""
     sums = _read_rows(matrix, rows, np.zeros(len(rows), np.int8), engine, partition_rows, _checksums, None)
-    return hashlib.sha256(np.concatenate(sums.gather(_values_of)).astype("<u8").data).hexdigest()[:32]
+    joined = replace(sums, n_bytes=8 * len(rows)).reduce(_values_of, np.concatenate)
+    return hashlib.sha256(joined.astype("<u8").data).hexdigest()[:32]
 
 
 def _read_rows(

@@ -10,13 +10,14 @@ import xarray as xr
 
 from dbicl.engine.partitions import Partitions, add, borders, read
 from dbicl.engine.runner import Engine
+from dbicl.kernels.ranking import N_BANDS
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, MODALITY
 from dbicl.model.options import FEWEST_COLS
 from dbicl.model.ranks import Ranks
-from dbicl.prepare.bands import band_bias, count_bands, without_responders
+from dbicl.prepare.bands import band_bias, count_bands, unresponsive
 from dbicl.prepare.batches import batches_of
 from dbicl.prepare.censoring import share_with_gaps
 from dbicl.prepare.copies import is_toy
@@ -27,7 +28,7 @@ from dbicl.prepare.ranks import rows_of
 from dbicl.prepare.recipe import Recipe, Runs, correct
 from dbicl.prepare.record import record_of
 from dbicl.prepare.sampling import draw_rows
-from dbicl.prepare.scales import judge_scale
+from dbicl.prepare.scales import judge_scale, some_columns
 from dbicl.prepare.standard import log_offset
 
 T = TypeVar("T")
@@ -121,10 +122,12 @@ def prepare(
         as_given = toy and preparation.column_effects == "auto"
         correction = Correction(*judge_scale(own)) if as_given else estimate(own, preparation.column_effects)
         corrected = correct(correction.measured(own[: max(256, 2**16 // n_cols)]), correction, batches)
-        corrections.append(replace(correction, log_offset=log_offset(corrected)))
+        corrections.append(replace(correction, log_offset=log_offset(some_columns(corrected))))
     recipe = Recipe(runs, tuple(corrections), preparation.min_count, batches, groups)
     ranks = read(matrix, edges, engine, recipe.ranks)
-    tally, usable, empty = ranks.reduce(_survey, add, len(names))
+    counter = np.min_scalar_type(n_rows)
+    n_bytes = len(names) * n_cols * N_BANDS * counter.itemsize
+    tally, usable, empty = ranks.reduce(_survey, add, len(names), counter, n_bytes=n_bytes)
     set_aside = empty * [recipe.least_mean(each) > 0 for each in corrections]
     is_mended = any(each.missing_code == 0 for each in corrections)
     n_gapped = 0 if is_mended else round(share_with_gaps(sample) * n_rows)
@@ -138,15 +141,22 @@ def prepare(
 
 def _bias(ranks: Partitions[Ranks], tally: Array, sampled: Array) -> Array:
     """From all rows, unless many of them respond alike: a response must not explain itself away."""
-    bias = band_bias(tally)
+    bias = band_bias(tally, ranks.engine)
     marked = np.flatnonzero(np.abs(bias).mean(axis=(1, 2)) > _SLIGHT_BIAS)
     if len(marked):
-        sample = _sample_ranks(ranks, sampled)
+        sample = _sample_ranks(ranks, sampled, _on_some_columns)
         for number in marked:
-            own = rows_of(sample, (sample.modality == number) & sample.varied)
-            if own.n_rows and (flat := without_responders(own)).n_rows < own.n_rows:
-                bias[number] = band_bias(count_bands(flat, len(tally)))[number]
+            own = np.flatnonzero((sample.modality == number) & sample.varied)
+            if len(own) and not (flat := unresponsive(rows_of(sample, own))).all():
+                rows = ranks.collect(rows_of, np.sort(sampled[own[flat]]))
+                (tally,) = ranks.engine.gather(count_bands, [(rows, len(tally))])
+                bias[number] = band_bias(tally[[number]], ranks.engine)[0]
     return bias
+
+
+def _on_some_columns(ranks: Ranks, rows: Array) -> Ranks:
+    """The codes are still ranks among all the columns."""
+    return rows_of(ranks._replace(codes=some_columns(ranks.codes)), rows)
 
 
 def modalities_of(axes: xr.Dataset) -> tuple[Array, list[str]]:
@@ -156,8 +166,8 @@ def modalities_of(axes: xr.Dataset) -> tuple[Array, list[str]]:
     return numbers.astype(np.int32), [str(name) for name in names]
 
 
-def _sample_ranks(ranks: Partitions[Ranks], sampled: Array) -> Ranks:
-    return rows_of(ranks.fetch(rows_of, np.sort(sampled)), np.argsort(np.argsort(sampled)))
+def _sample_ranks(ranks: Partitions[Ranks], sampled: Array, take: Callable[..., Ranks] = rows_of) -> Ranks:
+    return rows_of(ranks.fetch(take, np.sort(sampled)), np.argsort(np.argsort(sampled)))
 
 
 def _as_unreliable(ranks: Ranks, before: Ranks) -> Ranks:
@@ -173,8 +183,8 @@ def _on_prepared(
     return function(recipe.apply(values, first_row), first_row, *args)
 
 
-def _survey(ranks: Ranks, n_modalities: int) -> tuple[Array, ...]:
+def _survey(ranks: Ranks, n_modalities: int, counter: np.dtype[Any]) -> tuple[Array, ...]:
     """For each modality: its bands of rank, its usable rows and its empty rows."""
     masks = ranks.varied, ranks.present == 0
     counts = (np.bincount(ranks.modality[mask], minlength=n_modalities) for mask in masks)
-    return count_bands(ranks, n_modalities), *counts
+    return count_bands(ranks, n_modalities).astype(counter), *counts

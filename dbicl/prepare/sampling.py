@@ -1,5 +1,6 @@
 """Draws the rows from which a matrix is judged: by their values, so that the file's order plays no part."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ def draw_rows(matrix: xr.DataArray, edges: Array, engine: Engine, runs: Runs) ->
     # Where most partitions give no row, the few that are drawn are read again, and no others are held.
     at_once = most >= len(edges)
     parts = read(matrix, edges, engine, _draw, runs, most, n_cols * at_once)
+    parts = replace(parts, n_bytes=(3 * most + 8 * len(parts)) * n_cols * at_once * matrix.dtype.itemsize)
     drawn = Drawn._make(parts.reduce(Drawn._make, partial(_join, most=most)))
     if at_once:
         return drawn

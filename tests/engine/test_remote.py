@@ -271,6 +271,21 @@ def test_spare_tasks_are_merged_without_changing_any_tree(client):
     assert len(packing.packs_of(calls, 100)) == len(calls)
 
 
+@pytest.mark.parametrize(("n_bytes", "n_runs"), [(0, 1), (40e6, 3), (1e9, 20)])
+def test_small_values_share_the_tasks_of_a_reduction(client, monkeypatch, n_bytes, n_runs):
+    monkeypatch.setattr(workers.Workers, "n_threads", lambda self: 12)
+    with Engine(client) as engine:
+        parts = Partitions(engine, np.arange(21), engine.hold(np.full, [(1, n) for n in range(20)]), n_bytes)
+        assert len(parts.runs()) == n_runs
+        assert parts.reduce(np.add, np.concatenate, 1).tolist() == list(range(1, 21))
+
+
+def test_large_results_meet_in_pairs_in_the_same_tree(client):
+    with Engine(client) as engine:
+        trees = [engine.reduce(abs, [[(leaf,) for leaf in range(11)]], tuple, size) for size in (0, 10**9)]
+    assert trees[0] == trees[1]
+
+
 def test_an_array_that_the_cluster_already_holds_is_read(client):
     held = client.persist(dask.array.arange(24.0, chunks=6).reshape(12, 2))
     with Engine(client) as engine:
