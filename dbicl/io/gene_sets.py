@@ -8,11 +8,10 @@ from dataclasses import replace
 from itertools import chain, count
 from typing import Any, TypeAlias
 
-import fsspec
-
 from dbicl.io.location import Location
 from dbicl.io.ontology import annotated_sets, parse_obo
-from dbicl.io.reading import notice, some_of
+from dbicl.io.reading import Reading, notice, some_of
+from dbicl.io.table.lines import Lines
 from dbicl.io.table.names import stem
 from dbicl.model.errors import InputError
 from dbicl.model.gene_sets import GeneSets
@@ -24,6 +23,7 @@ _Entry: TypeAlias = tuple[str, str, list[str]]
 
 _WEIGHT = re.compile(r",-?\d*\.?\d+$")
 _SYMBOL = re.compile(r"[A-Z][A-Z0-]{1,9}|[A-Z][a-z]{1,5}0[a-z0]*")
+_GMT_LINE = "a GMT line is a name, a description and genes, separated by tabs"
 _NO_DESCRIPTION = {"na", "n/a", "null", "none"}
 
 
@@ -86,16 +86,9 @@ def _from_mapping(source: Mapping[str, Iterable[Any]]) -> GeneSets:
 
 def _lines(location: Location, encoding: str) -> Iterator[tuple[str, str]]:
     """Each line that is neither blank nor a comment, after its place."""
-    with (
-        location.explained(),
-        fsspec.open(location.url, "rt", compression="infer", encoding=encoding, expand=False) as stream,
-    ):
-        for number, line in enumerate(stream, 1):
-            text = line.lstrip("\ufeff").rstrip()
-            if "\0" in text:
-                raise UnicodeDecodeError(encoding, b"", 0, 0, "null byte")
-            if text.strip('"\t ') and not text.startswith("#"):
-                yield f"{location}, line {number}", text
+    for line in (lines := Lines(location, Reading(encoding=encoding))):
+        if (text := line.lstrip("\ufeff").rstrip()).strip('"\t ') and not text.startswith("#"):
+            yield f"{location}, line {lines.number}", text
 
 
 def _fields(line: str) -> list[str]:
@@ -108,6 +101,7 @@ def _gmt_sets(files: Iterable[Iterable[tuple[str, str]]]) -> GeneSets:
     descriptions, renamed = [], []
     for lines in files:
         places, entries = zip(*found, strict=True) if (found := list(_gmt_entries(lines))) else ((), ())
+        _check_layout(places, entries)
         if _lacks_descriptions(entries[:200]):
             notice(f"{places[0]}: the second field is a gene, so the file is read as having no descriptions.")
             entries = tuple((name, "", [first, *genes] if first else genes) for name, first, genes in entries)
@@ -137,9 +131,21 @@ def _gmt_entries(lines: Iterable[tuple[str, str]]) -> Iterator[tuple[str, _Entry
         if is_gaf or name.startswith("!"):
             raise InputError(f"{place}: this is a GAF file. Give its OBO file with ontology (--ontology).")
         if not rest or not name:
-            raise InputError(f"{place}: a GMT line is a name, a description and genes, separated by tabs.")
+            raise InputError(f"{place}: {_GMT_LINE}.")
         is_empty = rest[0].lower() in _NO_DESCRIPTION or rest[0] == name
         yield place, (name, "" if is_empty else rest[0], list(filter(None, genes)))
+
+
+def _check_layout(places: Sequence[str], entries: Sequence[_Entry]) -> None:
+    """Sets in columns, a line for each gene, or a set's genes in one cell would pass for many tiny sets."""
+    names, listed = [name for name, _, _ in entries], [genes for _, _, genes in entries]
+    if len(names) > 1 and (names[1].lower() in _NO_DESCRIPTION or names[1].startswith("http")):
+        raise InputError(f"{places[1]}: the sets are in columns, as in GMX, but {_GMT_LINE}. Turn the table.")
+    is_tiny = all(len(genes) < 2 for genes in listed)
+    if is_tiny and (len(set(names)) < len(names) or any(re.search("[,; ]", gene) for gene in chain(*listed))):
+        raise InputError(
+            f"{places[0]}: no line lists several genes, but {_GMT_LINE}. Give each set one line."
+        )
 
 
 def _lacks_descriptions(entries: Sequence[_Entry]) -> bool:

@@ -11,9 +11,9 @@ import pandas as pd
 import xarray as xr
 
 from dbicl.io.formats import find_format, stem_of
+from dbicl.io.in_memory import is_instance
 from dbicl.io.labels import labelled, with_standard_names
 from dbicl.io.location import Location, redact
-from dbicl.io.memory import is_instance
 from dbicl.io.reading import Reading, SamplesAreRows, check_size, notice
 from dbicl.io.rows import Matrix, Stream
 from dbicl.io.stacking import stacked
@@ -22,7 +22,6 @@ from dbicl.model.matrix import SHEET, SOURCE
 
 READING = "reading"
 MOST_BYTES_IN_MEMORY = 2**28
-"""A larger matrix that can only be read from start to end goes to a scratch file."""
 
 _COLUMN_OPTIONS = {"id_column", "columns", "first_sample", "annotations", "decimal"}
 # Each kind of input's module and reader, and the options that it takes of those that only some kinds do.
@@ -32,15 +31,15 @@ _READERS = {
     "parquet": ("table.frames", "read_parquet", _COLUMN_OPTIONS),
     "arff": ("table.arff", "read_arff", set()),
     "mtx": ("matrix_market", "read_matrix_market", set()),
-    "hdf5": ("containers", "read_hdf5", {"layer"}),
-    "netcdf": ("containers", "read_netcdf", {"layer"}),
-    "zarr": ("containers", "read_zarr", {"layer"}),
+    "hdf5": ("zarr_and_hdf5", "read_hdf5", {"layer"}),
+    "netcdf": ("zarr_and_hdf5", "read_netcdf", {"layer"}),
+    "zarr": ("zarr_and_hdf5", "read_zarr", {"layer"}),
     "pandas.DataFrame": ("table.frames", "read_frame", _COLUMN_OPTIONS),
-    "mudata.MuData": ("annotated", "read_annotated", {"layer"}),
-    "anndata.AnnData": ("annotated", "read_annotated", {"layer"}),
-    "xarray.Dataset": ("memory", "read_xarray", {"layer"}),
-    "xarray.DataArray": ("memory", "read_xarray", set()),
-    "array": ("memory", "read_array", set()),
+    "mudata.MuData": ("anndata_layouts", "read_annotated", {"layer"}),
+    "anndata.AnnData": ("anndata_layouts", "read_annotated", {"layer"}),
+    "xarray.Dataset": ("in_memory", "read_xarray", {"layer"}),
+    "xarray.DataArray": ("in_memory", "read_xarray", set()),
+    "array": ("in_memory", "read_array", set()),
 }
 _PARTICULAR = frozenset().union(*(options for _, _, options in _READERS.values()))
 
@@ -69,7 +68,8 @@ def open_matrix(data: Any, **reading: Any) -> xr.DataArray:
         progress: show a bar while a large file is read. The default is to do so in a terminal.
     """
     opened, options = open_input(data, replace(Reading.of(reading), most_bytes=MOST_BYTES_IN_MEMORY))
-    matrix = labelled(opened.values, opened.features, opened.samples, source_of(data))
+    assert isinstance(opened, Matrix)
+    matrix = labelled(opened.values, with_standard_names(opened.features), opened.samples, source_of(data))
     recorded, files = options.recorded(), opened.paths[0] if len(opened.paths) == 1 else list(opened.paths)
     if isinstance(data, xr.DataArray):
         recorded, files = data.attrs.get(READING, {}) | recorded, data.encoding.get(SOURCE, [])
@@ -83,7 +83,7 @@ def open_matrix(data: Any, **reading: Any) -> xr.DataArray:
     return matrix
 
 
-def open_input(data: Any, reading: Reading) -> tuple[Matrix, Reading]:
+def open_input(data: Any, reading: Reading) -> tuple[Matrix | Stream, Reading]:
     """The input, and the options that it was read with."""
     sheet = None
     if reading.samples is not None:
@@ -100,9 +100,7 @@ def open_input(data: Any, reading: Reading) -> tuple[Matrix, Reading]:
         except SamplesAreRows:
             notice("The sample sheet names the rows of the table, so they are read as the samples.")
             opened = _read(data, reading := replace(reading, transpose=True))
-    samples = sheet.joined(opened.samples) if sheet else opened.samples  # It may fail, so it comes first.
-    matrix = opened.written() if isinstance(opened, Stream) else opened
-    return replace(matrix, features=with_standard_names(matrix.features), samples=samples), reading
+    return replace(opened, samples=sheet.joined(opened.samples)) if sheet else opened, reading
 
 
 def _read(data: Any, reading: Reading) -> Matrix | Stream:
@@ -116,7 +114,7 @@ def _read(data: Any, reading: Reading) -> Matrix | Stream:
     marks = [each for each in pd.to_numeric(list(reading.na_values), errors="coerce") if not np.isnan(each)]
     matrix: Matrix | Stream = getattr(import_module(f"dbicl.io.{module}"), name)(data, reading)
     if isinstance(matrix, Stream):
-        if reading.write and not (marks or reading.transpose):
+        if reading.may_stream and not (marks or reading.transpose):
             return matrix
         matrix = matrix.gathered()
     if not taken >= _COLUMN_OPTIONS:  # A table has been asked already, at its first rows.

@@ -4,10 +4,11 @@ import codecs
 import logging
 import re
 import shlex
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
+from dbicl.model.display import shorten
 from dbicl.model.errors import InputError
 from dbicl.model.options import check_choice, check_count
 
@@ -49,8 +50,9 @@ class Reading:
     """Whether these options are for several assays."""
     sheet_cells: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
     most_bytes: int = field(default=0, repr=False, compare=False)
-    write: Callable[..., Any] | None = field(default=None, repr=False, compare=False)
-    """Takes the rows of a stream that needs no further change, so that they are not held."""
+    """A larger matrix that can only be read from start to end goes to a scratch file."""
+    may_stream: bool = field(default=False, repr=False, compare=False)
+    """Whether the caller takes rows as they come, so that they need not be held."""
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -113,14 +115,9 @@ def some_of(names: Sequence[Any], most: int = 3) -> str:
 
 def quoted(text: object) -> str:
     """Short, on one line, and harmless to a terminal."""
-    full = printable(str(text))
-    return f'"{full[:57]}..."' if len(full) > 60 else f'"{full}"'
+    return f'"{shorten(text, 60)}"'
 
 
 def typed(text: str) -> str:
     """In full, and quoted so that a shell passes it on as it is."""
     return shlex.quote(text) if re.search(r'["$`!\\]', text) else f'"{text}"'
-
-
-def printable(text: str) -> str:
-    return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)

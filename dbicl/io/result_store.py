@@ -11,9 +11,8 @@ import zarr
 
 from dbicl.io.labels import axis_of, coordinates
 from dbicl.io.location import Location, is_private, redact
-from dbicl.io.store import MARK, check_output, check_store, mark_of, new_store, stored_mark
-from dbicl.io.store_arrays import read_axes, write_array, write_axes
-from dbicl.io.zarr_stores import zarr_store
+from dbicl.io.store_reading import MARK, ROOT, check_store, mark_of, read_axes, stored_mark, zarr_store
+from dbicl.io.store_writing import check_output, new_store, write_array, write_axes
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE
 from dbicl.result.biclusters import Biclusters
@@ -79,7 +78,7 @@ def open_result(
     """Read a result that ``dbicl run`` or :meth:`Biclusters.save` wrote, from a path or an fsspec URL."""
     location = Location.of(path, storage_options)
     with location.explained():
-        if not (location / "zarr.json").exists():
+        if not (location / ROOT).exists():
             cause = "is not a dbicl result" if location.exists() else "does not exist"
             raise InputError(f"{location} {cause}. Give the output of dbicl run.")
         group = zarr.open_group(zarr_store(location), mode="r", zarr_format=3)
@@ -107,23 +106,21 @@ def _record(attributes: Mapping[str, Any]) -> dict[str, Any]:
 
 def _is_consistent(result: Biclusters) -> bool:
     n_features, n_samples = result.matrix_shape
-    for indptr, indices, beside, size in (
-        (result.row_indptr, result.row_indices, result.row_signs, n_features),
-        (result.col_indptr, result.col_indices, result.col_levels, n_samples),
-    ):
-        if len(indptr) != len(result) + 1 or indptr[0] or not indptr[-1] == len(indices) == len(beside):
+    sizes = {FEATURE: n_features, SAMPLE: n_samples, "bicluster": len(result), "boundary": len(result) + 1}
+    sizes |= {"row_member": len(result.row_indices), "col_member": len(result.col_indices)}
+    for field, dims, _ in _ARRAYS.values():
+        if (values := getattr(result, field)) is not None and values.shape != tuple(map(sizes.get, dims)):
             return False
-        if (np.diff(indptr) < 0).any() or ((indices < 0) | (indices >= size)).any():
-            return False
-    if result.sample_activity is not None and result.sample_activity.shape != (len(result), n_samples):
-        return False
-    if result.eligible is not None and len(result.eligible) != n_features:
-        return False
-    same_length = len(result.row_weights) == len(result.row_indices) and all(
-        len(each) == len(result) for each in (result.score, result.log10_p, result.tolerance, result.kinds)
+    return all(
+        indptr[0] == 0
+        and indptr[-1] == len(indices)
+        and (np.diff(indptr) >= 0).all()
+        and ((indices >= 0) & (indices < size) & (abs(signs) == 1)).all()
+        for indptr, indices, signs, size in (
+            (result.row_indptr, result.row_indices, result.row_signs, n_features),
+            (result.col_indptr, result.col_indices, result.col_signs, n_samples),
+        )
     )
-    signs = np.concatenate([result.row_signs, result.col_signs])
-    return same_length and len(result.col_signs) == len(result.col_indices) and bool((abs(signs) == 1).all())
 
 
 def as_json(value: Any) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dbicl.engine.progress import Progress
-from dbicl.io.labels import NUMBER_KINDS, axis, plain
+from dbicl.io.labels import NUMBER_KINDS, axis
 from dbicl.io.location import Location
 from dbicl.io.reading import Reading, check_size
 from dbicl.io.scratch import Scratch, short_lived
@@ -95,6 +95,7 @@ class Stream:
     _frames: list[pd.DataFrame] = field(default_factory=list)
 
     def bands(self, labels: Scratch | None = None) -> Iterator[tuple[Array, float]]:
+        """The rows' labels go to the scratch file ``labels``, if there is one, and are not held."""
         for values, features, done in tracked(self.blocks, self.place, self.reading.progress):
             if labels:
                 labels.add(0, features.index, compress=False)
@@ -109,15 +110,6 @@ class Stream:
     @property
     def features(self) -> pd.DataFrame:
         return self.settled(pd.concat(self._frames) if len(self._frames) > 1 else self._frames[0])
-
-    def written(self) -> Matrix:
-        """Straight to a store, where the labels go too."""
-        assert self.reading.write
-        labels = Scratch() if self.is_labelled else None
-        values = self.reading.write(
-            (band for band, _ in self.bands(labels)), labels and map(plain, labels.pieces(0))
-        )
-        return Matrix(self.place, values, self.features, self.samples)
 
     def gathered(self) -> Matrix:
         """In memory if it is small, and else in a scratch file."""

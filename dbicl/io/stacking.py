@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from dbicl.io.labels import as_text, axis, with_standard_names
-from dbicl.io.reading import check_size, notice, quoted, some_of
+from dbicl.io.near_matches import respelled
+from dbicl.io.reading import check_size, notice, some_of
 from dbicl.io.rows import Block, Matrix, Stream, band_height, band_spans
-from dbicl.io.sheet_ids import sheet_ids
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import MODALITY
@@ -71,10 +71,12 @@ def _align(assays: Mapping[str, pd.Index]) -> tuple[pd.Index, list[Array]]:
             raise InputError(f'"{name}" repeats the sample labels {repeated}. Rename them to align it.')
     for place, (name, text) in enumerate(zip(assays, texts, strict=True)):
         if place and not text.isin(texts[0]).any():
-            ids, cause = sheet_ids(text.tolist(), [texts[0]])
-            if cause and len(set(ids)) == len(ids):
-                texts[place], first = pd.Index(ids), int(np.argmax(text != ids))
-                notice(f'"{name}": {quoted(text[first])} is aligned with {quoted(ids[first])}; {cause}.')
+            ids = pd.Index(respelled(f'"{name}"', text.tolist(), [texts[0]]))
+            if not ids.is_unique:
+                raise InputError(
+                    f'"{name}" has several samples for {some_of(ids[ids.duplicated()])}. Keep one.'
+                )
+            texts[place] = ids
     labels = texts[0].append(texts[1:]).unique()
     positions = [labels.get_indexer(text) for text in texts]
     n_assays = np.bincount(np.concatenate(positions))

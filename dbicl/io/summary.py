@@ -4,7 +4,7 @@ import pandas as pd
 import xarray as xr
 
 from dbicl.io.labels import as_text
-from dbicl.io.reading import printable
+from dbicl.model.display import printable
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE, SOURCE
 
 
@@ -19,4 +19,4 @@ def describe_matrix(matrix: xr.DataArray) -> str:
         lines.append("modalities: " + ", ".join(f"{name} ({size:,})" for name, size in sizes.items()))
     corner = matrix[:5, :5]
     table = pd.DataFrame(corner.values, *(as_text(corner[dim].values) for dim in (FEATURE, SAMPLE)))
-    return "\n".join(map(printable, [*lines, "", *table.to_string(float_format="{:g}".format).splitlines()]))
+    return printable([*lines, "", *table.to_string(float_format="{:g}".format).splitlines()])

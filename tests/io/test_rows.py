@@ -77,7 +77,7 @@ def test_convert_leaves_no_scratch_file(tmp_path, monkeypatch):
 @pytest.mark.parametrize("label", ["g{},", ",", ""])
 def test_labels_that_are_streamed_to_a_store_are_those_that_are_held(tmp_path, monkeypatch, label):
     monkeypatch.setattr("dbicl.io.table.text.BLOCK_CHARACTERS", 500)
-    monkeypatch.setattr("dbicl.io.store_arrays.VECTOR_CHUNK", 70)
+    monkeypatch.setattr("dbicl.io.store_writing.VECTOR_CHUNK", 70)
     lines = [f"{label.format(row) if row or not label else 'first,'}{row}.5,2.5" for row in range(300)]
     (tmp_path / "t.csv").write_text("\n".join(["id," * bool(label) + "s1,s2", *lines]))
     dbicl.convert(tmp_path / "t.csv", tmp_path / "m.zarr")

@@ -16,6 +16,12 @@ SAVED_AS = {
     "r's header": SHEET.removeprefix("sample,").replace(",,", ",NA,"),
     "labels last": "group,dose,plate,id\nNone,1.5,007,03\na,,008,01\na,2,008, 02 \n",
     "units": SHEET.replace("plate\n", "plate\n-,-,mg,-\n"),
+    "a title as wide as the table": "Study,X,2024,final\n" + SHEET,
+    "a title wider than the table": "Our samples, as of May, by plate, with doses, checked\n" + SHEET,
+    "a title that names a sample": "Left out earlier:,02,,\n" + SHEET,
+    "groups above the header": "ids,design,design,design\n" + SHEET,
+    "qiime's comments": "#" + SHEET.replace("plate\n", "plate\n#q2:types,categorical,numeric,text\n"),
+    "a note below": SHEET + "\nDoses in mg, as given, by mouth, daily, see text\n",
     "a row twice": SHEET + "02,a,2,008\n",
 }
 
@@ -57,6 +63,7 @@ def test_an_absent_sample_is_missing_and_named(tmp_path, caplog):
         (SHEET + "02,b,2,008\n", 'rows that differ for the samples "02"'),
         ("sample,group\n1,a\n2,b\n", 'names none of the matrix\'s samples, which are "01"'),
         (SHEET.replace("02,a", "02,a,b"), "line 5: .* beyond the header"),
+        ("sample,01,02,03\ngroup,a,a,b\n", "has the samples as columns"),
         ("", "is empty"),
     ],
 )
@@ -70,6 +77,7 @@ def test_a_sheet_that_does_not_fit(tmp_path, content, message):
     ("labels", "ids", "cause"),
     [
         (["X1.ab", "B2", "c.3"], ["1-ab", "B2", "c 3"], "make.names"),
+        (["WT1", "WT2", "KO1"], ["wt1", "WT2", "KO1"], "letter case"),
         (["1-ab", "B2", "c 3"], ["X1.ab", "B2", "c.3"], "make.names"),
         ([f"TCGA-ZZ-000{n}-01A-11R" for n in range(3)], [f"TCGA-ZZ-000{n}" for n in range(3)], "part of"),
         ([f"TCGA.ZZ.000{n}.01" for n in range(3)], [f"TCGA-ZZ-000{n}-01A" for n in range(3)], "part of"),
@@ -82,6 +90,25 @@ def test_ids_that_nearly_match_are_joined_and_both_are_shown(caplog, labels, ids
     assert (matrix.sample.values.tolist(), matrix.n.values.tolist()) == (labels, [1, 2, 3])
     assert f'"{labels[0]}" is to "{ids[0]}"' in caplog.text
     assert cause in caplog.text
+
+
+@pytest.mark.parametrize("header", ["partner,sample", ",id", "No.,mouse_tag"])
+def test_of_two_columns_with_the_labels_the_one_named_for_them_is_the_key(tmp_path, header):
+    (tmp_path / "s.csv").write_text(f"{header},age\n1,3,30\n2,1,10\n3,2,20\n")
+    matrix = dbicl.open_matrix(MATRIX.set_axis(["1", "2", "3"], axis=1), samples=tmp_path / "s.csv")
+    assert matrix.age.values.tolist() == [10, 20, 30]
+
+
+def test_another_samples_row_is_no_header(tmp_path, caplog):
+    (tmp_path / "s.csv").write_text("09,b\n01,a\n02,a\n03,b\n")
+    assert dbicl.open_matrix(MATRIX, samples=tmp_path / "s.csv").column_2.values.tolist() == ["a", "a", "b"]
+    assert "no header" in caplog.text
+
+
+def test_a_number_that_may_be_a_thousand_is_not_guessed(tmp_path, caplog):
+    (tmp_path / "s.csv").write_text("id;dose\n01;1.500\n02;250\n03;2.000\n")
+    assert dbicl.open_matrix(MATRIX, samples=tmp_path / "s.csv").dose.values[0] == "1.500"
+    assert "may be a fraction or a thousand" in caplog.text
 
 
 def test_a_sample_is_not_joined_to_a_neighbours_row():

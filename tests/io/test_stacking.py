@@ -79,7 +79,7 @@ def test_a_pattern_applies_to_the_assay_that_it_fits_and_its_labels_are_aligned(
     )
     matrix = dbicl.open_matrix({"rna": rna, "protein": protein}, columns="LFQ *")
     np.testing.assert_array_equal(matrix, [[1, 2, 3], [4, 5, 6], [0.1, np.nan, 0.3]])
-    assert '"LFQ wt_3" is aligned with "wt_3"' in caplog.text
+    assert '"LFQ wt_3" is to "wt_3"' in caplog.text
 
 
 def test_sparse_cells_in_another_order_are_aligned_without_joining_their_chunks(tmp_path):

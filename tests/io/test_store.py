@@ -11,7 +11,7 @@ import xarray as xr
 import zarr
 
 import dbicl
-from dbicl.io import store, store_arrays
+from dbicl.io import store_writing
 from dbicl.io.location import Location
 from dbicl.io.result_store import check_result_path
 from dbicl.io.table import text
@@ -128,7 +128,7 @@ def test_an_interrupted_write_leaves_things_as_they_were(folder, replaces):
 
 
 def test_what_a_killed_write_leaves_is_refused_and_can_be_replaced(tmp_path):
-    with store.new_store(Location.of(tmp_path / "m.zarr"), "matrix", False) as group:
+    with store_writing.new_store(Location.of(tmp_path / "m.zarr"), "matrix", False) as group:
         group.create_array("matrix", shape=(4, 4), dtype=float)
         assert not (tmp_path / "m.zarr").exists()
         shutil.copytree(next(tmp_path.glob(".*/new")), tmp_path / "left")
@@ -139,7 +139,7 @@ def test_what_a_killed_write_leaves_is_refused_and_can_be_replaced(tmp_path):
 
 @pytest.mark.parametrize("lost", ["matrix/c/1/0", "feature/c/0"])
 def test_a_lost_chunk_is_not_read_as_its_fill_value(tmp_path, monkeypatch, lost):
-    monkeypatch.setattr(store_arrays, "CHUNK_CELLS", 4)
+    monkeypatch.setattr(store_writing, "CHUNK_CELLS", 4)
     dbicl.convert(np.zeros((6, 2)), tmp_path / "m.zarr")
     assert not dbicl.open_matrix(tmp_path / "m.zarr").values.any()
     (tmp_path / "m.zarr" / lost).unlink()
@@ -165,8 +165,8 @@ def test_a_store_that_xarray_has_edited_still_opens(result, tmp_path):
 
 
 def test_a_table_streams_through_many_blocks_and_chunks(tmp_path, monkeypatch):
-    monkeypatch.setattr(store_arrays, "CHUNK_CELLS", 70)
-    monkeypatch.setattr("dbicl.io.store_arrays.VECTOR_CHUNK", 50)
+    monkeypatch.setattr(store_writing, "CHUNK_CELLS", 70)
+    monkeypatch.setattr("dbicl.io.store_writing.VECTOR_CHUNK", 50)
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 900)
     monkeypatch.setattr("dbicl.io.table.lines.HEAD_ROWS", 5)
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=["s1", "s2", "s3"])

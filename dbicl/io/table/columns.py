@@ -14,6 +14,7 @@ import numpy as np
 from dbicl.io.reading import some_of, typed
 from dbicl.io.table.likeness import Likeness
 from dbicl.io.table.names import stem
+from dbicl.io.table.numbers import has_leading_zero
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
@@ -42,12 +43,16 @@ class Columns:
             is_text &= self.flags(np.flatnonzero(is_text), lambda each: not self.words_in(each) <= marks)
         return np.asarray(is_text)
 
+    @cached_property
+    def may_hold_values(self) -> Array:
+        return np.asarray(~self.is_text | (self.n_numbers > 0))
+
     def words_in(self, column: int) -> set[str]:
         return set(compress(self.texts(column), self.is_word[:, column]))
 
     @cached_property
-    def stems(self) -> list[str]:
-        return list(map(stem, self.names))
+    def stems(self) -> Array:
+        return np.array(list(map(stem, self.names)), object)
 
     @cached_property
     def likeness(self) -> Likeness:
@@ -59,13 +64,8 @@ class Columns:
         mask[columns] = list(map(test, columns.tolist()))
         return mask
 
-    def numbers(self, column: int) -> Array:
-        values: Array = self.values[:, column]
-        return np.asarray(values[np.isfinite(values)])
-
     def is_whole(self, column: int) -> bool:
-        numbers = self.numbers(column)
-        return len(numbers) > 0 and bool((numbers == np.rint(numbers)).all())
+        return bool(self.n_numbers[column] and not self.likeness.fractional[column])
 
     def is_distinct(self, column: int, share: float = 0.9) -> bool:
         texts = self.texts(column)
@@ -106,18 +106,19 @@ class Columns:
         cure = f"Give a table with a column for each sample, or pass --first-sample {self.argument(first)}"
         return InputError(f"{self.place}: {cause}. {cure}.")
 
-    def picking(self, columns: Array) -> str:
-        """What to type after --columns for just these."""
+    def offer(self, columns: Array, pattern: str = "*") -> str:
+        """The option that picks just these: by the ``pattern`` given, by one of their names, or by place."""
+        if pattern != "*":
+            return f"--columns {typed(pattern)}"
         names, columns = [self.names[each] for each in columns.tolist()], np.sort(columns)
         start = os.path.commonprefix(names)  # noqa: RUF071
         end = os.path.commonprefix([name[::-1] for name in names])[::-1]  # noqa: RUF071
         for pattern in f"{glob.escape(start)}*", f"*{glob.escape(end)}", "*[0-9]":
             if pattern.isprintable() and self.matching(pattern) == columns.tolist():
-                return typed(pattern)
+                return f"--columns {typed(pattern)}"
         runs = np.split(columns + 1, np.flatnonzero(np.diff(columns) > 1) + 1)
-        return ",".join(
-            f"{run[0]}-{run[-1]}" if len(run) > 1 or len(runs) == 1 else str(run[0]) for run in runs
-        )
+        spans = (f"{run[0]}-{run[-1]}" if len(run) > 1 or len(runs) == 1 else str(run[0]) for run in runs)
+        return f"--columns {','.join(spans)} ({self.some(columns, 1)})"
 
 
 def argument(names: Sequence[str], column: int) -> str:
@@ -125,8 +126,3 @@ def argument(names: Sequence[str], column: int) -> str:
     name = names[column]
     is_plain = 0 < len(name) < 60 and name.isprintable() and names.index(name) == column
     return typed(name) if is_plain else str(column + 1)
-
-
-def has_leading_zero(text: str) -> bool:
-    text = text.strip()
-    return len(text) > 1 and text[0] == "0" and text.isdigit()

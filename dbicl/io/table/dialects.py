@@ -18,7 +18,7 @@ from dbicl.model.errors import InputError
 from dbicl.model.matrix import SYMBOL
 
 _GCT_VERSION = re.compile(r'\s*"?#1[.,]([23])"?[\s,;"]*')
-_GEO_START = re.compile(r'"?(\^(database|dataset|series|platform|sample)\b|!series_)', re.IGNORECASE)
+_GEO_START = re.compile(r'"?(\^(database|dataset|series|platform|sample)\b|!series_|!sample_)', re.IGNORECASE)
 _GCT_MISSING = ("-666", "-666.0")
 _GDS_TITLE = re.compile(r"(?m)^#(GSM\d+) = (?:Value for GSM\d+: )?(.*?)(; src:.*)?$")
 _SERIES_FACTS = re.compile(r"title|source_name_ch\d|organism_ch\d|platform_id")
@@ -79,8 +79,9 @@ def _geo_table(lines: Lines) -> Table:
             raise InputError(f"{lines.location} is a GEO family file, with no matrix. {cure}")
         # A quoted value of a series matrix may hold line breaks, so it ends where the next key begins.
         preamble += ("\n" if re.match(r'"?[!^#]', line) else " ") + line.strip()
-    number, names = lines.number, [cell.strip('" \n') for cell in line.rstrip().split("\t")]
-    body = [each for each in head_of(lines.records("\t")) if not each.is_skipped(len(names))]
+    number, delimiter = lines.number, next((mark for mark in "\t;" if mark in line), ",")
+    names = [cell.strip('" \n') for cell in line.rstrip().split(delimiter)]
+    body = [each for each in head_of(lines.records(delimiter)) if not each.is_skipped(len(names))]
     samples = [column for column, name in enumerate(names) if re.fullmatch(r"GSM\d+", name)]
     if not body or not samples:
         raise InputError(
@@ -88,16 +89,16 @@ def _geo_table(lines: Lines) -> Table:
             "Download the counts from the series' supplementary files."
         )
     facts: defaultdict[str, defaultdict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for name, sample, value in _geo_facts(preamble, [names[column] for column in samples]):
+    for name, sample, value in _geo_facts(preamble, [names[column] for column in samples], delimiter):
         facts[name][sample] += [value] * bool(value)
     extra = [Record(0, [name, *("; ".join(own[each]) for each in names[1:])]) for name, own in facts.items()]
     header = Header(number, [SYMBOL if name == "IDENTIFIER" else name for name in names], extra, body)
     roles = Roles(0, np.array(samples), sorted(set(range(1, len(names))) - set(samples)))
     opening = re.search(r"!\w+_table(?=_begin)", preamble)
-    return Table(header, "\t", roles, f"{opening[0]}_end" if opening else None)
+    return Table(header, delimiter, roles, f"{opening[0]}_end" if opening else None)
 
 
-def _geo_facts(preamble: str, samples: list[str]) -> Iterator[tuple[str, str, str]]:
+def _geo_facts(preamble: str, samples: list[str], delimiter: str) -> Iterator[tuple[str, str, str]]:
     """Each annotation's name, sample and value: of a GDS's subsets and titles, or of a series' samples."""
     for section in preamble.split("\n^"):
         subset = dict(re.findall(r"(?m)^!subset_(\w+) *= *(.*?) *$", section))
@@ -106,7 +107,7 @@ def _geo_facts(preamble: str, samples: list[str]) -> Iterator[tuple[str, str, st
                 yield subset["type"], sample.strip(), subset["description"]
     for sample, title, _ in _GDS_TITLE.findall(preamble):
         yield "title", sample, title.strip()
-    for key, *cells in csv.reader(re.findall(r'(?m)^"?!Sample_.*', preamble), delimiter="\t"):
+    for key, *cells in csv.reader(re.findall(r'(?m)^"?!Sample_.*', preamble), delimiter=delimiter):
         key = key.removeprefix("!Sample_")
         for sample, cell in zip(samples, map(str.strip, cells), strict=False):
             # Characteristics are "name: value", and one line may hold another name for each sample.

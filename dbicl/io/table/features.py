@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 from dbicl.io.labels import as_text
 from dbicl.io.reading import notice, some_of
 from dbicl.io.rows import Block, Matrix, Stream
+from dbicl.io.table.likeness import FEWEST_NUMBERS
 from dbicl.io.table.long import pivoted
+from dbicl.io.table.names import NOTE, SPREADS, SUMMARIES, consists_of, words
 from dbicl.model.arrays import Array
 
 _TALLY = (
@@ -22,8 +24,9 @@ _TALLY = (
 )
 _FLAGS = ["Reverse", "Contaminant", "Potential contaminant", "Potential.contaminant"]
 """MaxQuant marks those rows with a plus, whichever column labels them."""
-_FOOTER = re.compile(r"((grand )?totals?|sum):?|(\w+ )?LOD|missing data freq\.?", re.IGNORECASE)
-_FOOTNOTE = re.compile(r"\S+( \S+){4}|\S+ .*\.$|[*†‡]|(notes?|source):", re.IGNORECASE)
+_FOOTER = re.compile(r"(\w+ )?LOD|missing data freq\.?", re.IGNORECASE)
+_SUMMARY_WORDS = SUMMARIES | SPREADS | {"grand", "column", "count", "counts", "reads"}
+_DATE = r"^(?:\d{4}-\d\d-\d\d|\d\d?-(?:Mar|Sep|Oct|Dec)|(?:Mar|Sep|Oct|Dec)-\d\d)$"
 _INTENSITY = re.compile(r"intensity|lfq|ibaq", re.IGNORECASE)
 
 
@@ -36,7 +39,7 @@ def table_rows(stream: Stream) -> Matrix | Stream:
 
 def _features(place: str, blocks: Iterable[Block]) -> Iterator[Block]:
     """Each block waits for the next, because only the last has a footer."""
-    held, left_out = None, []
+    held, left_out, dates, sums = None, [], [], np.zeros(1)
 
     def without(block: Block, is_left_out: Array) -> Block:
         left_out.extend(block.features.index[is_left_out])
@@ -50,24 +53,47 @@ def _features(place: str, blocks: Iterable[Block]) -> Iterator[Block]:
             is_note |= as_text(block.features[flag]) == "+"
         if pd.api.types.is_string_dtype(labels):
             # Not by pandas's .str, whose reference cycle would keep each block's labels alive.
-            is_note |= np.asarray(pc.match_substring_regex(pa.array(labels, pa.string()), _TALLY))
+            texts = pa.array(labels, pa.string())
+            is_note |= np.asarray(pc.match_substring_regex(texts, _TALLY))
+            if 2 * len(found := texts.filter(pc.match_substring_regex(texts, _DATE))) < len(texts):
+                dates += found.to_pylist()
         is_note[0] |= held is None and labels[0] in ("UNKNOWN", "UNCLASSIFIED")  # MetaPhlAn
         if len((block := without(block, is_note)).values):
-            yield from [held] if held else []
+            if held:
+                sums = sums + _column_sums(held.values)
+                yield held
             held = block
     if held:
-        n_rows = len(held.values)
-        while n_rows and _is_footer(str(held.features.index[n_rows - 1]), held.values[n_rows - 1]):
-            n_rows -= 1
-        yield without(held, np.arange(len(held.values)) >= n_rows)
+        yield without(held, np.arange(len(held.values)) >= _footer_start(held, sums))
+    if dates:
+        notice(f"{place}: Excel makes dates of genes such as SEPT2, and the labels hold {some_of(dates)}.")
     if left_out:
         notice(
             f"{place}: left out as totals, decoys or notes, not features: the rows {some_of(left_out, 6)}."
         )
 
 
-def _is_footer(label: str, values: Array) -> bool:
-    return bool(_FOOTER.fullmatch(label) or (_FOOTNOTE.match(label) and np.isnan(values).all()))
+def _footer_start(block: Block, earlier_sums: Array) -> int:
+    """Where the last rows begin that are notes, are named as summaries, or are the sum of all the others."""
+    labels, values = block.features.index, block.values
+    start, has_phrases = len(values), sum(" " in str(each) for each in labels[:20]) > min(20, len(labels)) / 2
+    for row in reversed(range(len(values))):
+        label, is_empty = str(labels[row]), np.isnan(values[row]).all()
+        is_note = is_empty and (NOTE.match(label) or (" " in label and not has_phrases))
+        is_summary = consists_of(label, _SUMMARY_WORDS)
+        if is_note or _FOOTER.fullmatch(label) or (is_summary and words(label) & SUMMARIES):
+            start = row
+        elif not is_summary:  # MAX is a gene, so it is a summary only below another.
+            break
+    if start > FEWEST_NUMBERS and values.shape[1] > 1:
+        sums = earlier_sums + _column_sums(values[: start - 1])
+        start -= bool(sums.all() and np.allclose(_column_sums(values[start - 1 : start]), sums, 1e-3, 0))
+    return start
+
+
+def _column_sums(values: Array) -> Array:
+    """Of a few columns, which are enough to know a row of totals by."""
+    return np.asarray(values[:, :8].sum(axis=0, dtype=float, where=np.abs(values[:, :8]) < 1e30))
 
 
 def _with_zeros_judged(place: str, blocks: Iterator[Block], is_intensity: bool) -> Iterator[Block]:

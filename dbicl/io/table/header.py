@@ -1,25 +1,21 @@
 """Finds a table's header among the titles, comments and rows of annotations around it."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import compress, takewhile
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from dbicl.io.reading import Reading, notice
-from dbicl.io.table.columns import has_leading_zero
 from dbicl.io.table.likeness import share_fractional
 from dbicl.io.table.lines import Record
-from dbicl.io.table.names import names_identifiers
-from dbicl.io.table.numbers import Notation
+from dbicl.io.table.names import SAMPLE_FACTS, SUMMARIES, UNNAMED, names_identifiers, names_sample_fact
+from dbicl.io.table.numbers import Notation, has_leading_zero
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
 _SEARCHED_ROWS = 40
-_UNNAMED = re.compile(r"X(\.\d+)?|Unnamed: \d+|\.\.\.\d+")
-"""What R and pandas call a column whose cell in the first row was empty."""
 
 
 class Header(NamedTuple):
@@ -79,41 +75,24 @@ def find_header(place: str, records: list[Record], reading: Reading) -> Header:
         raise InputError(f"{place} is empty: it holds no table.")
     if reading.header_line == 0:
         return Header.absent(_uncommented(records))
-    header, extra = next((each for each in records if each.line == reading.header_line), None), list[Record]()
     if reading.header_line is None:
         header, extra = _choose(place, records, Notation(na_values=reading.na_values))
-    elif header is None:
+    elif header := next((each for each in records if each.line == reading.header_line), None):
+        extra = _rows_above(header, records, []) + [each for each in records if each.cells[0] == "EWEIGHT"]
+    else:
         raise InputError(f"{place}: --header-line {reading.header_line} is not among the first filled lines.")
     if header is None:
         start = full_rows(body := _uncommented(records))[0].line
         notice(f"{place} has no header: line {start} is read as data, and the columns are numbered.")
         return Header.absent([record for record in body if record.line >= start])
-    named = ["" if _UNNAMED.fullmatch(cell) else cell for cell in records[0].cells]
-    if extra and named.count("") > max(len(named) / 2, records[0].cells.count("")):
-        return find_header(place, [Record(records[0].line, named), *records[1:]], reading)
-    extra = _with_merged_cells(header, extra, records)
-    extra += [each for each in records if each.line > header.line and each.cells[0].strip() == "EWEIGHT"]
     if extra:
-        lines = ", ".join(str(each.line) for each in extra[:8]) + f" and on to {extra[-1].line}" * (
-            len(extra) > 8
-        )
+        lines = ", ".join(str(each.line) for each in extra)
         notice(f"{place}: line {lines} is read as an annotation of the columns, not as values.")
     return Header.above(place, header, records, extra)
 
 
-def _with_merged_cells(header: Record, extra: list[Record], records: list[Record]) -> list[Record]:
-    """Above the header, a cell that spans columns, such as a group's name, is written only in the first."""
-    by_line = {record.line: record for record in extra}
-    for gap, record in enumerate(reversed([each for each in records if each.line < header.line]), 1):
-        cells, last = record.stripped(header.length), ""
-        if record.line != header.line - gap or (cells[0] and record.line not in by_line):
-            break
-        if not cells[0] and sum(map(bool, cells)) > 1:
-            by_line[record.line] = Record(record.line, [last := cell or last for cell in cells])
-    return sorted(by_line.values())
-
-
 def _choose(place: str, records: list[Record], notation: Notation) -> tuple[Record | None, list[Record]]:
+    """The header is the best of the rows of words above the first numbers, or else may be those numbers."""
     full = full_rows(records)
     plain = [record for record in full if not record.is_comment or record.cells[0] == "#"][:_SEARCHED_ROWS]
     if len(full) < 2 or not plain:
@@ -137,46 +116,76 @@ def _choose(place: str, records: list[Record], notation: Notation) -> tuple[Reco
     first_data = int(np.argmax((n_numbers > 0) & (n_numbers >= n_words)))
     start, wordy = plain[first_data], [plain[row] for row in range(first_data) if n_words[row]]
     is_header = _is_numeric_header(start, values[first_data:, numeric], is_word[first_data:], numeric)
-    is_surely_header = is_header and _names_rows(start)
-    is_named = any(_names_rows(each) or len(set(each.cells[1:]) - {""}) >= numeric.sum() for each in wordy)
-    if wordy and (is_named or not is_surely_header):
-        # A row with a title of its own beside an empty corner, such as "Sex", annotates the header.
-        titled = [each for each in wordy if _has_empty_corner(each) and not numeric[each.start]]
-        rivals = [each for each in wordy if each not in titled or _has_empty_corner(plain[-1])]
-        header = _among(place, rivals or wordy, max(each.length for each in plain[first_data:]))
-        # A row with any number in it is data, and so is all that follows it.
-        below = (row for row in range(first_data + 1) if plain[row].line > header.line)
-        data = next(plain[row].line for row in below if n_numbers[row] or not n_words[row])
-        extra = [each for each in wordy if each.line < header.line and each.length >= header.length]
-        # A row of annotations may end before the last columns, which are no samples.
-        between = [each for each in records if header.line < each.line < data and 2 * each.length > width]
-        is_all_words = np.ravel(grid(between, width, notation)[1][:, numeric].all(axis=1))
-        extra += [
-            each
-            for row, each in enumerate(between)
-            if each in wordy or (is_all_words[row] and each not in full)
-        ]
-        # Below a row of words with an empty corner, so are the limits and codes that leave it empty too.
-        cornered = list(takewhile(_has_empty_corner, (each for each in records if each.line > header.line)))
-        if cornered and cornered[0] in extra and not _has_empty_corner(header):
-            extra += [each for each in cornered if each not in extra]
-        return header, extra
+    if is_header and _names_rows(start):
+        wordy = [each for each in wordy if _names_rows(each) or _n_names(each) >= numeric.sum()]
     above = [record for record in records if record.line < start.line]
-    if above and above[-1].is_comment and above[-1] in full and not is_surely_header:
-        return above[-1], []
-    if is_header:
-        return start, []
-    if loose := [record for record in above if record.length > 1 and not record.is_comment]:
+    if wordy:
+        # A row with a title of its own beside an empty corner, such as "Sex", annotates the header.
+        is_titled = not _has_empty_corner(plain[-1])
+        rivals = [
+            each for each in wordy if not (is_titled and _has_empty_corner(each) and not numeric[each.start])
+        ]
+        header = _among(place, rivals or wordy, max(each.length for each in plain[first_data:]))
+    elif above and above[-1].is_comment and above[-1] in full and not (is_header and _names_rows(start)):
+        header = above[-1]
+    elif is_header:
+        header = start
+    elif loose := [record for record in above if record.length > 1 and not record.is_comment]:
         raise InputError(
             f"{place}, line {loose[-1].line}: {loose[-1].length} cells cannot be the header of rows with "
             f"{start.length}. Name every column, or pass --delimiter or --header-line."
         )
-    if is_header is None:
+    elif is_header is None:
         raise InputError(
             f"{place}, line {start.line}: these numbers may be sample names or values. "
             f"Pass --header-line {start.line} if they are names, or --header-line 0 if there is no header."
         )
-    return None, []
+    else:
+        return None, []
+    return header, _rows_above(header, records, wordy) + _rows_below(
+        header, records, numeric, notation, start
+    )
+
+
+def _rows_above(header: Record, records: list[Record], wordy: list[Record]) -> list[Record]:
+    """Those that touch the header. A cell that spans columns, such as a group, is written in the first."""
+    found: list[Record] = []
+    for record in reversed([each for each in records if each.line < header.line]):
+        cells, last = ["" if UNNAMED.fullmatch(cell) else cell for cell in record.stripped(header.length)], ""
+        cells = cells if 2 * cells.count("") > len(cells) else record.stripped(header.length)
+        if record.line != header.line - len(found) - 1:
+            break
+        if not cells[0] and sum(map(bool, cells)) > 1:
+            found.append(Record(record.line, [last := cell or last for cell in cells]))
+        elif record in wordy and record.length >= header.length:
+            found.append(record)
+        else:
+            break
+    return found[::-1]
+
+
+def _rows_below(
+    header: Record, records: list[Record], numeric: Array, notation: Notation, start: Record
+) -> list[Record]:
+    """Those before the data that hold only words, or are labelled as a fact of the samples, such as "age"."""
+    below = [each for each in records if each.line > header.line and not each.is_skipped(header.length)]
+    labels, found = Counter(each.cells[each.start] for each in below), list[Record]()
+    for record in below[:-1]:
+        label, (values, is_word) = record.cells[record.start], grid([record], len(numeric), notation)
+        is_fact = names_sample_fact(label, SAMPLE_FACTS | SUMMARIES) and len(label) > 2 and labels[label] == 1
+        is_words = (
+            record.line < start.line and np.isnan(values[0, numeric]).all() and is_word[0, numeric].any()
+        )
+        # An instrument's limits and codes leave the corner empty, and pandas gives the index's name a row.
+        is_more = (found and _has_empty_corner(record)) or (record.length == 1 and _names_rows(record))
+        if not (is_words or (is_fact and numeric.sum() > 1) or (is_more and not _has_empty_corner(header))):
+            break
+        found.append(record)
+    return found
+
+
+def _n_names(record: Record) -> int:
+    return len({cell for cell in record.stripped()[1:] if cell and not UNNAMED.fullmatch(cell)})
 
 
 def _has_empty_corner(record: Record) -> bool:
@@ -210,11 +219,7 @@ def _among(place: str, wordy: list[Record], width: int) -> Record:
     """Of several rows of words, the header is the one that tells the columns apart and fits the table."""
 
     def merit(record: Record) -> tuple[int, bool, bool]:
-        return (
-            len({*record.stripped()[1:]} - {""}),
-            record.length >= width,
-            names_identifiers(record.stripped(1)[0]),
-        )
+        return _n_names(record), record.length >= width, names_identifiers(record.stripped(1)[0])
 
     best, *others = sorted(wordy, key=merit, reverse=True)
     if others and merit(others[0]) == merit(best):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any
 
@@ -17,7 +17,7 @@ from dbicl.io.rows import Block, Stream, band_height
 from dbicl.io.table.columns import Columns, argument
 from dbicl.io.table.header import Header, grid
 from dbicl.io.table.lines import Record
-from dbicl.io.table.names import names_identifiers, words
+from dbicl.io.table.names import NOTE, names_identifiers, words
 from dbicl.io.table.numbers import Notation, find_notation, not_a_number, numbers_or_text
 from dbicl.io.table.roles import Roles, assign_roles
 from dbicl.model.arrays import Array
@@ -74,14 +74,14 @@ class Layout:
         """Identifiers stay text even where they are all digits."""
         for name, column in zip(rows, self.roles.annotations, strict=True):
             if not names_identifiers(self.names[column]):
-                rows[name] = numbers_or_text(pa.array(rows[name]))
+                rows[name] = numbers_or_text(pa.array(rows[name]), replace(self.notation, na_values=()))
         return rows
 
     def blocks(self, records: Iterable[Record]) -> Iterator[Block]:
         """Any fault is reported by its line and column."""
         width, samples = len(self.names), self.roles.samples
         unnamed = np.delete(np.arange(width), [*self.text_columns, *samples]).tolist()
-        rows = (self._fitted(each, unnamed) for each in records if not each.is_skipped(width))
+        rows = (self._fitted(each, unnamed) for each in records if not self._is_remark(each))
         while batch := list(islice(rows, band_height(width, _BATCH_CELLS))):
             cells = pa.array(list(chain.from_iterable(record.cells for record in batch)), pa.string())
             starts = np.arange(len(batch)) * width
@@ -93,11 +93,21 @@ class Layout:
             yield self.block(values.reshape(len(batch), -1), texts)
             batch.clear()
 
+    def _is_remark(self, record: Record) -> bool:
+        """An empty row, a comment, or a sentence on a line of its own."""
+        if record.is_skipped(width := len(self.names)):
+            return True
+        if len(record.cells) >= width or not NOTE.match(record.cells[0]):
+            return False
+        if is_note := bool(np.isnan(self.notation.parse_any(record.cells)[0]).all()):
+            notice(f"{self.place}, line {record.line}: {quoted(record.cells[0])} is left out as a note.")
+        return is_note
+
     def _fitted(self, record: Record, unnamed: list[int]) -> Record:
         where, width = f"{self.place}, line {record.line}", len(self.names)
         if len(record.cells) != width:
             if record.length > width:
-                cure = "Quote any cell that holds the delimiter."
+                cure = "Name every column, and quote any cell that holds the delimiter."
                 raise InputError(f"{where}: {record.length} cells where the table has {width}. {cure}")
             # Annotations at the end of a row are often left off where they are empty.
             if len(record.cells) <= self.roles.samples[-1] and "" not in self.notation.na_values:
@@ -165,11 +175,9 @@ def find_layout(place: str, header: Header, reading: Reading, delimiter: str, ro
     )
     for record in header.extra:
         facts = record.stripped(width)
-        name = unused(
-            facts[roles.label or 0] or facts[max(0, samples[0] - 1)].strip("-") or f"line_{record.line}",
-            labelled.columns,
-        )
-        labelled[name] = numbers_or_text(pa.array([facts[column] for column in samples]))
+        name = facts[roles.label or 0] or facts[max(0, samples[0] - 1)].strip("-") or f"line_{record.line}"
+        cells = pa.array([facts[column] for column in samples])
+        labelled[unused(name, labelled.columns)] = numbers_or_text(cells, notation)
     if not reading.transpose and (ids := [name for name in labelled if words(name) & _FEATURE_IDS]):
         notice(f"{place}: each column has a {quoted(ids[0])}. If the samples are the rows, pass --transpose.")
     return Layout(place, names, roles, notation, labelled)

@@ -1,7 +1,5 @@
 """Whether columns of numbers could be the same quantity, judged from a table's first rows."""
 
-from collections.abc import Iterator, Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -11,6 +9,7 @@ FEWEST_NUMBERS = 8
 """Fewer say nothing of a column's scale or range."""
 DECADES = 1.5
 """How far in log10 a column's typical value may lie from the samples'. Libraries differ in depth by less."""
+_ROW_STATISTICS = ("mean", "sum", "median", "std", "var", "sem", "min", "max")
 
 
 def share_fractional(values: Array) -> float:
@@ -42,12 +41,6 @@ class Likeness:
         n_near = ordered.searchsorted(keys + DECADES / 2) - ordered.searchsorted(keys - DECADES / 2)
         return np.asarray(columns[np.abs(keys - keys[::-1][n_near[::-1].argmax()]) <= DECADES / 2])
 
-    def groups(self, columns: Array) -> Iterator[Array]:
-        """Those of several columns, from the largest down."""
-        while len(group := self.largest_group(columns)) > 1:
-            yield group
-            columns = np.setdiff1d(columns, group)
-
     def other_kind(self, columns: Array, samples: Array) -> Array:
         """Whole beside fractional, or between 0 and 1 beside larger numbers."""
         own, theirs = self.fractional[columns], np.median(self.fractional[samples])
@@ -63,24 +56,25 @@ class Likeness:
         distance = np.abs(self.scale[columns] - np.median(self.scale[samples]))
         return np.asarray((distance > DECADES) & (self.count[columns] >= FEWEST_NUMBERS))
 
-    def other_sign(self, columns: Array, samples: Array) -> Array:
-        """Often negative where the samples never are, or never negative and larger where they often are."""
+    def other_pattern(self, columns: Array, samples: Array) -> Array:
+        """Signs that the samples lack, or disagreeing with samples that agree on which features are high."""
         own, theirs = self.negative[columns], np.median(self.negative[samples])
-        is_many = (self.count[columns] >= 20) & (
-            self.values[:, columns] > np.nanmax(self.values[:, samples])
-        ).any(axis=0)
-        return np.asarray(((own > 0.2) & (theirs == 0)) | (is_many & (own == 0) & (theirs > 0.3)))
+        count, exceeds = self.count[columns], self.values[:, columns] > np.nanmax(self.values[:, samples])
+        return np.asarray(
+            ((own > 0.2) & (theirs == 0))
+            | ((own == 0) & (theirs > 0.3) & (count >= 20) & exceeds.any(axis=0))
+            | (
+                (self._agreement(columns, samples) < 0.3)
+                & (2 * count > len(self.values))
+                & (len(samples) > 2)
+            )
+        )
 
     def is_serial(self, columns: Array, samples: Array) -> Array:
         """Numbering, or one number throughout, which the samples are not."""
         steps = np.diff(self.values, axis=0)
         is_even = ((steps == 1).all(axis=0) | (steps == 0).all(axis=0)) & (self.count >= FEWEST_NUMBERS)
         return np.asarray(is_even[columns] & (is_even[samples].mean() < 0.5))
-
-    def is_unrelated(self, columns: Array, samples: Array) -> Array:
-        """Samples mostly agree on which features are high. Where they do, a column that does not is none."""
-        is_filled = self.count[columns] > len(self.values) / 2
-        return np.asarray(is_filled & (self._agreement(columns, samples) < 0.3) & (len(samples) > 2))
 
     def _agreement(self, columns: Array, samples: Array) -> Array:
         """The median rank correlation with the samples. NaN unless they agree among themselves."""
@@ -100,25 +94,28 @@ class Likeness:
         return bool(distances[0] >= min(1, max(0.15, chance, 1.5 * np.quantile(distances[1:], 0.75))))
 
     def is_summary(self, column: int, samples: Array) -> bool:
-        """The mean, sum or median of the samples, or the mean or sum of a few that stand together."""
-        own, theirs = self.values[:, column], np.nan_to_num(self.values[:, samples])
-        sums = np.cumsum(np.pad(theirs, ((0, 0), (1, 0))), axis=1)
+        """A statistic of each row's samples, or the mean or sum of a few that stand together."""
+        own, theirs = self.values[:, column], pd.DataFrame(self.values[:, samples])
+        sums = np.cumsum(np.pad(theirs.fillna(0), ((0, 0), (1, 0))), axis=1)
         spans = [(start, stop) for stop in range(min(len(samples), 24) + 1) for start in range(stop - 1)]
-        summaries = [np.median(theirs, axis=1)] + [
+        summaries = [theirs.agg(name, axis=1) for name in _ROW_STATISTICS] + [
             (sums[:, stop] - sums[:, start]) / divisor
-            for start, stop in [(0, len(samples)), *spans]
+            for start, stop in spans
             for divisor in (1, stop - start)
         ]
         is_close = np.isclose(summaries, own, rtol=2e-3, atol=5e-3)[:, np.nan_to_num(own) != 0]
-        return bool(is_close.size and is_close.mean(axis=1).max() > 0.9)
+        return bool(len(samples) > 1 and is_close.size and is_close.mean(axis=1).max() > 0.9)
 
-    def is_rescaled(self, first: Sequence[int], second: Sequence[int]) -> bool:
-        """Whether the second columns are the first times a factor by row and one by column, as TPM is."""
-        one, other = self.values[:, first], self.values[:, second]
-        rows = ((one > 0) & (other > 0)).all(axis=1)
-        if rows.sum() < FEWEST_NUMBERS:
+    def other_quantity(self, one: Array, other: Array) -> bool:
+        """Another kind or scale, or the first times a factor by row and one by column, as TPM is."""
+        one, other = one[:20], other[:20]
+        signs = self.other_kind(one, other), self.other_kind(other, one), self.other_scale(one, other)
+        if any(each.all() for each in signs):
+            return True
+        rows = self.values[(self.values[:, [*one, *other]] > 0).all(axis=1)]
+        if len(rows) < FEWEST_NUMBERS:
             return False
-        own, ratios = _interaction(np.log(one[rows])), _interaction(np.log(one[rows] / other[rows]))
+        own, ratios = _interaction(np.log(rows[:, one])), _interaction(np.log(rows[:, one] / rows[:, other]))
         return bool(own > 0.01 and ratios < own / 20)
 
     def are_features(self, columns: Array) -> bool:

@@ -21,7 +21,7 @@ from dbicl.model.errors import InputError
 MOST_LINE_CHARACTERS = 2**28
 HEAD_ROWS = 1000
 MOST_PREAMBLE_LINES = 200_000
-_NUMBER = re.compile(r"\s*[-+]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
+_NUMBER = re.compile(r"\s*[-+]?\d([\d.,]*\d)?(e[-+]?\d+)?\s*", re.IGNORECASE)
 
 
 class Record(NamedTuple):
@@ -114,6 +114,8 @@ class Lines:
                 raise
         if len(last) == MOST_LINE_CHARACTERS:
             raise InputError(f"{self.location}: a line is longer than the limit of {len(last):,} characters.")
+        if self.number < 60 and "\0" in last:
+            raise InputError(f"{self.location} is not text. Name its --input-format, or its --encoding.")
         self._is_over = not last
         if self._end and (found := text.find(self._end)) >= 0:
             text, self._is_over = text[: text.rfind("\n", 0, found) + 1], True
@@ -156,9 +158,6 @@ def find_delimiter(lines: Lines) -> str:
     """A tab where most lines have one; else the mark that splits them evenly and into numbers."""
     comments, sample, size = list[str](), list[str](), 0
     for line in filter(str.strip, islice(lines, MOST_PREAMBLE_LINES)):
-        if "\0" in line:
-            cure = "Name its format with --input-format, or its encoding with --encoding."
-            raise InputError(f"{lines.location} is not text. {cure}")
         (comments if _is_comment(line) else sample).append(re.sub(r'"[^"]*"', "q", line[: 2**20]))
         if len(sample) >= 60 or (size := size + min(len(line), 2**20) * bool(sample)) >= 2**22:
             break
@@ -167,8 +166,13 @@ def find_delimiter(lines: Lines) -> str:
         split = [line.split(delimiter if delimiter != " " else None, 200) for line in sample or comments]
         widths = Counter(len(cells) for cells in split if len(cells) > 1)
         splits_most = 2 * widths.total() >= len(split) > 0
-        if delimiter == " " or (delimiter == "\t" and splits_most):
-            return delimiter == "\t", 2.0 * (delimiter == "\t"), splits_most
+        if delimiter == "\t" and splits_most:
+            return True, 2, True
+        if delimiter == " ":  # Any label may hold spaces, so they come first only between numbers.
+            is_plain = len(split) > 1 and all(
+                len(cells) > 2 and all(map(_NUMBER.fullmatch, cells[1:3])) for cells in split[-5:][1:]
+            )
+            return is_plain, 2 * is_plain, splits_most
         has_numbers = any(_NUMBER.fullmatch(cell) for cells in split[-5:] if len(cells) > 1 for cell in cells)
         # A comma is also a decimal mark, so a semicolon that splits as evenly comes first.
         evenness = max(widths.values(), default=0) / max(1, len(split))

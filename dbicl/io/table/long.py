@@ -11,7 +11,7 @@ from dbicl.io.reading import check_size, notice, some_of
 from dbicl.io.rows import Matrix
 from dbicl.io.table.columns import Columns
 from dbicl.io.table.names import QUANTITIES, names_samples, words
-from dbicl.io.table.offers import demerit
+from dbicl.io.table.quantities import unlikeliness
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
@@ -35,7 +35,7 @@ def long_values(table: Columns, free: Array) -> Array:
     offered = [each for each in numeric.tolist() if names[each] not in found]
     if len(offered) == 1:
         return np.array(offered)
-    merits = {each: demerit(table, np.array([each]))[:3] for each in offered}
+    merits = {each: unlikeliness(table, np.array([each]))[:3] for each in offered}
     offered.sort(
         key=lambda each: (merits[each], each not in quantities, table.is_whole(each), len(names[each]))
     )
@@ -46,9 +46,9 @@ def long_values(table: Columns, free: Array) -> Array:
     offers = " or ".join(f"--columns {table.argument(each)}" for each in offered)
     said = f"{table.place}: this is a long table, with the sample of each row in {some_of(found)}"
     wide = f"--first-sample {table.argument(numeric[0])}"
-    if len(alike) > 2 and "*" in (pattern := table.picking(alike)):
-        wide = f"--columns {pattern}"
-        if len({table.stems[each] for each in alike}) < len(alike):  # Numbered, as the channels of TMT are.
+    if len(alike) > 2 and "*" in table.offer(alike):
+        wide = table.offer(alike)
+        if len({*table.stems[alike]}) < len(alike):  # Numbered, as the channels of TMT are.
             raise InputError(f"{said}, unless the samples are {table.some(alike)}. Pass {wide}, or {offers}.")
     raise InputError(f"{said}. Choose the values to pivot: {offers}. If it is not long, pass {wide}.")
 

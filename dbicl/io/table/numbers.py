@@ -16,8 +16,8 @@ from dbicl.model.errors import InputError
 
 MISSING = ("", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "null", "none")
 """What means a missing number, in upper or lower case."""
-_PLAIN = r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?$"
-"""A leading zero, or more digits than a float holds, makes an identifier."""
+_CODE = r"^(-?0\d|-?\d{16})|\d[eE]\d|[iI]nf"
+"""What keeps an annotation text: a leading zero, more digits than a float holds, or a well such as 1E5."""
 _VALID = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _SPACED = "^[-+]?\\d{1,3}([ \u00a0\u202f\u2009'\u2019]\\d{3})+([.,]\\d*)?$"
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
@@ -84,13 +84,16 @@ class Notation:
         return values, bad
 
 
-def numbers_or_text(cells: Any) -> Any:
+def numbers_or_text(cells: Any, notation: Notation) -> Any:
     """An annotation, from Arrow text: numbers where every cell is one, or is missing."""
-    absent = pc.is_in(pc.utf8_lower(cells), pa.array(MISSING))
-    if pc.all(absent).as_py() or not pc.all(pc.or_(absent, pc.match_substring_regex(cells, _PLAIN))).as_py():
+    values, is_word = notation.parse(cells)
+    if is_word.any() or np.isnan(values).all() or pc.any(pc.match_substring_regex(cells, _CODE)).as_py():
         return pd.arrays.ArrowExtensionArray(cells)
-    is_whole = pc.all(pc.match_substring_regex(cells, r"^-?\d+$")).as_py()
-    return np.asarray(cells.cast(pa.int64())) if is_whole else _floats(cells, absent)
+    return values.astype(np.int64) if pc.all(pc.match_substring_regex(cells, r"^-?\d+$")).as_py() else values
+
+
+def has_leading_zero(text: str) -> bool:
+    return bool(re.fullmatch(r"0\d+", text.strip()))
 
 
 def not_a_number(cell: str, words: Sequence[str], column: str) -> InputError:

@@ -1,6 +1,5 @@
 """Excel workbooks, streamed through openpyxl as rows of text."""
 
-import datetime
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dbicl.io.location import Location
-from dbicl.io.reading import Reading, notice, quoted, some_of
+from dbicl.io.reading import Reading, quoted, some_of
 from dbicl.io.rows import Matrix, Stream
 from dbicl.io.table.features import table_rows
 from dbicl.io.table.header import find_header, grid
@@ -22,40 +21,40 @@ from dbicl.model.errors import InputError
 
 def read_workbook(location: Location, reading: Reading) -> Matrix | Stream:
     records = sheet_records(location, reading.sheet or _only_matrix(location))
-    head = head_of(records)
-    # A sheet keeps no empty cells at the end of a row, so its rows are never too short.
-    width = max((record.length for record in head), default=0)
-    header = find_header(str(location), [Record(each.line, each.padded(width)) for each in head], reading)
+    header = find_header(str(location), head_of(records), reading)
     layout = find_layout(str(location), header, reading, "\t", None)
-    rest = (Record(each.line, each.padded(max(width, each.length))) for each in records)
-    return table_rows(layout.stream(layout.blocks(chain(header.body, rest)), reading))
+    return table_rows(layout.stream(layout.blocks(chain(header.body, records)), reading))
 
 
 def _only_matrix(location: Location) -> str:
-    def holds_matrix(head: list[Record]) -> bool:
-        values, _ = grid(head, max(len(record.cells) for record in head), Notation())
+    def holds_matrix(name: str) -> bool:
+        head = [_record(*each) for each in islice(_rows(book[name]), 60)]
+        values, _ = grid(head, max([1, *(record.length for record in head)]), Notation())
         return bool(((~np.isnan(values)).sum(axis=1) > 1).sum() > 1)
 
-    heads = sheet_heads(location)
-    names = [name for name, head in heads.items() if holds_matrix(head)] or list(heads)[:1]
-    if not names:
-        raise InputError(f"{location} is empty: it holds no table.")
+    with _opened(location) as book:
+        names = list(filter(holds_matrix, _shown(book))) or _shown(book)[:1]
     if len(names) > 1:
         raise InputError(
-            f"{location} has numbers on the sheets {some_of(names, 10)}. Choose one with --sheet."
+            f"{location} has numbers on the sheets {some_of(names, 9)}. Choose one with --sheet."
         )
     return names[0]
 
 
-def sheet_heads(location: Location) -> dict[str, list[Record]]:
-    """The first rows of each sheet that has any. Hidden sheets come only where there is no other."""
+def sheet_names(location: Location) -> list[str]:
     with _opened(location) as book:
-        shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"] or book.worksheets
-        heads = {sheet.title: [_record(*each) for each in islice(_rows(sheet), 60)] for sheet in shown}
-    return {name: head for name, head in heads.items() if any(each.length for each in head)}
+        return _shown(book)
 
 
 def sheet_records(location: Location, name: str) -> Iterator[Record]:
+    """The filled rows. A sheet keeps no empty cells at the end of one, so they are added."""
+    records = (record for record in _calculated(location, name) if record.length)
+    head = head_of(records)
+    width = max((record.length for record in head), default=0)
+    return (Record(each.line, each.padded(max(width, each.length))) for each in chain(head, records))
+
+
+def _calculated(location: Location, name: str) -> Iterator[Record]:
     def written() -> Iterator[tuple[int, Any]]:
         with _opened(location, formulas=True) as book:
             yield from _rows(book[name])
@@ -65,7 +64,7 @@ def sheet_records(location: Location, name: str) -> Iterator[Record]:
             raise InputError(
                 f"{location} has no sheet {quoted(name)}. It has {some_of(book.sheetnames, 10)}."
             )
-        formulas, has_dates = written(), False
+        formulas = written()
         for line, row in _rows(book[name]):
             # A formula that no spreadsheet has calculated reads as an empty cell.
             typed = next(cells for number, cells in formulas if number == line) if None in row else ()
@@ -75,11 +74,6 @@ def sheet_records(location: Location, name: str) -> Iterator[Record]:
                         f"{location}, line {line}, column {column}: a formula has no stored value. "
                         "Open the workbook in a spreadsheet and save it."
                     )
-            if row and isinstance(row[0], datetime.datetime) and not has_dates:
-                has_dates = True
-                notice(
-                    f"{location}, line {line}: the label is a date, as Excel makes of genes such as SEPT2."
-                )
             yield _record(line, row)
 
 
@@ -88,10 +82,15 @@ def _opened(location: Location, *, formulas: bool = False) -> Iterator[Any]:
     with location.explained(), location.open() as stream:
         import openpyxl
 
-        with warnings.catch_warnings(action="ignore"):  # Of styles and extensions, which do not matter here.
-            book = openpyxl.load_workbook(stream, read_only=True, data_only=not formulas)
-        with closing(book):
+        warnings.filterwarnings("ignore", module="openpyxl")  # Of styles and extensions, even between rows.
+        with closing(openpyxl.load_workbook(stream, read_only=True, data_only=not formulas)) as book:
             yield book
+
+
+def _shown(book: Any) -> list[str]:
+    """The sheets that have cells. Hidden ones come only where there is no other."""
+    filled = [sheet for sheet in book.worksheets if next(_rows(sheet), None)] or book.worksheets
+    return [sheet.title for sheet in filled if sheet.sheet_state == "visible"] or [filled[0].title]
 
 
 def _rows(sheet: Any) -> Iterator[tuple[int, Any]]:

@@ -157,6 +157,13 @@ def test_summaries_of_the_samples_are_annotations():
     assert dbicl.open_matrix(frame).sample.values.tolist() == SAMPLES
 
 
+@pytest.mark.parametrize(("name", "statistic"), [("SD", "std"), ("max", "max"), ("row_var", "var")])
+def test_any_statistic_of_the_rows_is_an_annotation(name, statistic):
+    frame = expression(names := ["liver", "lung", "heart", "skin"], kind="logs")
+    frame[name] = frame[names].agg(statistic, axis=1)
+    assert dbicl.open_matrix(frame).sample.values.tolist() == names
+
+
 def test_a_rescaled_copy_is_another_quantity_under_any_name():
     frame = expression(["a", "b", "c"], kind="logs").set_index("gene").abs() + 0.5
     both = frame.join(

@@ -79,8 +79,9 @@ def test_gds(read):
     assert (matrix.title.values.tolist(), matrix.symbol.values.tolist()) == (["first", ""], ["S1", "S2"])
 
 
-def test_series_matrix(read):
-    matrix = read(SERIES)
+@pytest.mark.parametrize("content", [SERIES, SERIES.replace("\t", ","), SERIES.partition("\n\n")[2]])
+def test_series_matrix(read, content):
+    matrix = read(content)
     assert (matrix.age.values.tolist(), matrix.sex.values.tolist()) == ([31, 40], ["m", ""])
 
 

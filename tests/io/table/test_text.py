@@ -312,3 +312,81 @@ def test_repeated_names_are_joined_only_to_the_rows_that_tell_them_apart(read):
     body = "".join(f"g{row},lipid,HMDB{row},{row}.5,2.5,3.5\n" for row in range(6))
     matrix = read(above + "Name,Pathway,HMDB,ctrl,ctrl,drug\n" + body)
     assert matrix.sample.values.tolist() == ["x7 ctrl", "x8 ctrl", "drug"]
+
+
+def saved_counts():
+    values = np.random.default_rng(0).poisson(np.arange(20, 320, 10)[:, None], (30, 4))
+    return values, ["gene,a,b,c,d\n", *(line(f"G{row}", each) for row, each in enumerate(values))]
+
+
+def line(label, values):
+    return ",".join([label, *map(str, values)]) + "\n"
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        lambda values: line("Mean", values.mean(axis=0)) + line("SD", values.std(axis=0)),
+        lambda values: line("Total counts", values.sum(axis=0) + 99),
+        lambda values: line("", values.sum(axis=0)),
+        lambda values: line("Summe", values.sum(axis=0)) + "\nQuelle: unser Labor\n",
+        lambda values: "\nAbbreviations: a, control; b, treated\n",
+        lambda values: "Exported 2024-01-02,,,,\n",
+    ],
+)
+def test_summaries_and_notes_below_the_table_are_no_features(read, caplog, footer):
+    values, rows = saved_counts()
+    np.testing.assert_array_equal(read("".join(rows) + footer(values)), values)
+    assert "left out" in caplog.text
+
+
+def test_a_gene_named_like_a_summary_or_a_fact_stays(read):
+    _, (header, *rows) = saved_counts()
+    content = [header, line("SET", [1, 2, 3, 4]), *rows, line("MAX", [9, 8, 7, 6]), line("Mean", [5] * 4)]
+    assert read("".join(content)).feature.values[[0, -1]].tolist() == ["SET", "MAX"]
+
+
+@pytest.mark.parametrize("above", ["", "Group,x,x,y,y\n"])
+@pytest.mark.parametrize("name", ["batch", "Age", "Class"])
+def test_facts_in_numbers_below_the_header_annotate_the_samples(read, above, name):
+    values, (header, *rows) = saved_counts()
+    content = "".join([header, above, line(name, [1, 1, 2, 3]), *rows])
+    np.testing.assert_array_equal(matrix := read(content), values)
+    assert matrix[name].values.tolist() == [1, 1, 2, 3]
+    if not above:
+        assert read(content, header_line=1).feature.values[0] == name
+
+
+@pytest.mark.parametrize("names", [[""], ["", "Unnamed: 0"], ["", "X"]])
+def test_row_numbers_in_any_order_do_not_label_the_rows(read, names):
+    values, (header, *rows) = saved_counts()
+    numbered = [f"{(7 * number) % 31 + 3}," * len(names) + row for number, row in enumerate(rows)]
+    matrix = read(",".join([*names, header]) + "".join(numbered))
+    np.testing.assert_array_equal(matrix, values)
+    assert matrix.feature.values[0] == "G0"
+
+
+def test_two_tables_side_by_side_are_not_joined(read):
+    values, (header, *rows) = saved_counts()
+    pairs = zip([header, *rows], ["gene,e,f,g,h\n", *rows[::-1]], strict=True)
+    content = "".join(f"{left[:-1]},,{right}" for left, right in pairs)
+    with pytest.raises(dbicl.InputError, match=r"column 7 begins a second table.* --columns 2-5"):
+        read(content)
+    np.testing.assert_array_equal(read(content, columns="2-5"), values)
+
+
+def test_spaces_between_numbers_with_decimal_commas(read):
+    matrix = read("a b c\n" + "".join(f"g{row} 0,{row}5 0,25 0,5\n" for row in range(9)))
+    assert (matrix.feature.values[1], matrix.values[1].tolist()) == ("g1", [0.15, 0.25, 0.5])
+
+
+def test_an_annotation_has_the_tables_decimal_mark(read):
+    assert read("id;gc;kind;a;b\nx;40,5;m;1,5;2\ny;51;n;3,5;4\n", first_sample="a").gc.values.tolist() == [
+        40.5,
+        51,
+    ]
+
+
+def test_genes_that_became_dates_are_pointed_out(read, caplog):
+    read(CLEAN.replace("g3", "2-Sep"))
+    assert 'SEPT2, and the labels hold "2-Sep"' in caplog.text

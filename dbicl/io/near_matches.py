@@ -5,30 +5,30 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import TypeVar
 
+from dbicl.io.reading import notice, quoted
+
 Key = TypeVar("Key")
 _PARTS = re.compile(r"[^\W\d_]+|\d+")
 _MOST_PARTS = 40
 
 
-def sheet_ids(labels: Sequence[str], columns: Iterable[Collection[str]]) -> tuple[list[str], str]:
-    """Each label as the best of the columns has it, and the cause where that is another spelling."""
+def respelled(place: str, labels: list[str], columns: Iterable[Collection[str]]) -> list[str]:
+    """Each label as the best of the columns has it. A notice shows both spellings, and the cause."""
     columns = [set(column) - {""} for column in columns]
     if any(column.issuperset(labels) for column in columns):
-        return list(labels), ""
+        return labels
     for respell, cause in (
-        (_as_in_r, "R's make.names changed them"),
-        (
-            _containing,
-            "one is part of the other, as a patient's barcode is of an aliquot's, or is punctuated otherwise",
-        ),
+        (_as_in_r, "R's make.names or the letter case changed them"),
+        (_containing, "one is part of the other, or is punctuated otherwise"),
     ):
-        found = max(
-            (respell(labels, column) for column in columns), key=lambda ids: len({*ids.values()}), default={}
-        )
-        if found:
-            ids = [found.get(label, label) for label in labels]
-            return ids, cause if ids != list(labels) else ""
-    return list(labels), ""
+        if found := max((respell(labels, each) for each in columns), key=lambda ids: len({*ids.values()})):
+            if changed := [each for each in labels if found.get(each, each) != each]:
+                notice(
+                    f"{place}: {len(changed)} of {len(labels)} labels are joined to ids that nearly match, "
+                    f"as {quoted(changed[0])} is to {quoted(found[changed[0]])}: {cause}."
+                )
+            return [found.get(label, label) for label in labels]
+    return labels
 
 
 def _make_name(text: str) -> str:
@@ -36,15 +36,20 @@ def _make_name(text: str) -> str:
 
 
 def _as_in_r(labels: Sequence[str], ids: set[str]) -> dict[str, str]:
-    known = set(labels)
-    made = _unambiguous((_make_name(each), each) for each in ids - known)
-    found = {label: made[label] for label in known & made.keys()}
-    back = _unambiguous((_make_name(label), label) for label in known - ids)
-    return (
-        found
-        | {back[each]: each for each in (ids - known) & back.keys()}
-        | {each: each for each in known & ids}
+    """One to one, where either side has been through make.names. A lone letter would match by chance."""
+    shared = ids.intersection(labels)
+    plain = _unambiguous((each.lower(), each) for each in ids - shared if len(each) > 1)
+    made = _unambiguous((_make_name(each).lower(), each) for each in ids - shared if not each.isalpha())
+    matches = _unambiguous(
+        (match, label)
+        for label in set(labels) - shared
+        if (
+            match := plain.get(label.lower())
+            or made.get(label.lower())
+            or plain.get(_make_name(label).lower())
+        )
     )
+    return {label: match for match, label in matches.items()} | {each: each for each in shared}
 
 
 def _containing(labels: Sequence[str], ids: set[str]) -> dict[str, str]:

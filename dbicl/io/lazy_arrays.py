@@ -26,7 +26,7 @@ class Tree:
             if self.is_zarr:
                 import zarr
 
-                from dbicl.io.zarr_stores import zarr_store
+                from dbicl.io.store_reading import zarr_store
 
                 with zarr_store(self.location) as store:
                     yield zarr.open(store, path=path, mode="r")
@@ -43,7 +43,7 @@ class Tree:
         shape, dtype = (sparse_shape, node["data"].dtype) if sparse_shape else (node.shape, node.dtype)
         check_matrix(self.location, shape, dtype)
         if self.is_zarr:
-            from dbicl.io.zarr_stores import notice_absent_chunks
+            from dbicl.io.store_reading import notice_absent_chunks
 
             notice_absent_chunks(node, self.location)
         stored = _Stored(self, node.name.strip("/"), shape, dtype.newbyteorder("="))

@@ -7,14 +7,14 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from dbicl.io.annotated import check_layer, is_annotated, read_annotated
+from dbicl.io.anndata_layouts import check_layer, is_annotated, read_annotated
 from dbicl.io.formats import unread
+from dbicl.io.in_memory import chosen_variable, read_xarray
 from dbicl.io.labels import as_text, axis, tenx_features
+from dbicl.io.lazy_arrays import Tree, row_chunks
 from dbicl.io.location import Location
-from dbicl.io.memory import chosen_variable, read_xarray
 from dbicl.io.reading import Reading
 from dbicl.io.rows import Matrix, check_matrix
-from dbicl.io.stored import Tree, row_chunks
 
 _GCTX_VALUES = "0/DATA/0/matrix"
 _LOOM_LABELS = ("Gene", "var_names", "CellID", "obs_names", "Accession")
@@ -22,8 +22,7 @@ _TENX_FEATURES = ("genes", "gene_names", "features/id", "features/name", "featur
 
 
 def read_zarr(location: Location, reading: Reading) -> Matrix:
-    from dbicl.io.store import check_store, mark_of
-    from dbicl.io.store_arrays import VALUES, read_axes
+    from dbicl.io.store_reading import VALUES, check_store, mark_of, read_axes
 
     tree = Tree(location, is_zarr=True)
     with tree.open() as root, warnings.catch_warnings(action="ignore"):

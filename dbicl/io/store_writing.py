@@ -1,70 +1,34 @@
-"""What dbicl's Zarr stores share: a mark of kind and version, and a write that is all or nothing."""
+"""Writes dbicl's Zarr stores, all or nothing, and laid out so that xarray opens them."""
 
 import json
 import os
 import re
 import uuid
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import zarr
+from zarr.codecs import BloscCodec, Crc32cCodec, ZstdCodec
 
 from dbicl import __version__
 from dbicl.engine.atomic import UNFINISHED, written_aside
 from dbicl.io.formats import file_ending, stem_of
+from dbicl.io.labels import NUMBER_KINDS, plain, unused
 from dbicl.io.location import Location
-from dbicl.io.zarr_stores import n_absent_chunks, zarr_store
+from dbicl.io.rows import band_height, regrouped
+from dbicl.io.store_reading import MARK, ROOT, VERSIONS, check_version, stored_mark, zarr_store
+from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
+from dbicl.model.matrix import FEATURE, SAMPLE
 
-MARK = "dbicl"
-VERSIONS = {"matrix": 1, "result": 2}
-_ROOT = "zarr.json"
+CHUNK_CELLS = 2**20
+VECTOR_CHUNK = 2**18
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
-
-
-def mark_of(attributes: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Empty where the store is not one of ours."""
-    mark = attributes.get(MARK)
-    return mark if isinstance(mark, dict) and {"kind", "version"} <= mark.keys() else {}
-
-
-def stored_mark(location: Location) -> Mapping[str, Any]:
-    """The mark of whatever lies there, which need not be a store."""
-    try:
-        with (location / _ROOT).open() as stream:
-            return mark_of(json.load(stream)["attributes"])
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-        return {}
-
-
-def check_store(group: zarr.Group, kind: str, location: Location, is_edited: bool = False) -> None:
-    """Zarr reads a lost chunk as its fill value. Ours are all written, so an absent one is damage."""
-    mark = mark_of(group.attrs)
-    if mark.get("kind") != kind:
-        cure = "Give the output of dbicl run." if kind == "result" else "Give the data that was searched."
-        found = f"a dbicl {mark['kind']}" if mark else "another program's Zarr store"
-        raise InputError(f"{location} is {found}, not a dbicl {kind}. {cure}")
-    _check_version(mark, location)
-    if mark.get("complete") is not True:
-        raise InputError(f"{location} is incomplete: its writing was interrupted. Write it again.")
-    for name in () if is_edited or location.is_web else mark.get("arrays", ()):
-        array = group.get(name)
-        # A copy made by another tool leaves out the chunks that are all False.
-        if not isinstance(array, zarr.Array) or (array.fill_value and n_absent_chunks(array)):
-            raise InputError(f'{location} is incomplete: part of "{name}" is lost. Copy or write it again.')
-
-
-def _check_version(mark: Mapping[str, Any], location: Location) -> None:
-    newest = VERSIONS[mark["kind"]]
-    if mark["version"] not in range(1, newest + 1):
-        raise InputError(
-            f"{location} has {mark['kind']} format version {mark['version']}, from dbicl "
-            f"{mark.get('written_by', 'of an unknown release')}; dbicl {__version__} reads up to version "
-            f"{newest}. Upgrade dbicl."
-        )
 
 
 def check_output(location: Location, kind: str, overwrite: bool) -> bool:
@@ -89,7 +53,7 @@ def check_output(location: Location, kind: str, overwrite: bool) -> bool:
         raise InputError(f"{location} exists and is not a dbicl {kind}, so it is kept. Choose another name.")
     if not overwrite:
         raise InputError(f"{location} exists. Pass --overwrite to replace it, or choose another name.")
-    _check_version(mark, location)
+    check_version(mark, location)
     if others := _foreign_files(location, mark):
         raise InputError(f'{location} holds "{min(others)}", which dbicl did not write. Move that out first.')
     return True
@@ -123,7 +87,7 @@ def new_store(location: Location, kind: str, overwrite: bool) -> Iterator[zarr.G
         store = zarr_store(draft, read_only=False)
         group = zarr.create_group(store, zarr_format=3, attributes={MARK: mark})
         yield group
-        group.attrs[MARK] = {**mark, "complete": True, "arrays": sorted(set(draft.listing()) - {_ROOT})}
+        group.attrs[MARK] = {**mark, "complete": True, "arrays": sorted(set(draft.listing()) - {ROOT})}
         # Without it xarray warns; zarr warns that it is an extension.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             zarr.consolidate_metadata(store)
@@ -147,10 +111,10 @@ def _remote_draft(location: Location, unfinished: Mapping[str, Any], replaces: b
         raise
     if replaces:  # The old store is given up from here on, so a failure leaves the new one beside it.
         root = {"zarr_format": 3, "node_type": "group", "attributes": {MARK: unfinished}}
-        system.pipe_file(f"{target}/{_ROOT}", json.dumps(root).encode())
-        _for_each_file(system, target, system.rm_file, but=_ROOT)
-        _for_each_file(system, draft, copy, but=_ROOT)
-        copy(f"{draft}/{_ROOT}")
+        system.pipe_file(f"{target}/{ROOT}", json.dumps(root).encode())
+        _for_each_file(system, target, system.rm_file, but=ROOT)
+        _for_each_file(system, draft, copy, but=ROOT)
+        copy(f"{draft}/{ROOT}")
         _for_each_file(system, draft, system.rm_file)
 
 
@@ -159,3 +123,52 @@ def _for_each_file(system: Any, folder: str, action: Callable[[str], None], but:
     system.invalidate_cache()
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(action, [path for path in system.find(folder) if path != f"{folder}/{but}"]))
+
+
+def write_array(group: zarr.Group, name: str, dims: tuple[str, ...], values: Any, **settings: Any) -> Any:
+    """In chunks of whole rows. Text becomes Python strings only a chunk at a time."""
+    kind, width = values.dtype.kind, [max(1, size) for size in values.shape[1:]]
+    # Tools that copy a store skip the chunks that hold only the fill value, so it is one that data is not.
+    fill: Any = {"f": np.inf, "b": False}.get(kind, "\N{REPLACEMENT CHARACTER}")
+    height = band_height(width[0], CHUNK_CELLS) if width else VECTOR_CHUNK
+    compressor = BloscCodec(cname="lz4", clevel=1, shuffle="shuffle") if width else ZstdCodec()
+    array = group.create_array(
+        name,
+        shape=values.shape,
+        dtype=values.dtype.name if kind in NUMBER_KINDS else str,
+        chunks=(max(1, min(len(values), height)), *width),
+        dimension_names=dims,
+        fill_value=np.iinfo(values.dtype.name).max if kind in "iu" else fill,
+        compressors=[compressor, Crc32cCodec()],
+        config={"write_empty_chunks": True},
+        **settings,
+    )
+    for start in range(0, len(values) if values.size else 0, height):
+        array[start : start + height] = plain(values[start : start + height])
+    return array
+
+
+def write_blocks(group: zarr.Group, name: str, dims: tuple[str, ...], blocks: Iterable[Array]) -> None:
+    """An array that comes in blocks of rows. Each is compressed and written while the next is read."""
+    groups = regrouped(blocks, CHUNK_CELLS if len(dims) > 1 else VECTOR_CHUNK)
+    array, writing = write_array(group, name, dims, next(groups)), None
+    with ThreadPoolExecutor(1) as writer:
+        for values in groups:
+            if writing:
+                writing.result()
+            writing = writer.submit(array.append, values)
+    if writing:
+        writing.result()
+
+
+def write_axes(group: zarr.Group, axes: Iterable[pd.DataFrame], reserved: Collection[str]) -> None:
+    """Each annotation gets an array name that is safe, and unique, on any file system."""
+    names: list[str] = []
+    for dim, frame in zip((FEATURE, SAMPLE), axes, strict=True):
+        if dim not in group:
+            write_array(group, dim, (dim,), frame.index)
+        for annotation, values in frame.items():
+            name = re.sub(r"[^a-z0-9]+", "_", annotation.lower()).strip("_")[:60] or "annotation"
+            names.append(unused(name, {FEATURE, SAMPLE, *reserved, *names}))
+            write_array(group, names[-1], (dim,), values.values, attributes={"long_name": annotation})
+    group.attrs["coordinates"] = " ".join(names)

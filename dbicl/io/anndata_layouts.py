@@ -7,13 +7,13 @@ from typing import Any, cast
 
 import pandas as pd
 
+from dbicl.io.in_memory import as_array, is_instance
 from dbicl.io.labels import axis
+from dbicl.io.lazy_arrays import Tree
 from dbicl.io.location import Location
-from dbicl.io.memory import as_array, is_instance
 from dbicl.io.reading import Reading
 from dbicl.io.rows import Matrix
 from dbicl.io.stacking import stacked
-from dbicl.io.stored import Tree
 from dbicl.model.errors import InputError
 
 
