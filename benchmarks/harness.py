@@ -1,12 +1,14 @@
 """What a suite is, and the ways in which it measures."""
 
 import gc
+import logging
 import os
 import subprocess
 import sys
 import time
 import tracemalloc
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
@@ -64,6 +66,16 @@ class Part:
 
 def part(*, timed: bool) -> Callable[[Callable[[Bench], Iterable[Row]]], Part]:
     return lambda rows: Part(rows, timed)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Without the notices that each call logs."""
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 class Timed(NamedTuple):

@@ -1,13 +1,11 @@
 """Enrichment against a loop over SciPy's hypergeometric distribution."""
 
-import logging
-
 import numpy as np
 from scipy.stats import hypergeom
 
 import dbicl
 from benchmarks.figures import Seconds, at_least, holds, ratio
-from benchmarks.harness import once, part, warm
+from benchmarks.harness import once, part, quiet, warm
 
 
 def _loop(biclusters, sets, population):
@@ -34,12 +32,9 @@ def speed(bench):
     sets = {f"set{place}": set(rng.choice(genes, size, replace=False)) for place, size in enumerate(sizes)}
     sets |= {f"set{each.id}": set(each.features[:200]) for each in result}
 
-    logging.disable(logging.WARNING)
-    try:
+    with quiet():
         ours = warm(lambda: dbicl.enrich(result, sets))
         every = dbicl.enrich(result[::10], sets, alpha=1).set_index(["bicluster", "term"])["p"]
-    finally:
-        logging.disable(logging.NOTSET)
     loop = once(lambda: _loop([set(each.features) for each in result[::10]], sets, n_genes))
     p = every.loc[[(each, name) for each in result.ids[::10] for name in sets]]
     yield {

@@ -1,24 +1,13 @@
 """Whether claims about modules hold: replication in another cohort, null sample sheets and Cox's model."""
 
-import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 
 import dbicl
 from benchmarks.figures import Share, at_most, holds
-from benchmarks.harness import Absent, Bench, Row, part, warm
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    logging.disable(logging.WARNING)
-    try:
-        yield
-    finally:
-        logging.disable(logging.NOTSET)
+from benchmarks.harness import Absent, Bench, Row, part, quiet
 
 
 def _cohorts(bench: Bench):
@@ -34,7 +23,7 @@ def replication(bench: Bench) -> Iterator[Row]:
     """
     result, cohort = _cohorts(bench)
     seeds, labels = bench.seeds(200, 2), cohort["feature"].values
-    with _quiet():
+    with quiet():
         table = result.project(cohort).dropna(subset="p")
         shuffled = (
             cohort.assign_coords(feature=np.random.default_rng(seed).permutation(labels)) for seed in seeds
@@ -79,31 +68,11 @@ def null_sheets(bench: Bench) -> Iterator[Row]:
             for seed in seeds:
                 columns = _null_columns(kind, np.random.default_rng(seed), len(lineage))
                 null = pd.DataFrame(columns | {"lineage": lineage}, matrix["sample"].values)
-                with _quiet():
+                with quiet():
                     table = dbicl.associate(result, null, annotations=list(columns), covariates=covariates)
                 false.append(table["q"].min() <= 0.05)
             row[heading] = at_most(Share(np.mean(false)), Share(0.05))
         yield row
-
-
-@part(timed=True)
-def speed(bench: Bench) -> Iterator[Row]:
-    """Warm calls on LUAD's modules. The other cohort is gse3143. Survival is random, with two covariates."""
-    matrix = dbicl.open_matrix(
-        bench.data("modules/luad.tsv.gz"), samples=bench.data("modules/luad_samples.tsv")
-    )
-    result, cohort = dbicl.find(matrix[: bench.pick(None, 2000)]), _cohorts(bench)[1]
-    times = _null_columns("censored times", np.random.default_rng(bench.seed), matrix.shape[1])
-    sheet, adjusted = pd.DataFrame(times, matrix["sample"].values), ["gender", "tissue"]
-    calls = {
-        "`activity` in another cohort": lambda: result.activity(cohort),
-        "`project`": lambda: result.project(cohort),
-        "`associate`, 8 annotations": lambda: dbicl.associate(result),
-        "survival": lambda: dbicl.associate(result, sheet, annotations="time", covariates=adjusted),
-    }
-    with _quiet():
-        row = {name: warm(call).seconds for name, call in calls.items()}
-    yield {"modules": len(result), **row}
 
 
 @part(timed=False)
@@ -116,7 +85,7 @@ def hazard_ratios(bench: Bench) -> Iterator[Row]:
     except ModuleNotFoundError:
         raise Absent("lifelines is absent; pip install lifelines") from None
     result, cohort = _cohorts(bench)
-    with _quiet():
+    with quiet():
         table = dbicl.associate(result[: bench.pick(None, 3)], matrix=cohort).set_index("bicluster")
         levels = result.activity(cohort).astype(float)
     outcomes = pd.DataFrame({name: cohort[name].values for name in ("time", "event")}, levels.index)
