@@ -11,7 +11,7 @@ from scipy import sparse
 
 import dbicl
 from benchmarks.figures import text
-from benchmarks.harness import DBICL, Bench, Row, command, part, quiet, warm
+from benchmarks.harness import DBICL, Bench, Row, command, once, part, quiet, warm
 from benchmarks.suites.cells import write_atlas
 
 
@@ -40,13 +40,13 @@ def _studies(bench: Bench) -> Iterator[tuple[str, Study]]:
     counts = dbicl.open_matrix(table("pbmc")).to_pandas()
     blood = anndata.AnnData(sparse.csr_matrix(counts.T.to_numpy(np.float32)), counts.T[[]], counts[[]])
     yield "PBMC", Study(*_with_half("blood", blood, bench.scratch), terms)
-    write_atlas(path := bench.scratch / "atlas.h5ad", (len(counts), 40_000), 20, bench.seed)
+    write_atlas(path := bench.scratch / "atlas.h5ad", (len(counts), 15_000), 20, bench.seed)
     atlas = anndata.read_h5ad(path)
     atlas.var_names = blood.var_names
     yield "simulated cells", Study(*_with_half("atlas", atlas, bench.scratch), terms)
 
 
-def _times(study: Study, bench: Bench) -> Row:
+def _times(study: Study, bench: Bench, is_first: bool) -> Row:
     matrix, cohort = dbicl.open_matrix(study.matrix), dbicl.open_matrix(study.cohort)
     sets, rng, n = dbicl.read_gene_sets(study.gene_sets), np.random.default_rng(bench.seed), matrix.shape[1]
     traits = {"group": rng.choice(list("ABCDEFGH"), n), "age": rng.normal(60, 10, n)}
@@ -54,7 +54,7 @@ def _times(study: Study, bench: Bench) -> Row:
     sheet = pd.DataFrame(traits | outcome, pd.Index(matrix["sample"].values, name="sample"))
     sheet.to_csv(bench.scratch / "sheet.csv")
     result, page = dbicl.find(matrix), bench.scratch / "report.html"
-    associate = ["associate", "result.zarr", "--samples", "sheet.csv", "-o", "links.tsv"]
+    known = ["result.zarr", "--samples", "sheet.csv"]
     steps = {
         "`find`": (lambda: dbicl.find(matrix), ["run", study.matrix, "-o", "result.zarr"]),
         "`activity` in another cohort": (
@@ -65,13 +65,9 @@ def _times(study: Study, bench: Bench) -> Row:
             lambda: result.project(cohort),
             ["project", "result.zarr", study.cohort, "-o", "held.tsv"],
         ),
-        "`associate`": (
-            lambda: dbicl.associate(result, sheet, annotations=list(traits)),
-            [*associate, "--annotation", "group", "--annotation", "age"],
-        ),
-        "survival": (
-            lambda: dbicl.associate(result, sheet, annotations="time", covariates="age"),
-            [*associate, "--annotation", "time", "--covariate", "age"],
+        "`associate`, with survival": (
+            lambda: dbicl.associate(result, sheet, covariates="age"),
+            ["associate", *known, "--covariate", "age", "-o", "links.tsv"],
         ),
         "`enrich`": (
             lambda: dbicl.enrich(result, sets),
@@ -79,13 +75,15 @@ def _times(study: Study, bench: Bench) -> Row:
         ),
         "`report`": (
             lambda: dbicl.report(result, page, matrix=matrix, samples=sheet, gene_sets=sets, overwrite=True),
-            ["report", "result.zarr", "--samples", "sheet.csv", "--gene-sets", study.gene_sets, "-o", page],
+            ["report", *known, "--gene-sets", study.gene_sets, "-o", page],
         ),
     }
     times: dict[str, object] = {"genes × samples": f"{len(matrix):,} × {n:,}", "modules": len(result)}
     for name, (call, words) in steps.items():
         whole = command([*DBICL, *words, "--overwrite"], cwd=bench.scratch)
-        times[name] = f"{text(warm(call, repeats=3, budget=0.5).seconds)} / {text(whole.seconds)}"
+        # The first study leaves the libraries imported and the kernels loaded.
+        timed = warm(call, repeats=1) if is_first else once(call)
+        times[name] = f"{text(timed.seconds)} / {text(whole.seconds)}"
     return times
 
 
@@ -93,9 +91,9 @@ def _times(study: Study, bench: Bench) -> Row:
 def speed(bench: Bench) -> Iterator[Row]:
     """Each step as a warm call on an opened matrix / as a whole command, which reads the compressed table or
     the h5ad. The other cohort is BRCA for gse3143, UCEC for LUAD, and half of the cells for single cells.
-    The sheet is random: eight groups, an age, and survival, which is adjusted for age. The gene sets are GO's.
+    The sheet is random: eight groups, survival, and an age as covariate. The gene sets are GO's.
     """
     with quiet():
-        times = {name: _times(study, bench) for name, study in _studies(bench)}
+        times = {name: _times(study, bench, name == "gse3143") for name, study in _studies(bench)}
     for step in times["gse3143"]:
         yield {"": step, **{name: each[step] for name, each in times.items()}}

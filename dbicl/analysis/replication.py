@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, spatial, special
 
+from dbicl.kernels.profiles import standardise_rows
 from dbicl.model.arrays import Array, evenly
 from dbicl.model.candidate import Candidate
-from dbicl.prepare.member_rows import Reader, Rows
+from dbicl.prepare.member_rows import Reader
 
 FEWEST_GENES = 3
 _MOST_GENES = 500
@@ -19,6 +20,10 @@ _MOST_GENES = 500
 _FEWEST_OTHERS = 20
 _NEAREST = 100
 """A gene's control is drawn from this many that are nearest in level and variance."""
+_MATCHING_ERROR = 0.5
+"""Controls are only roughly like the members, so the correlation that they show is unsure by this share.
+Genes that a cohort does not express, such as the Y's in women, follow an array's background more closely
+than other faint genes do. At 0 they replicate."""
 _MOST_CONTROLS = 1000
 _MOST_COLUMNS = 1024
 _POOL_CELLS = 2**22
@@ -38,7 +43,7 @@ class Genes(NamedTuple):
     """For each, the places of the other genes most like it. Empty if the cohort has too few."""
 
 
-class Cohort:
+class GenePool:
     """The biclusters' genes in another matrix, and other genes there to draw random sets from."""
 
     def __init__(self, reader: Reader, biclusters: Sequence[Candidate]) -> None:
@@ -46,10 +51,10 @@ class Cohort:
         most = _POOL_CELLS // min(reader.matrix.shape[1], _MOST_COLUMNS)
         assays = (np.flatnonzero(reader.modality == each) for each in np.unique(reader.modality[members]))
         rows = np.unique(np.concatenate([members, *(each[evenly(len(each), most)] for each in assays)]))
-        vectors = np.concatenate(reader.standardised(rows).gather(_unit_rows))
-        varied = np.isfinite(vectors).all(axis=1)
-        self.rows, self.vectors, assay = rows[varied], vectors[varied], reader.modality[rows[varied]]
-        ranks = pd.DataFrame(reader.moments(rows)[varied]).groupby(assay).rank(pct=True)
+        lines = reader.summarised(rows, _moments_and_direction)
+        varied = np.isfinite(lines).all(axis=1)
+        self.rows, self.vectors, assay = rows[varied], lines[varied, 2:], reader.modality[rows[varied]]
+        ranks = pd.DataFrame(lines[varied, :2]).groupby(assay).rank(pct=True)
         # By level and by variance, with each assay far from the others.
         self.tree = spatial.KDTree(np.column_stack([ranks, 10 * assay]))
 
@@ -84,7 +89,8 @@ class Cohort:
             drawn = genes.controls[np.arange(size), rng.integers(count, size=(n_draws, size))]
             chance = self._mean_correlation(drawn, genes.signs)
             spread = max(chance.std(), 1e-6)
-            z, skew = (observed - chance.mean()) / spread, np.mean((chance - chance.mean()) ** 3) / spread**3
+            z = (observed - chance.mean()) / math.hypot(spread, _MATCHING_ERROR * chance.mean())
+            skew = np.mean((chance - chance.mean()) ** 3) / spread**3
             # A sum of squares, as a mean correlation is, has a gamma tail. The skew errs on the high side.
             shape = (2 / (max(0.0, skew) + 2 * math.sqrt(6 / n_draws))) ** 2
             p = special.gammaincc(shape, max(0.0, shape + z * math.sqrt(shape)))
@@ -106,12 +112,16 @@ class Cohort:
         return np.asarray(total / np.maximum(size**2 - repeats, 1))
 
 
-def _unit_rows(part: Rows) -> Array:
-    """Rows whose products are their correlations. A flat row is NaN."""
-    values = np.nan_to_num(part.values)
+def _moments_and_direction(values: Array) -> Array:
+    """Each row's mean and SD, then a vector whose products are the correlations. A flat row's is NaN."""
+    standard, deviations = standardise_rows(values)
+    known = np.isfinite(standard)
+    standard[~known] = 0
     if values.shape[1] > _MOST_COLUMNS:
         # Summing cells under random signs keeps each product to ±0.03, and random sets get the same error.
-        values *= np.random.default_rng(0).choice(np.array([-1, 1], np.float32), values.shape[1])
-        values = np.add.reduceat(values, evenly(values.shape[1], _MOST_COLUMNS + 1)[:-1], axis=1)
+        standard *= np.random.default_rng(0).choice(np.array([-1, 1], np.float32), values.shape[1])
+        standard = np.add.reduceat(standard, evenly(values.shape[1], _MOST_COLUMNS + 1)[:-1], axis=1)
     with np.errstate(invalid="ignore"):
-        return np.asarray(values / np.linalg.norm(values, axis=1, keepdims=True))
+        means = values.sum(axis=1, where=known) / known.sum(axis=1)
+        directions = standard / np.linalg.norm(standard, axis=1, keepdims=True)
+    return np.column_stack([means, deviations, directions]).astype(np.float32)

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy  # Its statistics load only where they are used.
 
 from dbicl.analysis.follow_up import FollowUp
 from dbicl.model.arrays import Array
@@ -22,11 +22,11 @@ class Arm(NamedTuple):
 
     @property
     def censored(self) -> Any:
-        return stats.CensoredData.right_censored(self.times, ~self.events)
+        return scipy.stats.CensoredData.right_censored(self.times, ~self.events)
 
     def survival(self) -> Any:
         """SciPy's estimate, with ``quantiles``, ``probabilities`` and ``confidence_interval``."""
-        return stats.ecdf(self.censored).sf
+        return scipy.stats.ecdf(self.censored).sf
 
 
 def arms(activity: Array, kind: str, follow_up: FollowUp, split: str | None = None) -> list[Arm]:

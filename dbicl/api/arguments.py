@@ -21,8 +21,8 @@ def as_result(result: ResultLike) -> Biclusters:
     return open_result(result) if isinstance(result, str | os.PathLike) else Biclusters.of(result)
 
 
-class Samples:
-    """Those of ``data``, or else those that were searched, with all that is known of them in ``axes``."""
+class Cohort:
+    """The samples of ``data``, or else those searched, with all that is known of them in ``axes``."""
 
     def __init__(self, result: Biclusters, data: Any, sheet: Any) -> None:
         self.result, self.matrix = result, None if data is None else open_matrix(data)

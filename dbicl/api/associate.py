@@ -11,7 +11,7 @@ from dbicl.analysis.association import associations
 from dbicl.analysis.follow_up import FollowUp, evident_follow_up, read_follow_up
 from dbicl.analysis.trait_tests import FEWEST_EVENTS
 from dbicl.analysis.traits import Trait, read_trait
-from dbicl.api.arguments import ResultLike, Samples, as_result
+from dbicl.api.arguments import Cohort, ResultLike, as_result
 from dbicl.io.reading import notice, some_of
 from dbicl.model import matching
 from dbicl.model.arrays import Array
@@ -20,6 +20,7 @@ from dbicl.model.errors import InputError
 from dbicl.model.matching import listed, sample_annotations
 from dbicl.model.matrix import SAMPLE
 from dbicl.prepare.options import sample_classes
+from dbicl.result.display import with_hubs
 
 
 def associate(
@@ -56,7 +57,7 @@ def associate(
         Another cohort to test in, as in :meth:`Biclusters.activity`. ``samples`` then describes its samples.
     """
     result = as_result(result)
-    cohort = Samples(result, matrix, samples)
+    cohort = Cohort(result, matrix, samples)
     axes, record = cohort.axes, result.attrs.get("preparation", {}) if cohort.were_searched else {}
     adjusting = sample_annotations(axes, covariates)
     chosen = (
@@ -108,7 +109,7 @@ def associate(
     for heading, causes in ("Not tested: ", skipped), ("", notes):
         for cause in dict.fromkeys(causes.values()):
             notice(f"{heading}{some_of([name for name in causes if causes[name] == cause], 10)}: {cause}.")
-    return table
+    return with_hubs(table, result)
 
 
 def _outcomes(

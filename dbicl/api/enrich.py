@@ -12,6 +12,7 @@ from dbicl.io.gene_sets import GeneSetsLike, Path, read_gene_sets
 from dbicl.io.reading import notice
 from dbicl.model.features import bare
 from dbicl.model.matrix import FEATURE, SYMBOL
+from dbicl.result.display import with_hubs
 
 
 def enrich(
@@ -68,4 +69,4 @@ def enrich(
     assays = result.attrs.get("preparation", {}).get("modalities", ())
     if result.eligible is None and any(each.get("rows_set_aside") for each in assays):
         notice("This result is too old to say which rows were set aside, so they count. Search again.")
-    return table
+    return with_hubs(table, result)

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from dbicl.analysis.corrections import adaptive_q, corrected
-from dbicl.analysis.replication import FEWEST_GENES, Cohort
+from dbicl.analysis.replication import FEWEST_GENES, GenePool
 from dbicl.api.activity import matched_members
 from dbicl.api.cohort import preparation_for
 from dbicl.engine.runner import Engine
@@ -23,6 +23,7 @@ from dbicl.prepare.member_rows import Reader
 from dbicl.prepare.options import Preparation
 from dbicl.prepare.pipeline import prepare
 from dbicl.result.biclusters import Biclusters
+from dbicl.result.display import with_hubs
 
 _FIGURES = "correlation", "expected", "z", "disorder", "log10_p", "p", "p_adjusted", "bonferroni"
 _COLUMNS = ["test", "matched_rows", "matched_cols", *_FIGURES]
@@ -47,19 +48,19 @@ def project(
     record = preparation_for(result, matrix, axes, column_effects, batch)
     matched, index = _matched(result, axes, order), pd.Index(result.ids, name="bicluster")
     if not len(result):
-        return pd.DataFrame(index=index, columns=_COLUMNS)
+        return with_hubs(pd.DataFrame(index=index, columns=_COLUMNS), result)
     lines: list[dict[str, Any]] = []
     orders: dict[int, tuple[Candidate, Candidate | None]] = {}
     with Engine(client, progress) as engine:
-        cohort = Cohort(Reader(matrix, axes, record, engine), matched)
+        pool = GenePool(Reader(matrix, axes, record, engine), matched)
         for place, (bicluster, own) in enumerate(zip(result, matched, strict=True)):
             lines.append({"test": "none", "matched_rows": len(own.rows), "matched_cols": len(own.cols)})
-            genes = cohort.with_controls(own)
+            genes = pool.with_controls(own)
             if len(genes.places) >= FEWEST_GENES and genes.controls.size:
-                lines[place] |= cohort.coherence(genes) | {"test": "correlation"}
+                lines[place] |= pool.coherence(genes) | {"test": "correlation"}
             has_its_samples = bicluster.is_order and len(own.cols) >= max(len(bicluster.cols) / 3, 3)
             if len(genes.places) and (len(own.cols) >= 2 if order == "same" else has_its_samples):
-                orders[place] = own, cohort.control_order(own, genes)
+                orders[place] = own, pool.control_order(own, genes)
         if orders:
             confirmed = confirm(list(orders.values()), prepare(matrix, axes, preparation, engine, None))
             for place, (log10_p, disorder) in zip(orders, confirmed, strict=True):
@@ -74,7 +75,7 @@ def project(
         )
     figures = p, adaptive_q(p), corrected(p)["bonferroni"]
     table.loc[tested, ["p", "p_adjusted", "bonferroni"]] = np.column_stack(figures)
-    return table
+    return with_hubs(table, result)
 
 
 def _matched(result: Biclusters, axes: xr.Dataset, order: str) -> list[Candidate]:

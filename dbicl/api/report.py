@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from dbicl.api.activity import with_activity
-from dbicl.api.arguments import ResultLike, Samples, as_result
+from dbicl.api.arguments import Cohort, ResultLike, as_result
 from dbicl.api.associate import associate
 from dbicl.api.cohort import has_changed
 from dbicl.api.enrich import enrich
@@ -83,7 +83,7 @@ def report(
         raise InputError(f"{next(iter(enrichment))} is for enrichment, which needs gene_sets (--gene-sets).")
     check_report_path(output, overwrite)
     whole = as_result(result)
-    whole = replace(whole, axes=Samples(whole, None, samples).axes)
+    whole = replace(whole, axes=Cohort(whole, None, samples).axes)
     once_each = np.sort(np.unique(whole.ids[:MOST_LISTED], return_index=True)[1])
     listed, values, warnings = _with_values(whole[once_each], matrix, wanted=max_figures > 0)
     if len(whole) > MOST_LISTED:

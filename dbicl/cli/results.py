@@ -38,7 +38,7 @@ def show(path: str, bicluster: int | None, top: int, record: bool, reading: dict
     elif bicluster is not None:
         click.echo(in_full(result.by_id(bicluster)))
     else:
-        click.echo(as_lines(result, top or len(result), result.attrs.get("source")))
+        click.echo(as_lines(result, top or len(result), in_detail=True))
         if 0 < top < len(result):
             click.echo("Add -n 0 to list them all, or an id to see one in full.", err=True)
 

@@ -26,7 +26,11 @@ def _with_search_options(command: Callable[..., None]) -> click.Command:
 @click.option("-o", "--output", metavar="RESULT.zarr", help="Where to store the result.")
 @click.option("--overwrite", is_flag=True, help="Replace the output, if it is a dbicl store.")
 @click.option(
-    "--method", type=click.Choice(METHODS, case_sensitive=False), default="find", help="Unless told, find."
+    "--method",
+    type=click.Choice(METHODS, case_sensitive=False),
+    default="find",
+    show_default=True,
+    help="The search.",
 )
 @input_options
 @cluster_options

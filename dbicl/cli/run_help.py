@@ -23,7 +23,8 @@ class GroupedCommand(click.Command):
             with formatter.section(title):
                 formatter.write_dl([_record(flag, ctx, defaults) for flag in flags], col_max=26)
 
-        groups = {"Reading the input": _flags_of(input_options), "Where it runs": _flags_of(cluster_options)}
+        reading = [flag for flag in _flags_of(input_options) if "--samples" not in flag.opts]
+        groups = {"Reading the input": reading, "Where it runs": _flags_of(cluster_options)}
         papers = [OWN_OPTIONS[method] for method in PAPERS_DEFAULTS]
         apart = {flag.name for flag in chain[click.Parameter](*groups.values(), *papers)}
         apart -= {flag.name for flag in OWN_OPTIONS["find"]}

@@ -13,7 +13,7 @@ SHARED_OPTIONS = [
     flag("--max-biclusters", int, "The most to report.", metavar="N"),
     flag("--alpha", float, "Accepted chance of reporting anything in noise."),
     flag("--containing", str, "Only biclusters with this gene. Repeatable.", metavar="GENE", multiple=True),
-    flag("--column-effects", "auto keep subtract divide", "For depth or column offsets. Unless told, auto."),
+    flag("--column-effects", "auto keep subtract divide", "For depth or column offsets.  [default: auto]"),
     flag("--min-count", float, "Set aside rows of counts with a lower mean.", metavar="N"),
     flag("--batch", str, "Remove the effect of this sample annotation.", metavar="ANNOTATION"),
     flag("--protect", str, "What --batch must not remove. Repeatable.", metavar="ANNOTATION", multiple=True),

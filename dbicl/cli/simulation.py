@@ -134,7 +134,7 @@ def demo(output: str | None, overwrite: bool, seed: int) -> None:
     start = time.perf_counter()
     result = dbicl.find(matrix)
     seconds = time.perf_counter() - start
-    click.echo(repr(replace(result, attrs={"method": "find"})))  # The search has printed its notes.
+    click.echo(repr(result))
     click.echo(f"\nAgreement with the truth (CE; 1 is perfect): {dbicl.scores.ce(result, truth):.3f}")
     click.echo(f"The search took {seconds:.1f} s, including the time to load or compile its kernels.")
     if output is not None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -48,8 +49,15 @@ def literals(labels: Sequence[str], longest: int = 24) -> list[str]:
 
 
 def hubs(bicluster: Bicluster, count: int = 2) -> str:
-    """Its firmest genes, as in "TOP2A, MKI67"."""
-    return ", ".join(literal(name, 14) for name in hub_names(bicluster, count))
+    """Its hub genes, as in "TOP2A, MKI67"."""
+    return ", ".join(literal(name, 14) for name in hub_names([bicluster], count)[0])
+
+
+def bicluster_labels(table: pd.DataFrame, ids: Sequence[int]) -> list[str]:
+    """The ids, with two hub genes each where the table of tests has them."""
+    known = dict(zip(table["bicluster"], table.get("hubs", ()), strict=False))
+    some = (", ".join(literal(name, 14) for name in str(known.get(key, "")).split(", ")[:2]) for key in ids)
+    return [f"{key} {names}".rstrip() for key, names in zip(ids, some, strict=True)]
 
 
 def part_of(meaning: str, shown: int, total: int) -> str:

@@ -43,7 +43,7 @@ def enrichment(
     dots = table.assign(y=pd.Index(terms["term"]).get_indexer(table["term"])).query("y >= 0")
 
     names = [canvas.literal(term_name(*each), 48) for each in terms[["term", "description"]].values]
-    size = 2.6 + 0.065 * max(map(len, names)) + 0.22 * max(8, len(ids)), max(3.0, 1.1 + 0.2 * len(terms))
+    size = 2.6 + 0.065 * max(map(len, names)) + 0.22 * max(8, len(ids)), max(4.0, 2.1 + 0.2 * len(terms))
     ax, most = canvas.axes_for(ax, *size), int(dots["overlap"].max())
     strength = -np.log10(np.maximum(dots["q"], 10.0**-_STRONGEST_COLOUR))
     areas = _SMALLEST_DOT + _LARGEST_DOT * dots["overlap"] / most
@@ -55,7 +55,7 @@ def enrichment(
         ax.scatter([], [], _SMALLEST_DOT + _LARGEST_DOT * size / most, "0.5", label=size) for size in sizes
     ]
     ax.legend(handles=keys, title="genes", loc="upper left", bbox_to_anchor=(1, 1), **canvas.LEGEND)
-    ax.set_xticks(range(len(ids)), ids.astype(str))
+    ax.set_xticks(range(len(ids)), canvas.bicluster_labels(table, ids), rotation=90)
     ax.set_yticks(range(len(terms)), names)
     ax.set(xlim=(-0.6, len(ids) - 0.4), ylim=(len(terms) - 0.4, -0.6))
     meaning = canvas.part_of("enriched biclusters", len(ids), len(every))

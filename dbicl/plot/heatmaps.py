@@ -45,7 +45,7 @@ def heatmap(
     cmap: str | Colormap | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a bicluster's features, the firmest first and reversed ones apart, under sample annotations.
+    """Draw a bicluster's features, the hubs first and reversed ones apart, under sample annotations.
 
     Samples run from low activity to high. An order's own samples stand at the right, in pattern order.
     Values are as the search saw them, and missing cells are grey. A large bicluster is sampled evenly.
@@ -63,7 +63,7 @@ def heatmap(
     all_samples
         False draws only the bicluster's own samples, in pattern order.
     hubs, genes
-        Where not all names fit, so many of the firmest features are named. ``genes`` are named in bold.
+        Where not all names fit, so many of the hub genes are named. ``genes`` are named in bold.
     scale
         ``"z"`` or ``"rank"`` within each row, or None for the values themselves.
     """

@@ -5,24 +5,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy  # Its statistics load only where they are used.
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
-from scipy.stats import logrank
 
 from dbicl.analysis.follow_up import read_follow_up
 from dbicl.analysis.survival_curves import arms
-from dbicl.api.arguments import Samples
+from dbicl.api.arguments import Cohort
 from dbicl.io.reading import notice
 from dbicl.model.arrays import Array
 from dbicl.model.display import counted, p_text
 from dbicl.model.errors import InputError
-from dbicl.model.matching import sample_annotations
+from dbicl.model.matching import MOST_LEVELS, sample_annotations
 from dbicl.plot import canvas
 from dbicl.plot.strips import Annotation, as_annotation
 from dbicl.result.bicluster import Bicluster
 from dbicl.result.biclusters import Biclusters
-
-_MOST_IN_OWN_ORDER = 6
 
 
 def activity_by(
@@ -35,13 +33,13 @@ def activity_by(
 ) -> Axes:
     """Draw a bicluster's activity in each group of samples, as boxes and points, or against a number.
 
-    More than six groups are sorted by their mean. ``matrix`` and ``samples`` are as in :func:`activity`.
+    More than 14 groups are sorted by their mean. ``matrix`` and ``samples`` are as in :func:`activity`.
     """
     if not len(one := Biclusters.of(bicluster)[:1]):
         return canvas.nothing(ax)
     if not isinstance(annotation, str):
         raise InputError("The second argument must name a sample annotation, and the third be a matrix.")
-    cohort = Samples(one, matrix, samples)
+    cohort = Cohort(one, matrix, samples)
     (activity,) = cohort.activity().to_numpy().T
     by = as_annotation(annotation, sample_annotations(cohort.axes, annotation)[annotation])
     size = float(np.clip(200 / np.sqrt(len(activity)), 2, 20))
@@ -62,10 +60,10 @@ def _boxes(ax: Axes | None, activity: Array, by: Annotation, size: float) -> Axe
     groups = [(int(code), own) for code, own in pd.Series(activity).dropna().groupby(pd.Series(by.values))]
     if not groups:
         raise InputError(f"No sample has both an activity and a value of {by.name!r}.")
-    if len(groups) > _MOST_IN_OWN_ORDER:
+    if len(groups) > MOST_LEVELS:
         groups.sort(key=lambda group: -group[1].mean())
     names = canvas.literals(by.levels or ())
-    is_crowded = len(groups) > _MOST_IN_OWN_ORDER or max(map(len, names)) > 9
+    is_crowded = len(groups) > 6 or max(map(len, names)) > 9
     width = min(16, 1.2 + len(groups) * (0.17 if len(groups) > 12 else 0.7))
     ax = canvas.axes_for(ax, width, 3.4 + is_crowded)
     rng, form = np.random.default_rng(0), "{} ({:,})" if is_crowded else "{}\nn = {:,}"
@@ -104,7 +102,7 @@ def kaplan_meier(
     """
     if not len(one := Biclusters.of(bicluster)[:1]):
         return canvas.nothing(ax)
-    cohort = Samples(one, matrix, samples)
+    cohort = Cohort(one, matrix, samples)
     if (follow_up := read_follow_up(cohort.axes, survival)).note:
         notice(f'"{survival[0]}" and "{survival[1]}": {follow_up.note}.')
     low, high = both = arms(cohort.activity().to_numpy()[:, 0], one[0].kind, follow_up, split)
@@ -128,7 +126,7 @@ def kaplan_meier(
         for tick in ticks:
             _below(ax, f"{(arm.times >= tick).sum():,}", tick, line, colour)
     with np.errstate(invalid="ignore", divide="ignore"):
-        p = logrank(low.censored, high.censored).pvalue
+        p = scipy.stats.logrank(low.censored, high.censored).pvalue
         test = "no events to compare" if np.isnan(p) else f"log-rank p = {p_text(np.log10(max(p, 1e-300)))}"
     ax.legend(title=test, alignment="left", **canvas.LEGEND)
     return _finish(ax, one[0], survival[0], "share without the event")

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 
 from dbicl.analysis.scores import jaccard
-from dbicl.api.arguments import Samples
+from dbicl.api.arguments import Cohort
 from dbicl.model.arrays import Array, evenly
 from dbicl.model.display import counted
 from dbicl.model.matching import sample_names
@@ -53,7 +53,7 @@ def activity(
     if not len(result := Biclusters.of(result)):
         return canvas.nothing(ax)
     shown = result[:max_biclusters]
-    cohort = Samples(shown, matrix, samples)
+    cohort = Cohort(shown, matrix, samples)
     levels, axes = cohort.activity().to_numpy().T, cohort.axes
     cols = evenly(levels.shape[1], _MOST_SAMPLES)
     rows = alike_together(levels[:, cols])

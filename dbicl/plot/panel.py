@@ -1,9 +1,8 @@
 """The part of a bicluster that a figure has room for, read from the matrix and scaled."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import compress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -65,11 +64,11 @@ def alike_together(lines: Array) -> Array:
 
 
 def some_members(bicluster: Bicluster, most: int, wanted: Array | None = None) -> Array:
-    """Places among its rows, rising before reversed and the firmest first: ``wanted``, and an even sample."""
-    firmest, chosen = bicluster.by_weight, []
-    for side in (firmest[bicluster.signs[firmest] == sign] for sign in (1, -1)):
+    """Places among its rows, rising before reversed and the hubs first: ``wanted``, and an even sample."""
+    heaviest, chosen = bicluster.by_weight, []
+    for side in (heaviest[bicluster.signs[heaviest] == sign] for sign in (1, -1)):
         kept = np.zeros(len(side), bool) if wanted is None else np.isin(side, wanted)
-        kept[evenly(len(side), max(_FEWEST_OF_A_SIGN, round(most * len(side) / len(firmest))))] = True
+        kept[evenly(len(side), max(_FEWEST_OF_A_SIGN, round(most * len(side) / len(heaviest))))] = True
         chosen.append(side[kept])
     return np.concatenate(chosen)
 
@@ -92,20 +91,15 @@ def among_all_samples(
 
 def read_panels(views: Sequence[View], matrix: xr.DataArray, scale: str | None) -> list[Panel]:
     """Views of one result. All are read together, so that a chunk which several need is read once."""
-    import dask.base
-
     check_choice("scale", scale, SCALES)
     scales = [scale if _can_be_scaled(view.bicluster) else None for view in views]
     # Negating a column comes before any scaling of the rows.
-    is_standard = [
-        own == "z" and (view.bicluster.col_signs > 0).all() for view, own in zip(views, scales, strict=True)
-    ]
-    standard = iter(_standardised(list(compress(views, is_standard)), matrix))
-    lazy = (_prepared(view, matrix) for view, done in zip(views, is_standard, strict=True) if not done)
-    prepared = iter(dask.base.compute(*lazy, traverse=False))
+    is_unsigned = np.array([(view.bicluster.col_signs > 0).all() for view in views], bool)
+    is_standard = is_unsigned & (np.array(scales) == "z")
+    blocks = {kind: _read(list(compress(views, is_standard == kind)), matrix, kind) for kind in (True, False)}
     return [
-        Panel(_scaled(next(standard if done else prepared), view, own), own)
-        for view, done, own in zip(views, is_standard, scales, strict=True)
+        Panel(_scaled(next(blocks[kind]), view, own), own)
+        for view, kind, own in zip(views, is_standard, scales, strict=True)
     ]
 
 
@@ -114,29 +108,22 @@ def _can_be_scaled(bicluster: Bicluster) -> bool:
     return bicluster.kind != CONSTANT and bicluster.attrs.get("options", {}).get("coherence") != "columns"
 
 
-def _standardised(views: Sequence[View], matrix: xr.DataArray) -> list[Array]:
-    """The values that activity is the mean of."""
-    if not views:
-        return []
+def _read(views: Sequence[View], matrix: xr.DataArray, standardised: bool) -> Iterator[Array]:
+    """The values as the search saw them, or the z-scores that activity is the mean of."""
     axes, record = views[0].bicluster.axes, views[0].bicluster.attrs.get("preparation", {})
     rows = np.unique(np.concatenate([view.rows for view in views]))
-    wanted = [(np.sort(view.rows), view.cols) for view in views]
     with Engine(Threads(), False) as engine:
         reader = Reader(aligned(matrix, axes), axes, record, engine)
-        parts = reader.standardised(rows).gather(_cells_of, wanted)
-    blocks = (np.concatenate(pieces) for pieces in zip(*parts, strict=True))
-    return [block[view.rows.argsort().argsort()] for block, view in zip(blocks, views, strict=True)]
+        held = reader.standardised(rows) if standardised else reader.prepared(rows)
+        parts = held.gather(_cells_of, [(view.rows, view.cols) for view in views])
+    for view, *pieces in zip(views, *parts, strict=True):
+        block = np.concatenate(pieces)[view.rows.argsort().argsort()]
+        block[:, np.isin(view.cols, view.bicluster.cols[view.bicluster.col_signs < 0])] *= -1
+        yield block
 
 
 def _cells_of(part: Rows, wanted: Sequence[tuple[Array, Array]]) -> list[Array]:
     return [part.values[np.isin(part.positions, rows)].take(cols, axis=1) for rows, cols in wanted]
-
-
-def _prepared(view: View, matrix: xr.DataArray) -> Any:
-    rows, cols, bicluster = view.rows, view.cols, view.bicluster
-    shown = replace(bicluster, rows=rows, signs=np.ones_like(rows), cols=cols, levels=np.zeros_like(cols))
-    negated = np.isin(cols, bicluster.cols[bicluster.col_signs < 0])
-    return shown.submatrix(matrix, prepared=True).data * np.where(negated, -1.0, 1.0)
 
 
 def _scaled(values: Array, view: View, scale: str | None) -> Array:

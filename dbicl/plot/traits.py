@@ -9,12 +9,10 @@ from dbicl.model.errors import InputError
 from dbicl.model.options import check_count, check_share
 from dbicl.plot import canvas
 from dbicl.plot.panel import alike_together
-from dbicl.result.biclusters import Biclusters
 
 
 def associations(
     table: pd.DataFrame,
-    result: Biclusters | None = None,
     *,
     alpha: float = 0.05,
     max_biclusters: int = 30,
@@ -24,8 +22,7 @@ def associations(
     """Draw a table from :func:`dbicl.associate`: how each bicluster's activity goes with each trait.
 
     A cell's colour is the correlation, or for survival the log2 hazard ratio. Its number is written where
-    q is at most ``alpha``. Every trait's best bicluster is drawn before any second best. With the ``result``,
-    biclusters are named by their hubs.
+    q is at most ``alpha``. Every trait's best bicluster is drawn before any second best.
     """
     check_count("max_biclusters", max_biclusters, 1)
     check_count("max_traits", max_traits, 1)
@@ -47,7 +44,7 @@ def associations(
     shades = shown.pivot(index="bicluster", columns="trait", values="shade").loc[ids[:max_biclusters], traits]
     shades = shades.iloc[alike_together(shades.to_numpy())]
 
-    names = [f"{key} {canvas.hubs(result.by_id(key))}" if result else str(key) for key in shades.index]
+    names = canvas.bicluster_labels(table, shades.index)
     labels = canvas.literals(list(traits), 40)
     height = 1.2 + 0.19 * len(names) + 0.055 * max(map(len, labels))
     ax = canvas.axes_for(ax, 3.4 + 0.4 * len(traits), max(3, height))

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -87,13 +88,18 @@ class Reader:
         own = (cells[self.modality[judged] == number] for number in range(self.modality.max() + 1))
         self.scales = self.scales._replace(offsets=tuple(map(log_offset, own)))
 
+    def prepared(self, rows: Array) -> Partitions[Rows]:
+        """These rising rows, as the search saw them."""
+        return self._map(rows, _prepared)
+
     def standardised(self, rows: Array) -> Partitions[Rows]:
         """These rising rows, each with mean 0 and SD 1 on the scale where effects add."""
-        return replace(self._map(rows, _standardised), n_bytes=4 * len(rows) * self.matrix.shape[1])
+        standard = self._map(rows, partial(_on_additive, partial(standardise, offset=None)))
+        return replace(standard, n_bytes=4 * len(rows) * self.matrix.shape[1])
 
-    def moments(self, rows: Array) -> Array:
-        """The mean and the SD of each of these rising rows, on the scale where effects add."""
-        return np.concatenate(self._map(rows, _moments).gather(_values_of))
+    def summarised(self, rows: Array, function: Callable[[Array], Array]) -> Array:
+        """``function`` of these rising rows, on the scale where effects add. It gives a line for each."""
+        return np.concatenate(self._map(rows, partial(_on_additive, function)).gather(_values_of))
 
     def _map(self, rows: Array, function: Callable[..., Array]) -> Partitions[Rows]:
         return _read_rows(
@@ -177,16 +183,13 @@ def _some_cells(values: Array, modality: Array, scales: Scales) -> Array:
     return np.asarray(scales.prepared(values, modality)[:, :: 1 + values.shape[1] // 4096], np.float64)
 
 
-def _standardised(values: Array, modality: Array, scales: Scales) -> Array:
-    prepared, standard = scales.prepared(values, modality), np.empty(values.shape, np.float32)
-    for number in np.unique(modality).tolist():
-        standard[modality == number] = standardise(prepared[modality == number], scales.offsets[number])
-    return standard
+def _prepared(values: Array, modality: Array, scales: Scales) -> Array:
+    return np.array(scales.prepared(values, modality), np.float64)
 
 
-def _moments(values: Array, modality: Array, scales: Scales) -> Array:
-    cells = np.array(scales.prepared(values, modality), np.float64)
+def _on_additive(function: Callable[[Array], Array], values: Array, modality: Array, scales: Scales) -> Array:
+    cells = _prepared(values, modality, scales)
     for number, offset in enumerate(scales.offsets):
-        cells[modality == number] = additive(cells[modality == number], offset)
-    known = np.ma.masked_invalid(cells)
-    return np.asarray(np.ma.column_stack([known.mean(axis=1), known.std(axis=1)]).filled(np.nan))
+        if offset is not None:
+            cells[modality == number] = additive(cells[modality == number], offset)
+    return function(cells)

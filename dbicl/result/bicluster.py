@@ -34,7 +34,7 @@ class Bicluster:
     tolerance: float
     """The largest share of column pairs that any of its rows has out of order, on the prepared values."""
     weights: Array
-    """How firmly each row belongs, from 0 to 1. The heaviest are its hubs."""
+    """How closely each row follows the others, from 0 to 1. The heaviest are its hubs."""
     kind: str
     """In words: order, constant block, graded programme, on/off programme or broad axis."""
     axes: xr.Dataset

@@ -14,7 +14,7 @@ from dbicl.model.matching import annotations, listed, locate_sample
 from dbicl.model.matrix import FEATURE, MODALITY, SAMPLE
 from dbicl.model.on_off import is_on
 from dbicl.model.ragged import offsets
-from dbicl.result.display import as_html, as_lines
+from dbicl.result.display import as_html, as_lines, with_hubs
 from dbicl.result.flat import FlatBiclusters
 
 
@@ -65,7 +65,7 @@ class Biclusters(FlatBiclusters):
         return as_html(self)
 
     def to_frame(self) -> pd.DataFrame:
-        """One line for each bicluster, with its rows by modality where the matrix has several."""
+        """One line for each bicluster, with its hubs, and its rows by modality where there are several."""
         columns = {
             "n_rows": self.n_rows,
             "n_cols": self.n_cols,
@@ -76,7 +76,7 @@ class Biclusters(FlatBiclusters):
             **{f"rows_{name}": counts.to_numpy() for name, counts in self.modalities().items()},
             "kind": self.kinds,
         }
-        return pd.DataFrame(columns, index=pd.Index(self.ids, name="bicluster"))
+        return with_hubs(pd.DataFrame(columns, index=pd.Index(self.ids, name="bicluster")), self)
 
     @property
     def notes(self) -> list[str]:

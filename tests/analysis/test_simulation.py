@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 import dbicl
-from dbicl.analysis.planting import PATTERNS
 from dbicl.analysis.simulation import SETTINGS
+from dbicl.analysis.simulation.planting import PATTERNS
 
 
 def cells(matrix, bicluster):

@@ -194,7 +194,8 @@ def test_notes_are_printed_and_shown(planted, capsys):
     result = as_found(*planted, notes=["Only <two> were kept."], progress=None)
     assert "dbicl: Only <two> were kept.\n" in capsys.readouterr().err
     assert repr(result[:0]).endswith("Only <two> were kept.")
-    assert "Only &lt;two&gt; were kept." in result._repr_html_()
+    assert "Only &lt;two&gt; were kept." in result[:0]._repr_html_()
+    assert "Only" not in repr(result)
     as_found(*planted, notes=["Only two were kept."])
     assert not capsys.readouterr().err
 

@@ -20,7 +20,7 @@ def test_a_clone_gives_the_methods_own_result(method):
     with pytest.raises(NotFittedError):
         check_is_fitted(model)
     assert model.fit(matrix.values) is model
-    expected = getattr(dbicl, method)(matrix, min_cols=5, seed=3, column_effects="keep")
+    expected = getattr(dbicl, method)(matrix.values, min_cols=5, seed=3, column_effects="keep")
     assert model.result_.to_frame().equals(expected.to_frame())
     np.testing.assert_array_equal(model.get_indices(0)[0], expected[0].rows)
 

@@ -83,3 +83,16 @@ def test_what_cannot_be_tested_has_no_p_value(found):
     assert result[:0].project(matrix).empty
     with pytest.raises(dbicl.InputError, match="No feature label is in both"):
         result.project(matrix.assign_coords(feature=[f"probe{index}" for index in range(600)]))
+
+
+def test_genes_that_only_follow_the_background_more_closely_than_their_like_do_not_replicate():
+    rng = np.random.default_rng(0)
+    loadings = np.append(np.full(30, 0.42), rng.normal(0.33, 0.05, 1970))[:, None]
+    values = loadings * rng.normal(size=300) + np.sqrt(1 - loadings**2) * rng.normal(size=(2000, 300))
+    values[30:60] += 0.8 * rng.normal(size=300)
+    values /= values.std(axis=1, keepdims=True) * rng.uniform(0.5, 2, (2000, 1))
+    blocks = [(range(30), range(300)), (range(30, 60), range(300))]
+    result = result_of(blocks, list(range(2000)), list(range(300)))
+    table = result.project(values + rng.normal(size=(2000, 1)), order="new", column_effects="keep")
+    assert (table["correlation"] > 1.3 * table["expected"]).all()
+    assert (table["p_adjusted"] <= 0.05).tolist() == [False, True]

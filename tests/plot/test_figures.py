@@ -173,7 +173,7 @@ def test_associations_are_drawn_with_each_traits_best_bicluster(ax, programmes):
     table = dbicl.associate(
         truth, sheet[["state"]].assign(os_months=np.exp(-risk), os_status=[1, 1, 1, 0] * 10)
     )
-    cells = plot.associations(table, truth, ax=ax).images[0].get_array()
+    cells = plot.associations(table, ax=ax).images[0].get_array()
     assert texts(ax.get_xticklabels()) == ["os_months (HR)", "state: ill"]
     rows = [text.split()[0] for text in texts(ax.get_yticklabels())]
     effect = table.set_index(["bicluster", "annotation"])["effect"]
@@ -186,7 +186,8 @@ def test_enrichment_dots(ax):
     _, truth = dbicl.simulate((300, 30))
     sets = {"late": truth[3].features[:10], "early": truth[1].features}
     dots = plot.enrichment(dbicl.enrich(truth, sets), ax=ax).collections[0]
-    assert (texts(ax.get_xticklabels()), texts(ax.get_yticklabels())) == (["1", "3"], ["early", "late"])
+    assert texts(ax.get_xticklabels()) == [f"{key} {', '.join(truth[key].features[:2])}" for key in (1, 3)]
+    assert texts(ax.get_yticklabels()) == ["early", "late"]
     assert dots.get_offsets().tolist() == [[0, 0], [1, 1]]
     assert dots.get_sizes()[0] > dots.get_sizes()[1]
 
@@ -199,7 +200,7 @@ FIGURES = {
     "by group": lambda result, matrix, sets: plot.activity_by(result, BROKEN, matrix),
     "by number": lambda result, matrix, sets: plot.activity_by(result, "age", matrix),
     "survival": lambda result, matrix, sets: plot.kaplan_meier(result, ("age", "died"), matrix),
-    "traits": lambda result, matrix, sets: plot.associations(dbicl.associate(result, matrix=matrix), result),
+    "traits": lambda result, matrix, sets: plot.associations(dbicl.associate(result, matrix=matrix)),
     "overview": lambda result, matrix, sets: plot.overview(result),
     "overlaps": lambda result, matrix, sets: plot.overlaps(result),
     "enrichment": lambda result, matrix, sets: plot.enrichment(

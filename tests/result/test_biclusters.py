@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 
 import dbicl
 from dbicl.model.display import p_text
+from dbicl.result.display import in_full
 from tests.results import result_of
 
 
@@ -56,6 +60,49 @@ def test_display_is_compact_and_keeps_labels_as_text(result):
     assert len(repr(result[[0] * 500]).splitlines()) == 14
     assert repr(result[:0]) == "0 biclusters in 6 features × 4 samples"
     assert "4 features × 3 samples, 1 reversed" in repr(result[1])
+
+
+@pytest.fixture
+def programme():
+    result = result_of([([0, 1, 2, 3], range(6), [1, -1, 1, 1])], ["=A1", "XIST", "UTY", "ZFY"], 6)
+    return replace(
+        result,
+        kinds=np.array(["on/off programme"], object),
+        row_weights=np.array([0.9, 0.8, 0.1, 0.7], np.float32),
+        sample_activity=np.array([[2.1, -1, -0.9, 2, -1.2, -1.1]], np.float32),
+        attrs={"search": {"notes": ["All pairs were compared."]}},
+    )
+
+
+def test_a_programme_shows_its_samples_by_activity_and_no_tolerance(programme):
+    assert repr(programme[0]).splitlines()[2:] == [
+        "  highest:  s0 (2.1), s3 (2.0), s2 (-0.9)",
+        "  lowest:   s4 (-1.2), s5 (-1.1), s1 (-1.0)",
+        "  on in:    2 samples",
+    ]
+    assert [line.split() for line in in_full(programme[0]).splitlines()[-3:]] == [
+        ["s2", "off", "-0.90"],
+        ["s3", "on", "2.00"],
+        ["s0", "on", "2.10"],
+    ]
+    for text in repr(programme), programme._repr_html_():
+        assert "n_on" in text
+        assert not any(word in text for word in ("tolerance", "order", "All pairs"))
+
+
+def test_every_table_names_the_hubs_and_a_spreadsheet_takes_them_as_text(programme, tmp_path):
+    sheet = pd.DataFrame({"sex": list("MFFMFF")}, programme[0].samples)
+    cohort = pd.DataFrame(np.random.default_rng(0).normal(size=(4, 9)), programme[0].features)
+    for result in programme, programme[:0]:
+        tables = [
+            result.to_frame(),
+            dbicl.enrich(result, {"Y": ["UTY", "ZFY"]}, min_size=1, alpha=1),
+            dbicl.associate(result, sheet),
+            result.project(cohort),
+        ]
+        assert [table["hubs"].tolist() for table in tables] == [["=A1, ↓XIST, ZFY"] * len(result)] * 4
+    programme.export(tmp_path / "summary.tsv", table="summary")
+    assert pd.read_csv(tmp_path / "summary.tsv", sep="\t")["hubs"].item() == "'=A1, ↓XIST, ZFY"
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ _MISSING = 255
 def heatmaps(
     result: Biclusters, activity: Array, matrix: xr.DataArray, kept: Array
 ) -> Iterator[tuple[dict[str, Any], Array]]:
-    """What each heatmap shows, and its cells. Its rows are a module's firmest, in that order."""
+    """What each heatmap shows, and its cells. Its rows are a module's heaviest, in that order."""
     n_rows = np.minimum(result.n_rows, _MOST_ROWS)
     allowance = _allowance(n_rows * min(len(kept), _MOST_COLS))
     views = []

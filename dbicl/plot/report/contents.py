@@ -136,8 +136,8 @@ def _samples(axes: xr.Dataset, kept: Array, activity: Array) -> dict[str, Any]:
 
 
 def _module(bicluster: Bicluster, activity: Array, kept: Array) -> dict[str, Any]:
-    """Members come firmest first. Samples are known by their place in ``kept``."""
-    firmest, on, order = bicluster.by_weight, is_on(activity), None
+    """Members come heaviest first. Samples are known by their place in ``kept``."""
+    heaviest, on, order = bicluster.by_weight, is_on(activity), None
     if bicluster.is_order:
         held = np.isin(bicluster.cols, kept)
         order = {
@@ -150,10 +150,10 @@ def _module(bicluster: Bicluster, activity: Array, kept: Array) -> dict[str, Any
         "kind": bicluster.kind,
         "p": display.p_text(bicluster.log10_p),
         "log10p": rounded([np.maximum(bicluster.log10_p, -1e300)])[0],
-        "tolerance": rounded([bicluster.tolerance], 3)[0],
-        "rows": bicluster.rows[firmest].tolist(),
-        "signs": bicluster.signs[firmest].tolist(),
-        "weights": rounded(bicluster.weights[firmest], 3),
+        "tolerance": rounded([bicluster.tolerance], 3)[0] if bicluster.is_order else None,
+        "rows": bicluster.rows[heaviest].tolist(),
+        "signs": bicluster.signs[heaviest].tolist(),
+        "weights": rounded(bicluster.weights[heaviest], 3),
         "activity": rounded(activity[kept]),
         "on": np.flatnonzero(on[kept]).tolist(),
         "nOn": int(on.sum()),

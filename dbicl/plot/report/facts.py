@@ -12,6 +12,7 @@ from dbicl.analysis.enrichment import sizes_text
 from dbicl.analysis.gene_mapping import describe_mapping
 from dbicl.io.matrix import READING
 from dbicl.io.result_store import as_json
+from dbicl.model.arrays import evenly
 from dbicl.model.display import counted
 from dbicl.model.matrix import SOURCE, axes_of
 from dbicl.prepare.member_rows import modalities_of, probe_rows
@@ -31,6 +32,7 @@ _DIRECTIONS = {
     "rising": "Only rising genes were tested",
     "falling": "Only reversed genes were tested",
 }
+_CHUNKS_ACROSS = 4
 _CORRECTIONS = {"bh": "Benjamini–Hochberg", "bonferroni": "Bonferroni"}
 
 
@@ -84,16 +86,18 @@ def _size(result: Biclusters) -> str:
 
 
 def _missing(matrix: xr.DataArray) -> str:
-    """A matrix on disk may be huge, so there some rows of each assay stand for all."""
-    numbers, names = modalities_of(axes_of(matrix))
-    rows = np.arange(len(numbers)) if matrix.chunks is None else probe_rows(numbers, matrix.shape[1])
-    by_row = np.asarray(
-        np.isnan(matrix.data if len(rows) == len(numbers) else matrix.data[rows]).mean(axis=1)
+    """A matrix on disk may be huge, so there some rows of each assay, in a few chunks, stand for all."""
+    (numbers, names), cells = modalities_of(axes_of(matrix)), matrix.data
+    if matrix.chunks is not None:
+        rows = probe_rows(numbers, matrix.shape[1])
+        numbers, cells = numbers[rows], cells.blocks[:, evenly(cells.numblocks[1], _CHUNKS_ACROSS)][rows]
+    by_row = np.asarray(np.isnan(cells).mean(axis=1))
+    basis = (
+        "" if cells.shape == matrix.shape else ", judging by {:,} rows × {:,} samples".format(*cells.shape)
     )
-    basis = "" if len(rows) == len(numbers) else f", judging by {counted(len(rows), 'row')}"
     if not by_row.any():
         return f"No cell is missing{basis}."
-    shares = [f"{100 * share:.2g}%" for share in pd.Series(by_row).groupby(numbers[rows]).mean()]
+    shares = [f"{100 * share:.2g}%" for share in pd.Series(by_row).groupby(numbers).mean()]
     parts = shares if names is None else map("{} in {}".format, shares, names)
     return f"Missing cells: {', '.join(parts)}{basis}. They are grey in the heatmaps."
 

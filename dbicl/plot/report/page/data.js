@@ -21,7 +21,7 @@ const assayOf = (gene) => genes.assays[genes.assayOf?.[gene]] ?? "";
 const geneInAssay = (gene) => geneName(gene) + (genes.assayOf ? ` (${assayOf(gene)})` : "");
 const geneInFull = (gene) => geneInAssay(gene) + (geneName(gene) === genes.ids[gene] ? "" : `, ${genes.ids[gene]}`);
 
-/** Members are listed firmest first, so the first names are the hubs. */
+/** Members are listed heaviest first, so the first names are the hubs. */
 const hubs = (module, most) =>
   unique(module.rows.slice(0, 10 * most).map((gene, place) => (module.signs[place] < 0 ? "↓" : "") + geneName(gene))).slice(0, most);
 

@@ -18,14 +18,14 @@ function description(module) {
   return sentences[module.kind] + against;
 }
 
-/** The firmest members of each direction, in proportion, and any that were searched for. */
+/** The heaviest members of each direction, in proportion, and any that were searched for. */
 function hubPlaces(module, reading) {
   const held = range(module.heatmap.nRows);
-  const firmest = [1, -1].flatMap((sign) => {
+  const heaviest = [1, -1].flatMap((sign) => {
     const side = held.filter((place) => module.signs[place] === sign);
     return side.slice(0, Math.max(5, Math.round((HUB_ROWS * side.length) / held.length)));
   });
-  return held.filter((place) => firmest.includes(place) || reading?.genes?.has(module.rows[place]));
+  return held.filter((place) => heaviest.includes(place) || reading?.genes?.has(module.rows[place]));
 }
 
 function heatmapSection(module, reading, figures) {
@@ -35,21 +35,21 @@ function heatmapSection(module, reading, figures) {
   const drawable = unique(wanted).map((place) => annotations[place]).filter((each) => each && each.time == null);
   const strips = [...drawable.slice(0, MOST_STRIPS - 1), ...(module.order || isGraded(module) ? [] : [onOffStrip(module)])];
   const box = make("div", { class: "figure", id: "heatmap" }), caption = make("p", { class: "note" });
-  const firmest = hubPlaces(module, reading);
+  const heaviest = hubPlaces(module, reading);
   const absent = module.rows.filter((gene, place) => reading?.genes?.has(gene) && place >= nRows).map(geneName);
   absent.push(...[...(reading?.samples ?? [])].filter((sample) => !cols.includes(sample)).map((sample) => samples.labels[sample]));
-  let places = held.length > 1.5 * HUB_ROWS ? firmest : held;
+  let places = held.length > 1.5 * HUB_ROWS ? heaviest : held;
   const show = () => {
     const isShort = places.length < held.length;
     const toggle = () => {
-      places = isShort ? held : firmest;
+      places = isShort ? held : heaviest;
       show();
     };
     const total = counted(module.rows.length, "gene");
     fill(
       caption,
       places.length < module.rows.length ? `${count(places.length)} of the ${total}` : `All ${total}`,
-      cols.length < samples.total ? `, the firmest first, in ${count(cols.length)} of the ${count(samples.total)} samples` : ", the firmest first, in all samples",
+      cols.length < samples.total ? `, the hubs first, in ${count(cols.length)} of the ${count(samples.total)} samples` : ", the hubs first, in all samples",
       ". Point at a cell for its gene and sample, and drag to zoom. ",
       absent.length && `The heatmap has no room for ${some(absent, 5)}. `,
       held.length > 1.5 * HUB_ROWS && make("button", { onclick: toggle }, isShort ? `Draw ${counted(held.length, "gene")}` : "Draw only the hubs"),

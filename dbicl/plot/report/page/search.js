@@ -52,12 +52,12 @@ function geneReading(name, named) {
   const matches = matching((module) => {
     const places = range(module.rows.length).filter((place) => found.has(module.rows[place]));
     if (!places.length) return null;
-    // A hit counts for more in a small module, and for more the more firmly it belongs.
-    const firmness = places.reduce((sum, place) => sum + (module.weights[place] ?? 1), 0);
+    // A hit counts for more in a small module, and for more the greater its weight.
+    const weight = places.reduce((sum, place) => sum + (module.weights[place] ?? 1), 0);
     const names = unique(places.map((place) => geneInAssay(module.rows[place]) + (module.signs[place] < 0 ? " reversed" : "")));
     const rank = `number ${count(places[0] + 1)} of ${count(module.rows.length)} by weight`;
     const reason = names.length > 1 ? some(names, 6) : `${names[0]}, ${rank}`;
-    return [firmness * Math.log(1 + genes.ids.length / module.rows.length), reason];
+    return [weight * Math.log(1 + genes.ids.length / module.rows.length), reason];
   });
   const fates = named.map(([, rows]) => fateOf(rows));
   const sharing = (fate) => named.filter((_, place) => fates[place] === fate).map(([word]) => word);

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dbicl.analysis.layout import Block, draw_background
+from dbicl.analysis.simulation.layout import Block, draw_background
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import ORDER
 from dbicl.model.errors import InputError

@@ -10,8 +10,8 @@ import pandas as pd
 import xarray as xr
 
 from dbicl import __version__
-from dbicl.analysis.layout import lay_out_orders, lay_out_programmes, usual_sizes
-from dbicl.analysis.planting import Planting, ValueOptions
+from dbicl.analysis.simulation.layout import lay_out_orders, lay_out_programmes, usual_sizes
+from dbicl.analysis.simulation.planting import Planting, ValueOptions
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, SAMPLE, SOURCE, axes_of
 from dbicl.model.options import check_amount, check_choice, check_count, check_share
