@@ -60,6 +60,24 @@ def test_each_option_recovers_what_it_is_for(planting, options, least):
     assert dbicl.scores.ce(search(matrix, **options), truth) >= least
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_axis_that_most_genes_follow_neither_fills_a_bicluster_nor_ends_the_search(seed):
+    generator = np.random.default_rng(seed)
+    loadings = generator.normal(size=(1000, 1))
+    values = loadings * generator.normal(size=30) + generator.normal(size=(1000, 30))
+    values[:120, :10] = np.sort(values[:120, :10])
+    found = dbicl.bicspam(values, stop_biclusters=3)
+    assert len(found) >= 3
+    assert found.n_rows.max() < 150
+    assert (found[0].rows.tolist(), found[0].cols.tolist()) == (list(range(120)), list(range(10)))
+
+
+def test_leukaemia_gives_several_biclusters_of_a_size_to_read(shared_data):
+    found = dbicl.bicspam(shared_data / "real" / "leukemia_all.tsv.gz", stop_biclusters=3, progress=False)
+    assert found.attrs["search"]["stopped_because"] == "enough biclusters"
+    assert found.n_rows.max() < 500
+
+
 def test_remining_leaves_exact_biclusters():
     matrix, truth = planted(replaced=0.05)
     found = search(matrix, filter=["statistical", "remine"])

@@ -16,9 +16,9 @@ def order_likelihood(seen, chances):
 
 
 def disorder(row):
-    """The share of pairs out of order, a tie counting half. 1 where there is no pair."""
+    """The share of pairs out of order, a tie counting half. A half where there is no pair."""
     pairs = [(1 + np.sign(a - b)) / 2 for a, b in combinations(row[~np.isnan(row)], 2)]
-    return np.mean(pairs) if pairs else 1.0
+    return np.mean(pairs) if pairs else 0.5
 
 
 def mean_squared_residue(block):

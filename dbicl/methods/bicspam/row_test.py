@@ -2,6 +2,9 @@
 
 A member's true values are sorted along the pattern. Each is then seen with some jitter or, with some chance,
 replaced by an unrelated value. Both amounts, and the share of members, are fitted to each bicluster.
+
+In real data most genes follow a broad order more or less, or its reverse, and a third of them would pass.
+There a member must also be nearly as good as the best rows.
 """
 
 import math
@@ -21,13 +24,17 @@ from dbicl.model.ranks import Ranks
 N_BANDS = 64
 MOST_TESTED_COLS = 20
 """A longer pattern is tested on this many of its columns, which are proof enough."""
-MOST_DISORDER = 0.36
-"""Rows with more of their column pairs out of order are not tested."""
+LEAST_TAU = 0.28
+"""Rows that follow an order less closely are not tested."""
 NORMAL_JITTERS = (0.0, 0.05, 0.1, 0.17, 0.27, 0.4)
 """In SDs of the row."""
 EVEN_JITTERS = (0.025, 0.05)
 """As shares of the row's ranks, for values that are spread evenly."""
 REPLACED_SHARES = (0.0, 0.03, 0.08, 0.15)
+LEAST_UNRELATED = 0.85
+"""If a smaller share of the other rows is unrelated to an order, the background is correlated with it."""
+BEST_ROWS, CLOSE_TO_BEST = 8, 0.8
+"""A member then needs this share of the evidence that so many best rows have."""
 
 _LOG_RATIOS = np.arange(-8, 44, 0.25)
 _MEMBER_SHARES = 2 ** -np.arange(1, 22, 0.25)
@@ -58,37 +65,52 @@ def noise_models() -> Array:
     return np.concatenate([np.stack(models, axis=2), missing]).astype(np.float32)
 
 
-def plausible_signs(codes: Array, missing: int, both_ways: bool) -> Array:
-    """The way each row runs along the columns, or 0 if too loosely. A tie is half a pair out of order."""
+def concordance(codes: Array, missing: int) -> tuple[Array, Array]:
+    """Each row's Kendall's tau with the order of the columns, and its SD in noise. A tie counts as 0."""
     high = np.ascontiguousarray(codes.T)
-    low, n_present = np.where(high == missing, 0, high), (high != missing).sum(axis=0)
-    lead = np.zeros(len(codes), np.int16)
+    low, n_present = np.where(high == missing, 0, high), (high != missing).sum(axis=0).clip(2)
+    net = np.zeros(len(codes), np.int16)
     for place in range(1, len(high)):
-        lead += (high[:place] < low[place]).sum(axis=0, dtype=np.int16)
-        lead -= (low[:place] > high[place]).sum(axis=0, dtype=np.int16)
-    least = (1 - 2 * MOST_DISORDER) * n_present * (n_present - 1) / 2 + 1e-9
-    return np.asarray((lead > least).astype(np.int8) - (both_ways & (lead < -least)))
+        net += (high[:place] < low[place]).sum(axis=0, dtype=np.int16)
+        net -= (low[:place] > high[place]).sum(axis=0, dtype=np.int16)
+    n_pairs = n_present * (n_present - 1) / 2
+    return net / n_pairs, np.sqrt((2 * n_present + 5) / (9 * n_pairs))
 
 
-def _likelihood_ratios(ranks: Ranks, cols: Array, both_ways: bool, models: Array) -> tuple[Array, ...]:
-    """The plausible rows, their signs, and their ratios under each model."""
-    cols = np.array(evenly_spaced(cols, MOST_TESTED_COLS), np.int64)
-    signs = plausible_signs(ranks.codes[:, cols], ranks.missing, both_ways)
-    rows = np.flatnonzero(signs)
-    ratios = np.empty((len(rows), models.shape[2]), np.float32)
-    order_likelihoods(ranks.codes, ranks.present, rows, signs[rows], cols, models, ratios)
-    return rows, signs[rows], ratios / (1 + both_ways)
+def passing_rows(
+    ranks: Partitions[Ranks], sample: Partitions[Ranks], candidates: Sequence[Candidate], both_ways: bool
+) -> list[tuple[Array, Array]]:
+    """The likely members of each order, and their signs. Noise and their share are fitted on ``sample``."""
+    orders = [(evenly_spaced(each.cols, MOST_TESTED_COLS).astype(np.int64), both_ways) for each in candidates]
+    fits = [_fit(*tally) for tally in over_rows(sample, _tally, orders, add)]
+    return over_rows(ranks, _passing_rows, [(*order, *fit) for order, fit in zip(orders, fits, strict=True)])
 
 
-def _tally_ratios(ranks: Ranks, cols: Array, both_ways: bool) -> Array:
-    """Models × bins of log ratio. Rows that were not tested fall in the lowest bin."""
-    rows, _, ratios = _likelihood_ratios(ranks, cols, both_ways, noise_models())
+def _tally(ranks: Ranks, cols: Array, both_ways: bool) -> tuple[Array, float]:
+    """Models × bins of log ratio, with untested rows in the lowest; and how many rows ignore the order."""
+    tau, sd = concordance(ranks.codes[:, cols], ranks.missing)
+    rows, _, ratios = _likelihood_ratios(ranks, cols, tau, both_ways, noise_models())
     n_models, n_bins = ratios.shape[1], len(_LOG_RATIOS)
     bins = np.rint((np.log(ratios + 1e-30) - _LOG_RATIOS[0]) / (_LOG_RATIOS[1] - _LOG_RATIOS[0]))
     bins = np.clip(bins, 0, n_bins - 1).astype(np.int64) + n_bins * np.arange(n_models)
     tally = np.bincount(bins.ravel(), minlength=n_models * n_bins).reshape(n_models, n_bins)
     tally[:, 0] += np.count_nonzero(ranks.present) - len(rows)
-    return tally
+    # This weight has mean 1 over unrelated rows, and is near 0 for one that follows the order either way.
+    return tally, float(np.exp(-0.5 * (tau / sd) ** 2)[ranks.present > 0].sum() * math.sqrt(2))
+
+
+def _fit(tally: Array, n_unrelated: float) -> tuple[int, float]:
+    """The likeliest noise model, and the least ratio of a member under it."""
+    likelihoods = tally @ _log_mixtures()
+    # Noise must earn its place: a few chance rows should not loosen an exact bicluster.
+    likelihoods[1:] -= math.log(len(likelihoods))
+    model, share = np.unravel_index(likelihoods.argmax(), likelihoods.shape)
+    least = math.log(max(3, 1 / _MEMBER_SHARES[share] - 1))
+    n_others = tally[model, least > _LOG_RATIOS].sum()
+    if n_unrelated < LEAST_UNRELATED * n_others - math.sqrt(n_others):
+        best = _LOG_RATIOS[::-1][(tally[model, ::-1].cumsum() >= min(BEST_ROWS, tally[0].sum())).argmax()]
+        least = max(least, CLOSE_TO_BEST * best)
+    return int(model), math.exp(least)
 
 
 @cache
@@ -96,25 +118,20 @@ def _log_mixtures() -> Array:
     return np.asarray(np.log1p(np.expm1(_LOG_RATIOS)[:, None] * _MEMBER_SHARES))
 
 
-def passing_rows(
-    ranks: Partitions[Ranks], sample: Partitions[Ranks], candidates: Sequence[Candidate], both_ways: bool
-) -> list[tuple[Array, Array]]:
-    """The likely members of each order, and their signs. Noise and their share are fitted on ``sample``."""
-    tests, tallies = (
-        [],
-        over_rows(sample, _tally_ratios, [(each.cols, both_ways) for each in candidates], add),
+def _passing_rows(ranks: Ranks, cols: Array, both_ways: bool, model: int, least: float) -> tuple[Array, ...]:
+    tau, _ = concordance(ranks.codes[:, cols], ranks.missing)
+    rows, signs, ratios = _likelihood_ratios(
+        ranks, cols, tau, both_ways, noise_models().take([model], axis=2)
     )
-    for each, tally in zip(candidates, tallies, strict=True):
-        likelihoods = tally @ _log_mixtures()
-        # Noise must earn its place: a few chance rows should not loosen an exact bicluster.
-        likelihoods[1:] -= math.log(len(likelihoods))
-        model, share = np.unravel_index(likelihoods.argmax(), likelihoods.shape)
-        tests.append((each.cols, int(model), max(3.0, 1 / float(_MEMBER_SHARES[share]) - 1), both_ways))
-    return over_rows(ranks, _passing_rows, tests)
-
-
-def _passing_rows(ranks: Ranks, cols: Array, model: int, least: float, both_ways: bool) -> tuple[Array, ...]:
-    alone = np.ascontiguousarray(noise_models()[:, :, model : model + 1])
-    rows, signs, ratios = _likelihood_ratios(ranks, cols, both_ways, alone)
     passes = ratios[:, 0] >= least
     return rows[passes] + ranks.first_row, signs[passes]
+
+
+def _likelihood_ratios(
+    ranks: Ranks, cols: Array, tau: Array, both_ways: bool, models: Array
+) -> tuple[Array, ...]:
+    """The rows worth testing, their signs, and their ratios under each model."""
+    rows = np.flatnonzero((np.abs(tau) if both_ways else tau) > LEAST_TAU)
+    signs, ratios = np.sign(tau[rows]).astype(np.int8), np.empty((len(rows), models.shape[2]), np.float32)
+    order_likelihoods(ranks.codes, ranks.present, rows, signs, cols, models, ratios)
+    return rows, signs, ratios / (1 + both_ways)

@@ -12,7 +12,7 @@ from dbicl.kernels.fit import order_likelihoods
 from dbicl.methods.bicspam.changes import Changes
 from dbicl.methods.bicspam.homogeneity import filter_greedily, profile
 from dbicl.methods.bicspam.merge import merge, overlapping
-from dbicl.methods.bicspam.row_test import plausible_signs
+from dbicl.methods.bicspam.row_test import concordance
 from dbicl.methods.bicspam.statistical import retest
 from dbicl.methods.members import on_members
 from dbicl.model.candidate import Candidate
@@ -55,11 +55,12 @@ def test_order_likelihoods_sum_over_every_true_order():
         )
 
 
-def test_plausible_rows_have_few_pairs_out_of_order():
+def test_concordance_is_kendalls_tau_over_the_cells_present():
     values, cols = holed(2, (300, 8), 5), np.array([5, 1, 2, 7, 0])
-    signs = plausible_signs(encode(values).codes[:, cols], 65535, True)
-    expected = [int(naive.disorder(row) < 0.36) - int(naive.disorder(-row) < 0.36) for row in values[:, cols]]
-    assert signs.tolist() == expected
+    tau, _ = concordance(encode(values).codes[:, cols], 65535)
+    assert tau == pytest.approx([1 - 2 * naive.disorder(row) for row in values[:, cols]])
+    tau, sd = concordance(encode(holed(3, (20_000, 8), 10**6)).codes, 65535)
+    assert np.std(tau / sd) == pytest.approx(1, abs=0.03)
 
 
 @given(seed=st.integers(0, 2**32), overlap=st.sampled_from([0.3, 0.5, 0.8, 1.0]))
