@@ -16,6 +16,7 @@ from dbicl.model.display import counted
 from dbicl.model.options import FEWEST_ROWS, check_count
 from dbicl.prepare.background import MOST_COLS
 from dbicl.prepare.cell_blocks import are_cells
+from dbicl.prepare.profiles import SECONDS_A_PAIR, SECONDS_A_PRODUCT
 from dbicl.seeds.coverage import plan_coverage
 from dbicl.seeds.pairs import groups_to_cover
 
@@ -35,7 +36,7 @@ SECONDS_A_COUNT, BYTES_A_COUNT = 3e-7, 8
 """For each value of single cells that is not 0."""
 SECONDS_A_TRIPLE = 3e-11
 """For each row, where BicSPAM counts all triples of columns."""
-SECONDS_A_PAIR, SECONDS_A_PRODUCT, SECONDS_A_SUBSEQUENCE_CELL = 3e-10, 5e-12, 1e-9
+SECONDS_A_SUBSEQUENCE_CELL = 1e-9
 SECONDS_A_SPILLED_BYTE = 5e-9
 SERIAL_SECONDS, SECONDS_A_TASK = 2.0, 0.001
 """What the client and a cluster's scheduler take, which no number of workers shares."""

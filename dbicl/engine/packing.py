@@ -182,9 +182,9 @@ def packs_of(calls: Sequence[Call], n_threads: int) -> list[list[int]]:
     turns: Counter[tuple[Any, ...]] = Counter()
     packs: dict[tuple[Any, ...], list[int]] = defaultdict(list)
     for number, call in enumerate(calls):
-        held = tuple(value.content[:2] for value in call if isinstance(value, Held))
+        held = tuple((*value.content[:2], value.item) for value in call if isinstance(value, Held))
         turns[held] += 1
-        packs[turns[held], *(key for key, _ in held)].append(number)
+        packs[turns[held], *(key for key, *_ in held)].append(number)
     width = min(MOST_MERGED, len(packs) // max(n_threads, FEW_TASKS))
     if width < 2 or sum(turn == 1 for turn, *_ in packs) < max(2, n_threads):
         return list(packs.values())

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import pairwise
 from typing import Any, Generic, TypeVar, cast
 
@@ -19,8 +19,6 @@ R = TypeVar("R")
 
 PARTITION_CELLS = 2**23
 MOST_PARTITION_ROWS = 2**15
-MOVED_BYTES = 2**24
-"""A worker can fetch this much in the time that the scheduler takes over a dozen tasks."""
 
 
 def borders(n_rows: int, n_cols: int, partition_rows: int | None) -> Array:
@@ -51,10 +49,6 @@ def _stack(*parts: Any) -> Any:
     return np.concatenate(parts) if np.ndim(parts[0]) else parts[0]
 
 
-def _reduced(function: Callable[..., R], combine: Callable[[list[R]], R], args: Any, *values: Any) -> R:
-    return combine([function(each, *args) for each in values])
-
-
 @dataclass(frozen=True)
 class Partitions(Generic[T]):
     """One held value for each row partition. Each function is called as ``function(value, *args)``."""
@@ -63,7 +57,7 @@ class Partitions(Generic[T]):
     borders: Array
     held: Sequence[Held[T]]
     n_bytes: float = math.inf
-    """Of all the values, where they are quick to work on and their reductions are exact in any grouping."""
+    """Of all the values, where that is known."""
 
     def __len__(self) -> int:
         return len(self.held)
@@ -83,6 +77,11 @@ class Partitions(Generic[T]):
         spans = pairwise(np.searchsorted(self.borders, borders).tolist())
         return Partitions(self.engine, borders, self.engine.hold(_stack, [self.held[a:b] for a, b in spans]))
 
+    @cached_property
+    def compact(self) -> "Partitions[T]":
+        """The same partitions, for passes whose work is slight. See :meth:`Engine.compact`."""
+        return Partitions(self.engine, self.borders, self.engine.compact(self.held, self.n_bytes))
+
     def places(self, rows: Array) -> list[Array]:
         """For each partition, where those of these rising rows lie in it that it has."""
         pieces = np.split(rows, np.searchsorted(rows, self.borders[1:-1]))
@@ -94,11 +93,11 @@ class Partitions(Generic[T]):
 
     def fetch(self, take: Callable[[T, Array], R], rows: Array) -> R:
         """A few rows, given in rising order: ``take(value, places)`` of their partitions, stacked."""
-        return cast(R, _stack(*self.engine.gather(take, self.holders(rows))))
+        return cast(R, _stack(*self.engine.gather(take, self.compact.holders(rows))))
 
     def collect(self, take: Callable[[T, Array], R], rows: Array) -> Held[R]:
         """As :meth:`fetch`, but they stay on a worker."""
-        pieces = self.engine.hold(take, self.holders(rows))
+        pieces = self.engine.hold(take, self.compact.holders(rows))
         return pieces[0] if len(pieces) == 1 else self.engine.hold(_stack, [pieces])[0]
 
     def sharing(self, rows: Array) -> list[tuple[Held[T], Array]]:
@@ -111,19 +110,9 @@ class Partitions(Generic[T]):
         return self.engine.gather(function, [(part, *args) for part in self.held])
 
     def reduce(
-        self, function: Callable[..., R], combine: Callable[[list[R]], R], *args: Any, n_bytes: int = 0
+        self, function: Callable[..., R], combine: Callable[[list[R]], R], *args: Any, n_bytes: float = 0
     ) -> R:
-        if len(runs := self.runs()) < len(self):
-            return self.engine.reduce(
-                _reduced, [[(function, combine, args, *run) for run in runs]], combine, n_bytes
-            )[0]
         return self.engine.reduce(function, [[(part, *args) for part in self.held]], combine, n_bytes)[0]
-
-    def runs(self) -> list[Sequence[Held[T]]]:
-        """The values for each task. On a cluster, moving small ones costs less than a task for each."""
-        are_small = self.engine.client and self.n_bytes <= MOVED_BYTES * (self.engine.n_threads // 3)
-        step = math.ceil(len(self) / (1 + self.n_bytes // MOVED_BYTES)) if are_small else 1
-        return [self.held[first : first + step] for first in range(0, len(self), step)]
 
     def reduce_batches(
         self, function: Callable[..., R], combine: Callable[[list[R]], R], batches: Sequence[Sequence[Any]]
@@ -132,9 +121,9 @@ class Partitions(Generic[T]):
         groups = [[(part, *args) for part in self.held] for args in batches]
         return self.engine.reduce(function, groups, combine)
 
-    def batches(self, n_items: int, most: int | None = None) -> list[Array]:
+    def batches(self, n_items: int, most: int | None = None, seconds: float | None = None) -> list[Array]:
         """Split items into enough runs to keep every thread busy, each of ``most`` items at the most."""
-        n_batches = self.engine.shares(len(self), -(-n_items // (most or n_items or 1)))
+        n_batches = self.engine.shares(len(self), -(-n_items // (most or n_items or 1)), seconds)
         return np.array_split(np.arange(n_items), min(n_batches, n_items)) if n_items else []
 
 

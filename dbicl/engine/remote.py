@@ -83,7 +83,7 @@ class ClusterRunner:
         function: Callable[..., Any],
         groups: Sequence[Sequence[Call]],
         combine: Callable[..., Any],
-        n_bytes: int,
+        n_bytes: float,
     ) -> list[Any]:
         calls, forest = list(chain.from_iterable(groups)), Forest(list(map(len, groups)), combine)
         graph, packs = Graph(function, calls), packs_of(calls, self.n_threads)

@@ -24,6 +24,11 @@ BUSY_SHARE = 0.85
 """Work is cut finely enough to keep this share of the threads busy."""
 MOST_SHARES = 16
 """The most threads that one job is worth. Each repeats the set-up, and on a cluster fetches a copy."""
+COMPACTED = 8
+"""A compact copy takes this many times fewer tasks a pass, or fewer still."""
+_RUN_BYTES, _MOST_RUN_BYTES = 2**24, 2**27
+_BYTES_A_TASK = 2**21
+"""A worker fetches about this much in the time that the scheduler takes over two tasks."""
 
 
 class Engine:
@@ -110,6 +115,19 @@ class Engine:
         """Run every call and leave the results on the workers."""
         return self.runner.hold(function, calls)
 
+    def compact(self, held: Sequence[Held[T]], n_bytes: float) -> Sequence[Held[T]]:
+        """The same values, copied to a few workers if that costs less than a task on every one in each pass.
+
+        It is for passes whose work is slight. ``n_bytes`` is of all the values.
+        """
+        n_tasks = 0 if self.client is None else min(self.n_threads, len(held))
+        n_runs = int(min(1 + n_bytes / _RUN_BYTES, n_tasks // COMPACTED))
+        if n_bytes >= n_runs * min(_MOST_RUN_BYTES, n_tasks * _BYTES_A_TASK):
+            return held
+        runs = [held[at * len(held) // n_runs : (at + 1) * len(held) // n_runs] for at in range(n_runs)]
+        copies = zip(self.hold(_together, runs), runs, strict=True)
+        return [Held(copy.content, number, copy) for copy, run in copies for number in range(len(run))]
+
     def gather(self, function: Callable[..., T], calls: Sequence[Call]) -> list[T]:
         """Run every call and bring the results back, in order."""
         return self.runner.gather(function, calls)
@@ -127,7 +145,7 @@ class Engine:
         function: Callable[..., T],
         groups: Sequence[Sequence[Call]],
         combine: Callable[[list[T]], T],
-        n_bytes: int = 0,
+        n_bytes: float = 0,
     ) -> list[T]:
         """One result for each group, combined in pairs, in a tree that only the group's length shapes.
 
@@ -136,6 +154,10 @@ class Engine:
         if not all(groups):
             raise ValueError("A reduction needs at least one call in each group.")
         return self.runner.reduce(function, groups, combine, n_bytes)
+
+
+def _together(*values: Any) -> tuple[Any, ...]:
+    return values
 
 
 def _each(function: Callable[..., T], calls: Sequence[Call]) -> list[T]:

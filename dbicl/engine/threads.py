@@ -93,7 +93,7 @@ class ThreadRunner:
         function: Callable[..., Any],
         groups: Sequence[Sequence[Call]],
         combine: Callable[..., Any],
-        n_bytes: int,
+        n_bytes: float,
     ) -> list[Any]:
         def grow(leaf: Node) -> None:
             forest.put(leaf._replace(value=_apply(function, groups[leaf.tree][leaf.place])))

@@ -54,7 +54,8 @@ class Background:
 def measure_background(prepared: Prepared) -> Background:
     runs, n_modalities = prepared.recipe.runs, len(prepared.usable)
     read = prepared.map_values(_standardise, runs, prepared.log_offsets)
-    standard, facts = read.item(0), np.hstack(read.item(1).gather(np.asarray))
+    standard = replace(read.item(0), n_bytes=math.prod(prepared.shape))
+    facts = np.hstack(read.item(1).gather(np.asarray))
     traits, deviations, plain = facts[:2], facts[0], standard
     holed = (facts[2] > 0) & (prepared.shape[1] <= MOST_COLS)
     relative_sds, counted = np.ones(len(deviations), np.float32), np.zeros(len(deviations), np.float32)
@@ -69,6 +70,7 @@ def measure_background(prepared: Prepared) -> Background:
     if prepared.shape[1] > MOST_COLS:
         # Partitions that folding has made small are joined, since every two of them may have to meet.
         plain = standard.map(_fold).joined(narrowed_borders(read.borders, prepared.shape[1], MOST_COLS))
+        plain = replace(plain, n_bytes=prepared.shape[0] * MOST_COLS)
     spans = list(zip(plain.held, map(slice, plain.borders, plain.borders[1:]), strict=True))
     calls = [(part, runs, counted[own], n_modalities) for part, own in spans]
     (covariance,) = prepared.engine.reduce(_covariance, [calls], add)

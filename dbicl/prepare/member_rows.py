@@ -95,7 +95,7 @@ class Reader:
     def standardised(self, rows: Array) -> Partitions[Rows]:
         """These rising rows, each with mean 0 and SD 1 on the scale where effects add."""
         standard = self._map(rows, partial(_on_additive, partial(standardise, offset=None)))
-        return replace(standard, n_bytes=4 * len(rows) * self.matrix.shape[1])
+        return replace(standard, n_bytes=4 * len(rows) * self.matrix.shape[1]).compact
 
     def summarised(self, rows: Array, function: Callable[[Array], Array]) -> Array:
         """``function`` of these rising rows, on the scale where effects add. It gives a line for each."""
@@ -135,8 +135,7 @@ def probe_rows(modality: Array, n_cols: int, most: int = _DIGEST_ROWS) -> Array:
 def digest(matrix: xr.DataArray, rows: Array, engine: Engine, partition_rows: int | None = None) -> str:
     """Of the values in these rising rows, whatever their type of number and however they are stored."""
     sums = _read_rows(matrix, rows, np.zeros(len(rows), np.int8), engine, partition_rows, _checksums, None)
-    joined = replace(sums, n_bytes=8 * len(rows)).reduce(_values_of, np.concatenate)
-    return hashlib.sha256(joined.astype("<u8").data).hexdigest()[:32]
+    return hashlib.sha256(np.concatenate(sums.gather(_values_of)).astype("<u8").data).hexdigest()[:32]
 
 
 def _read_rows(

@@ -16,7 +16,7 @@ from dbicl.model.candidate import Candidate
 from dbicl.model.errors import InputError
 from dbicl.model.matrix import FEATURE, MODALITY
 from dbicl.model.options import FEWEST_COLS
-from dbicl.model.ranks import Ranks
+from dbicl.model.ranks import Ranks, code_type
 from dbicl.prepare.bands import band_bias, count_bands, unresponsive
 from dbicl.prepare.batches import batches_of
 from dbicl.prepare.censoring import share_with_gaps
@@ -124,7 +124,9 @@ def prepare(
         corrected = correct(correction.measured(own[: max(256, 2**16 // n_cols)]), correction, batches)
         corrections.append(replace(correction, log_offset=log_offset(some_columns(corrected))))
     recipe = Recipe(runs, tuple(corrections), preparation.min_count, batches, groups)
-    ranks = read(matrix, edges, engine, recipe.ranks)
+    ranks = replace(
+        read(matrix, edges, engine, recipe.ranks), n_bytes=matrix.size * code_type(n_cols).itemsize
+    )
     counter = np.min_scalar_type(n_rows)
     n_bytes = len(names) * n_cols * N_BANDS * counter.itemsize
     tally, usable, empty = ranks.reduce(_survey, add, len(names), counter, n_bytes=n_bytes)

@@ -13,6 +13,9 @@ from dbicl.model.arrays import Array
 from dbicl.model.ragged import flatten
 from dbicl.prepare.scales import SD_PER_MAD
 
+SECONDS_A_PAIR, SECONDS_A_PRODUCT = 3e-10, 5e-12
+"""Of one core, for a cosine and for each of its columns."""
+_SLIGHT_SECONDS = 0.2
 _DIRECTIONS_AT_ONCE = 2**12
 _DEVIATES = np.geomspace(4, 1 / 64, 256)
 _BEYOND = np.array([2 * NormalDist().cdf(-deviate) for deviate in _DEVIATES])
@@ -90,10 +93,10 @@ class Space(NamedTuple):
     def along(self, directions: Array, floors: Array) -> Matches:
         """The rows whose cosine with a direction exceeds its floor in size."""
         whole, floors = Profiles.of(directions), floors.astype(np.float32)
-        batches = self.profiles.batches(len(floors), _DIRECTIONS_AT_ONCE)
-        found = self.profiles.reduce_batches(
-            _along, _join, [(whole.take(each), floors[each]) for each in batches]
-        )
+        seconds = len(floors) * self.n_rows * (SECONDS_A_PAIR + SECONDS_A_PRODUCT * self.width)
+        profiles = self.profiles.compact if seconds < _SLIGHT_SECONDS else self.profiles
+        batches = profiles.batches(len(floors), _DIRECTIONS_AT_ONCE, seconds)
+        found = profiles.reduce_batches(_along, _join, [(whole.take(each), floors[each]) for each in batches])
         owners = [each.owners + batch[0] for each, batch in zip(found, batches, strict=True)]
         return Matches(*map(np.concatenate, zip(*found, strict=True)))._replace(owners=np.concatenate(owners))
 
@@ -106,8 +109,11 @@ def chance_cosine(n_expected: float, n_tried: float, noise: Array | float) -> Ar
 
 def weighted_sums(profiles: Partitions[Profiles], members: Matches, n_sums: int) -> Array:
     """For each owner, the sum of its rows, each at the length of its cosine."""
-    calls = [(part, members.take(own)) for part, own in profiles.sharing(members.rows)]
-    owners, found = profiles.engine.reduce(_sum, [calls or [(profiles.held[0], members)]], _add_sums)[0]
+    calls = [(part, members.take(own)) for part, own in profiles.compact.sharing(members.rows)]
+    n_bytes = 4 * n_sums * profiles.n_bytes / profiles.borders[-1]
+    owners, found = profiles.engine.reduce(
+        _sum, [calls or [(profiles.held[0], members)]], _add_sums, n_bytes
+    )[0]
     if len(owners) == n_sums:
         return found
     sums = np.zeros((n_sums, found.shape[1]), np.float32)

@@ -34,7 +34,7 @@ def draw_rows(matrix: xr.DataArray, edges: Array, engine: Engine, runs: Runs) ->
     at_once = most >= len(edges)
     parts = read(matrix, edges, engine, _draw, runs, most, n_cols * at_once)
     parts = replace(parts, n_bytes=(3 * most + 8 * len(parts)) * n_cols * at_once * matrix.dtype.itemsize)
-    drawn = Drawn._make(parts.reduce(Drawn._make, partial(_join, most=most)))
+    drawn = Drawn._make(parts.compact.reduce(Drawn._make, partial(_join, most=most)))
     if at_once:
         return drawn
     part, edges, places = holding(matrix, np.sort(drawn.positions), engine, int(edges[1]))

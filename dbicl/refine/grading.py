@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbicl.engine.partitions import Partitions, add
+from dbicl.engine.partitions import add
 from dbicl.engine.runner import Call, Held
 from dbicl.kernels.agreement import FALLING, grade_rows, pick_rows
 from dbicl.model.arrays import Array
@@ -53,13 +53,11 @@ def grade(patterns: list[Pattern], prepared: Prepared, fewest_rows: int, most_co
             for each in patterns
         ]
     )
-    batches = ranks.batches(len(patterns), _GRADES_A_TASK // int(ranks.borders[1]) + 1)
-    calls = [(part, own, len(prepared.usable)) for own in map(orders.take, batches) for part in ranks.held]
+    batches = map(orders.take, ranks.batches(len(patterns), _GRADES_A_TASK // int(ranks.borders[1]) + 1))
+    calls = [(part, batch, len(prepared.usable)) for batch in batches for part in ranks.held]
     held = ranks.engine.hold(_grade_partition, calls)
-    groups = [
-        Partitions(ranks.engine, ranks.borders, held[at : at + len(ranks)], len(batches[0]) * n_rows).runs()
-        for at in range(0, len(held), len(ranks))
-    ]
+    copies = ranks.engine.compact(held, len(patterns) * n_rows)
+    groups = [[(each,) for each in copies[at : at + len(ranks)]] for at in range(0, len(held), len(ranks))]
     histograms = np.concatenate(ranks.engine.reduce(_histograms_of, groups, add))
     members, scored = choose_rows(histograms, orders.lengths, fewest_rows), []
     facts = orders.lengths, members.n_rows, members.evidence, members.borderless
@@ -112,8 +110,8 @@ def _grade_partition(ranks: Ranks, orders: Ragged, n_modalities: int) -> _Grades
     return _Grades(grades, histograms)
 
 
-def _histograms_of(*graded: _Grades) -> Any:
-    return add([each.histograms for each in graded])
+def _histograms_of(graded: _Grades) -> Array:
+    return graded.histograms
 
 
 def _sample(ranks: Ranks, some: Array, cuts: Array, shares: Array, *batches: _Grades) -> tuple[Array, ...]:

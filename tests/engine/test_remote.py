@@ -271,13 +271,13 @@ def test_spare_tasks_are_merged_without_changing_any_tree(client):
     assert len(packing.packs_of(calls, 100)) == len(calls)
 
 
-@pytest.mark.parametrize(("n_bytes", "n_runs"), [(0, 1), (40e6, 3), (1e9, 20)])
-def test_small_values_share_the_tasks_of_a_reduction(client, monkeypatch, n_bytes, n_runs):
-    monkeypatch.setattr(workers.Workers, "n_threads", lambda self: 12)
+@pytest.mark.parametrize(("n_bytes", "n_bundles"), [(0, 1), (2e7, 2), (1e8, 3), (2e8, 26)])
+def test_a_compact_copy_takes_few_tasks_and_keeps_its_tree(client, monkeypatch, n_bytes, n_bundles):
+    monkeypatch.setattr(workers.Workers, "n_threads", lambda self: 32)
     with Engine(client) as engine:
-        parts = Partitions(engine, np.arange(21), engine.hold(np.full, [(1, n) for n in range(20)]), n_bytes)
-        assert len(parts.runs()) == n_runs
-        assert parts.reduce(np.add, np.concatenate, 1).tolist() == list(range(1, 21))
+        parts = Partitions(engine, np.arange(27), engine.hold(int, [(n,) for n in range(26)]), n_bytes)
+        assert len(packing.packs_of([(each,) for each in parts.compact.held], 32)) == n_bundles
+        assert parts.compact.reduce(pow, tuple, 2) == parts.reduce(pow, tuple, 2)
 
 
 def test_large_results_meet_in_pairs_in_the_same_tree(client):
