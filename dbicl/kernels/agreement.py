@@ -1,12 +1,10 @@
 """Grades every row by how closely it follows each of many orders."""
 
-from typing import Any
-
 import numpy as np
 
-from dbicl.kernels.arrays import empty, fill, zeros
+from dbicl.kernels.arrays import empty, fill, full, zeros
 from dbicl.kernels.jit import helper, kernel
-from dbicl.kernels.tiles import missing_code, transpose_into
+from dbicl.kernels.tiles import transpose_into
 from dbicl.model.arrays import Array
 
 TILE_ROWS = 512
@@ -17,44 +15,36 @@ BLANK = 127
 
 
 @helper
-def _add_greater(tile: Array, order: Array, place: int, cells: Array, flip: Any, counts: Array) -> None:
-    """The earlier columns that exceed ``cells``, or are below them if ``flip`` has every bit set."""
+def _add_greater(tile: Array, order: Array, place: int, negated: Array, counts: Array) -> None:
+    """Count the earlier columns that exceed the cells at ``place``, which are given with all bits flipped."""
     for earlier in range(0, place, 3):
         # Three share a load and a store. After the last comes the cells' own column, which adds nothing.
         one, two, three = order[earlier], order[earlier + 1], order[min(earlier + 2, place)]
         for row in range(len(counts)):
-            cell = cells[row] ^ flip
-            counts[row] += (
-                (tile[one, row] ^ flip > cell)
-                + (tile[two, row] ^ flip > cell)
-                + (tile[three, row] ^ flip > cell)
-            )
+            cell = ~negated[row]
+            counts[row] += (tile[one, row] > cell) + (tile[two, row] > cell) + (tile[three, row] > cell)
 
 
 @helper
-def _count_tied(
-    high: Array, low: Array, order: Array, recent: Array, counts: Array, arrangements: Array
-) -> None:
-    """``counts`` gets discordant pairs, concordant pairs and cells present.
+def _count_tied(tile: Array, negated: Array, order: Array, counts: Array, repeats: Array) -> None:
+    """The lines of ``counts`` get discordant pairs, concordant pairs and cells present. Two more are scratch.
 
-    A missing cell is greatest in ``high`` and least in ``low``, so it is never greater and never less.
-    ``arrangements[0] / arrangements[1]`` becomes the number of distinct ways to arrange a row's cells.
+    ``repeats`` becomes the product of the factorials of each row's groups of ties.
     """
-    down, up = recent[0], recent[1]
-    falling, rising, seen = counts[0], counts[1], counts[2]
+    down, up, seen, untied, equal = counts[0], counts[1], counts[2], counts[3], counts[4]
     for place in range(len(order)):
-        own_high, own_low = high[order[place]], low[order[place]]
-        _add_greater(low, order, place, own_high, low.dtype.type(0), down)
-        _add_greater(high, order, place, own_low, missing_code(high), up)
+        own, own_negated = tile[order[place]], negated[order[place]]
+        _add_greater(tile, order, place, own_negated, down)
+        _add_greater(negated, order, place, own, up)
+        # Short loops over few arrays are the ones that get vectorised.
         for row in range(len(down)):
-            present = own_high[row] == own_low[row]
-            seen[row] += present
-            arrangements[0, row] *= np.int32(seen[row] if present else 1)
-            arrangements[1, row] *= np.int32(seen[row] - down[row] - up[row] if present else 1)
+            equal[row], untied[row] = untied[row] - down[row] - up[row], down[row] + up[row]
         for row in range(len(down)):
-            falling[row] += down[row]
-            rising[row] += up[row]
-            down[row] = up[row] = 0
+            seen[row] += own[row] == ~own_negated[row]
+        for row in range(len(down)):
+            equal[row] = 1 + (seen[row] + equal[row] - 1) * (own[row] == ~own_negated[row])
+        for row in range(len(down)):
+            repeats[row] *= equal[row]
 
 
 @helper
@@ -85,25 +75,29 @@ def grade_rows(
 
     Order ``i`` is ``columns[places[indptr[i]:indptr[i + 1]]]``. ``plain`` rows have no ties or missing cells.
     Any other row gets the grade of a plain row that is as unlikely. The four tables are ``GradeTables``.
+    ``codes`` are viewed as signed, which processors compare faster.
     """
-    missing = missing_code(codes)
+    least, factorials = codes.dtype.type(1 << 8 * codes.itemsize - 1), full(BLANK + 1, 1, np.float64)
+    for number in range(1, len(factorials)):
+        factorials[number] = number * factorials[number - 1]
     grades = empty((len(indptr) - 1, len(codes)), np.uint8)
     for start in range(0, len(codes), TILE_ROWS):
         n_rows = min(TILE_ROWS, len(codes) - start)
         height = (n_rows + 127) // 128 * 128
-        high, low = (
+        tile, negated = (
             zeros((len(columns), height), codes.dtype),
             zeros((len(columns), height), codes.dtype),
         )
         all_plain = True
         for row in range(n_rows):
             all_plain &= plain[start + row]
-        transpose_into(codes[start : start + n_rows], columns, high)
-        for place in range(0 if all_plain else len(columns)):
+        transpose_into(codes[start : start + n_rows], columns, tile)
+        # A missing cell is least in both, so that it is never greater and never less.
+        for place in range(len(columns)):
             for row in range(height):
-                low[place, row] = 0 if high[place, row] == missing else high[place, row]
-        recent, counts = zeros((2, height), np.uint16), empty((3, height), np.uint16)
-        arrangements = empty((2, height))
+                code = tile[place, row]
+                tile[place, row], negated[place, row] = least if code == -1 else code ^ least, ~code ^ least
+        counts, repeats = empty((5, height), np.int16), empty(height)
         for index in range(len(grades)):
             order = places[indptr[index] : indptr[index + 1]]
             length, n_pairs = len(order), len(order) * (len(order) - 1) // 2
@@ -111,13 +105,13 @@ def grade_rows(
             own, by_count = grades[index, start : start + n_rows], grade_of_count[length]
             if all_plain:
                 for place in range(1, length):
-                    _add_greater(high, order, place, high[order[place]], codes.dtype.type(0), counts[0])
+                    _add_greater(tile, order, place, negated[order[place]], counts[0])
                 for row in range(np.uint64(n_rows)):
                     down, up = np.int64(counts[0, row]), n_pairs - np.int64(counts[0, row])
                     own[row] = by_count[np.uint64(min(down, up))] + FALLING * (down > up)
             else:
-                fill(arrangements, 1.0)
-                _count_tied(high, low, order, recent, counts, arrangements)
+                fill(repeats, 1.0)
+                _count_tied(tile, negated, order, counts, repeats)
             for row in range(0 if all_plain else n_rows):
                 down, up = np.int64(counts[0, row]), np.int64(counts[1, row])
                 if down + up == n_pairs:
@@ -125,7 +119,7 @@ def grade_rows(
                 elif down + up == 0:
                     grade = BLANK
                 else:
-                    like = _like_length(arrangements[0, row] / arrangements[1, row], borders)
+                    like = _like_length(factorials[counts[2, row]] / repeats[row], borders)
                     count = int(min(down, up) * (like * (like - 1) // 2) / (down + up) + 0.5)
                     grade = grade_of_strength[length, strength_of_count[like, count]]
                 own[row] = grade + FALLING * (down > up)

@@ -1,6 +1,7 @@
 """Exact statistics of chosen rows along an order, for the significance test."""
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from dbicl.kernels.jit import helper, kernel
 from dbicl.kernels.lanes import LANES, if_less, load, spread, store
 from dbicl.kernels.ranking import BAND_OF_PLACE, PLACES
 from dbicl.model.arrays import Array
+
+Patterns: TypeAlias = tuple[Array, Array, Array]
+"""Lists of columns as a ragged array, and for each column whether it is the last of its step."""
 
 _SHIFT = 5
 """Codes are counted in blocks of ``LANES``, which is two to this power."""
@@ -26,14 +30,16 @@ def _add_terms(result: Array, index: int, log_mean: Array, size: int, sign: floa
 
 
 @kernel
-def weigh_rows(codes: Array, rows: Array, signs: Array, cols: Array, steps: Array, log_mean: Array) -> Array:
+def weigh_rows(
+    codes: Array, rows: Array, signs: Array, owners: Array, patterns: Patterns, log_mean: Array
+) -> Array:
     """Rows × (concordant pairs, discordant pairs, then one null term for each column of ``log_mean``).
 
-    ``cols[steps[i]:steps[i + 1]]`` share a step of the pattern, and are not compared with each other.
+    Row ``i`` goes along pattern ``owners[i]``. The columns of one step are not compared with each other.
     The null term is ``log_mean`` at the count of present cells, less its values at the size of each group of
     ties and of each step, plus those at the size of each step's part of each group of ties.
     """
-    n_cols, n_terms = codes.shape[1], log_mean.shape[1]
+    (indptr, cols, ends_step), n_cols, n_terms = patterns, codes.shape[1], log_mean.shape[1]
     result, firsts, n_levels = zeros((len(rows), 2 + n_terms)), zeros(8, np.uint64), 0
     # The cells seen below a code are those lower in its block, in lower blocks of its block of blocks, and so
     # on. Each level has a line of ``below`` for each of its blocks, from ``firsts[level]``.
@@ -41,29 +47,21 @@ def weigh_rows(codes: Array, rows: Array, signs: Array, cols: Array, steps: Arra
         firsts[n_levels + 1] = firsts[n_levels] + np.uint64((n_cols >> _SHIFT * (n_levels + 1)) + 1)
         n_levels += 1
     below = zeros((np.int64(firsts[n_levels]), LANES), np.uint32)
-    tied, tied_in_step, line = (
-        zeros(n_cols, np.int64),
-        zeros(n_cols, np.int64),
-        empty(len(cols), np.uint64),
-    )
+    tied, tied_in_step, line = zeros(n_cols, np.int64), zeros(n_cols, np.int64), empty(n_cols, np.uint64)
     lanes = load(np.arange(LANES).astype(np.uint32).reshape((1, LANES)), 0)
     shift, low_bits = np.uint64(_SHIFT), np.uint64(LANES - 1)
     for index in range(len(rows)):
-        row, seen, rising, falling = rows[index], 0, 0, 0
-        for step in range(len(steps) - 1):
-            before = seen
-            for place in range(steps[step], steps[step + 1]):
-                code = line[seen] = np.uint64(codes[row, np.uint64(cols[place])])
-                if code < np.uint64(n_cols):
-                    n_below, block = 0, code
-                    for level in range(n_levels):
-                        n_below += int(below[firsts[level] + (block >> shift), block & low_bits])
-                        block >>= shift
-                    seen, rising, falling = (
-                        seen + 1,
-                        rising + n_below,
-                        falling + before - n_below - tied[code],
-                    )
+        row, before, seen, rising, falling = np.uint64(rows[index]), 0, 0, 0, 0
+        for at in range(np.uint64(indptr[owners[index]]), np.uint64(indptr[owners[index] + 1])):
+            code = line[np.uint64(seen)] = np.uint64(codes[row, np.uint64(cols[at])])
+            if code < np.uint64(n_cols):
+                n_below, block = 0, code
+                for level in range(n_levels):
+                    n_below += int(below[firsts[level] + (block >> shift), block & low_bits])
+                    block >>= shift
+                seen, rising, falling = seen + 1, rising + n_below, falling + before - n_below - tied[code]
+            if not ends_step[at]:
+                continue
             for place in range(before, seen):
                 block = line[place]
                 tied[block] += 1
@@ -77,12 +75,11 @@ def weigh_rows(codes: Array, rows: Array, signs: Array, cols: Array, steps: Arra
                 for place in range(before, seen):
                     _add_terms(result, index, log_mean, tied_in_step[line[place]], 1.0)
                     tied_in_step[line[place]] = 0
+            before = seen
         for place in range(seen):
             _add_terms(result, index, log_mean, tied[line[place]], -1.0)
             tied[line[place]] = 0
-            store(below, line[place] >> shift, spread(0))
-        for upper in range(np.int64(firsts[1]), len(below)):
-            store(below, upper, spread(0))
+        fill(below, 0)
         _add_terms(result, index, log_mean, seen, 1.0)
         result[index, 0], result[index, 1] = (rising, falling) if signs[index] > 0 else (falling, rising)
     return result
@@ -90,25 +87,26 @@ def weigh_rows(codes: Array, rows: Array, signs: Array, cols: Array, steps: Arra
 
 @kernel
 def column_bias(
-    codes: Array, present: Array, modality: Array, rows: Array, cols: Array, bias: Array
+    codes: Array, present: Array, modality: Array, rows: Array, owners: Array, patterns: Patterns, bias: Array
 ) -> Array:
-    """For each row, the sum over ``cols`` of ``bias[modality, column, band of the cell's rank]``."""
-    total = zeros(len(rows))
+    """For each row, the sum over its pattern of ``bias[modality, column, band of the cell's rank]``."""
+    (indptr, cols, _), totals = patterns, zeros(len(rows))
     for index in range(len(rows)):
-        row = rows[index]
-        scale = PLACES / max(present[row], 1)
-        for column in cols:
-            code = codes[row, column]
-            if code < present[row]:
-                total[index] += bias[modality[row], column, BAND_OF_PLACE[int((code + 0.5) * scale)]]
-    return total
+        cells, n_present, own = codes[rows[index]], present[rows[index]], bias[modality[rows[index]]]
+        scale, total = PLACES / max(n_present, 1), 0.0
+        for column in cols[indptr[owners[index]] : indptr[owners[index] + 1]]:
+            code = cells[column]
+            if code < n_present:
+                total += own[column, BAND_OF_PLACE[int((code + 0.5) * scale)]]
+        totals[index] = total
+    return totals
 
 
 @kernel
-def tie_surprise(codes: Array, plateau: Array, rows: Array, cols: Array) -> Array:
-    """For each row, −log of the chance that as many cells as it has in ``cols`` are all tied.
+def tie_surprise(codes: Array, plateau: Array, rows: Array, owners: Array, patterns: Patterns) -> Array:
+    """For each row, −log of the chance that as many cells as it has in its pattern are all tied.
 
-    The chance comes from the row's own groups of ties. A row that is not tied on ``cols`` gets 0, and so does
+    The chance comes from the row's own groups of ties. A row that is not tied there gets 0, and so does
     one that is zero there: its ``plateau``, the largest tie other than zeros, is then a smaller group.
     """
     n_cols = codes.shape[1]
@@ -117,7 +115,7 @@ def tie_surprise(codes: Array, plateau: Array, rows: Array, cols: Array) -> Arra
     for index in range(len(rows)):
         cells = codes[rows[index]]
         width, lowest, highest = 0, n_cols, -1
-        for column in cols:
+        for column in patterns[1][patterns[0][owners[index]] : patterns[0][owners[index] + 1]]:
             code = cells[column]
             if code < n_cols:
                 width, lowest, highest = width + 1, min(lowest, code), max(highest, code)

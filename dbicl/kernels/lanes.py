@@ -55,10 +55,14 @@ def lanes_less(left: Array, right: Array) -> np.uint64:
     return np.uint64(((left < right) << np.arange(LANES)).sum())
 
 
-def add_products(totals: Array, left: Array, right: Array) -> Array:
-    """A word of ``left`` is four uint8, and of ``right`` four int8. Adds their products to ``totals``."""
-    products = left.view(np.uint8).astype(np.int32) * right.view(np.int8)
-    return np.asarray(totals + products.reshape(LANES, 4).sum(axis=1, dtype=np.int32).view(np.uint32))
+def add_products(totals: Array, left: Array, right: Array, next_left: Array, next_right: Array) -> Array:
+    """Adds eight products of bytes to each lane. Left bytes are 0 to 127, and right ones -63 to 63.
+
+    Four such products fit in 16 bits, which doubles the speed of processors that cannot sum bytes' products.
+    """
+    pairs = (left, right), (next_left, next_right)
+    products = np.array([one.view(np.uint8).astype(np.int32) * other.view(np.int8) for one, other in pairs])
+    return np.asarray(totals + products.reshape(2, LANES, 4).sum(axis=(0, 2), dtype=np.int32).view(np.uint32))
 
 
 def float_sizes(totals: Array, scales: Array, scale: Any) -> Array:
@@ -73,7 +77,7 @@ class _LanesType(types.Type):  # type: ignore[misc]
 
 
 _LANES = _LanesType()
-_VECTOR = ir.VectorType(ir.IntType(32), LANES)
+_VECTOR, _HALVES = ir.VectorType(ir.IntType(32), LANES), ir.VectorType(ir.IntType(16), 2 * LANES)
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
@@ -124,35 +128,64 @@ def _any_less(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.icmp_unsigned("!=", _lanes_less(context, builder, signature, args), ir.IntType(64)(0))
 
 
+def _has(feature: str) -> bool:
+    return not (config.CPU_NAME or config.CPU_FEATURES) and bool(llvm.get_host_cpu_features().get(feature))
+
+
 def _pick(builder: Any, left: Any, right: Any, places: range) -> Any:
     mask = ir.Constant(ir.VectorType(ir.IntType(32), len(places)), list(places))
     return builder.shuffle_vector(left, right, mask)
 
 
+def _by_register(builder: Any, name: str, result: Any, *vectors: Any) -> Any:
+    """Apply an x86 instruction, which LLVM infers from no portable spelling, to longer vectors."""
+    count, n_registers = vectors[0].type.count, 32 * LANES // (result.count * result.element.width)
+    kind = ir.FunctionType(
+        result, [ir.VectorType(vectors[0].type.element, count // n_registers)] * len(vectors)
+    )
+    instruction = builder.module.declare_intrinsic(f"llvm.x86.{name}", fnty=kind)
+    spans = [range(first, first + count // n_registers) for first in range(0, count, count // n_registers)]
+    parts = [
+        builder.call(instruction, [_pick(builder, each, each, span) for each in vectors]) for span in spans
+    ]
+    while len(parts) > 1:
+        parts = [
+            _pick(builder, *pair, range(2 * pair[0].type.count))
+            for pair in zip(parts[::2], parts[1::2], strict=True)
+        ]
+    return parts[0]
+
+
+def _pair_sums(builder: Any, left: Any, right: Any) -> Any:
+    """In 16 bits, the sum of each two neighbouring bytes' products."""
+    if _has("avx2"):
+        single = (builder.bitcast(each, ir.VectorType(ir.IntType(8), 4 * LANES)) for each in (left, right))
+        return _by_register(builder, "avx2.pmadd.ub.sw", ir.VectorType(ir.IntType(16), 16), *single)
+    left, right, eight = (
+        builder.bitcast(left, _HALVES),
+        builder.bitcast(right, _HALVES),
+        _HALVES([8] * 2 * LANES),
+    )
+    lower = builder.shl(left, eight), builder.shl(right, eight)
+    products = (
+        builder.mul(builder.ashr(a, eight), builder.ashr(b, eight)) for a, b in ((left, right), lower)
+    )
+    return builder.add(*products)
+
+
 def _add_products(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    if not (config.CPU_NAME or config.CPU_FEATURES) and llvm.get_host_cpu_features().get("avx512vnni"):
-        # One instruction does it all, but LLVM infers it from no portable spelling.
-        half = ir.VectorType(ir.IntType(32), LANES // 2)
-        dot = builder.module.declare_intrinsic(
-            "llvm.x86.avx512.vpdpbusd.512", fnty=ir.FunctionType(half, [half] * 3)
-        )
-        low, high = (
-            builder.call(dot, [_pick(builder, each, each, range(first, first + LANES // 2)) for each in args])
-            for first in (0, LANES // 2)
-        )
-        return _pick(builder, low, high, range(LANES))
-    halves, words = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
-    total, (left, right) = args[0], (builder.bitcast(each, halves) for each in args[1:])
-    eight = ir.Constant(halves, [8] * 2 * LANES)
-    for one, other in (left, right), (builder.shl(left, eight), builder.shl(right, eight)):
-        # LLVM knows this sum of two products of int16 as one instruction.
-        both = builder.mul(
-            builder.sext(builder.lshr(one, eight), words), builder.sext(builder.ashr(other, eight), words)
-        )
-        total = builder.add(
-            total, builder.add(*(_pick(builder, both, both, range(first, 2 * LANES, 2)) for first in (0, 1)))
-        )
-    return total
+    total, pairs = args[0], (args[1:3], args[3:5])
+    if _has("avx512vnni"):
+        for pair in pairs:
+            total = _by_register(
+                builder, "avx512.vpdpbusd.512", ir.VectorType(ir.IntType(32), 16), total, *pair
+            )
+        return total
+    halves = builder.add(*(_pair_sums(builder, *pair) for pair in pairs))
+    words = builder.sext(halves, ir.VectorType(ir.IntType(32), 2 * LANES))
+    return builder.add(
+        total, builder.add(*(_pick(builder, words, words, range(at, 2 * LANES, 2)) for at in (0, 1)))
+    )
 
 
 def _float_sizes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -182,7 +215,7 @@ define(if_less, lambda left, right, then, otherwise: _LANES, _if_less)
 define(any_less, lambda left, right: types.boolean, _any_less)
 define(lanes_less, lambda left, right: types.uint64, _lanes_less)
 define(float_sizes, lambda totals, scales, scale: _LANES, _float_sizes)
-define(add_products, lambda totals, left, right: _LANES, _add_products)
+define(add_products, lambda totals, left, right, next_left, next_right: _LANES, _add_products)
 _define_operator(operator.add, "add")
 _define_operator(operator.sub, "sub")
 _define_operator(operator.and_, "and_")

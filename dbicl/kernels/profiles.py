@@ -6,7 +6,8 @@ from dbicl.kernels.arrays import empty, view, zeros
 from dbicl.kernels.jit import kernel
 from dbicl.model.arrays import Array
 
-LARGEST_CELL = 127
+LARGEST_CELL = 63
+"""Seven bits, which is what products are fastest on. Rounding moves a cosine by a few thousandths."""
 _FLAT = 1e-12
 """An SD below this share of a row's mean is rounding."""
 
@@ -36,7 +37,7 @@ def standardise_rows(values: Array) -> tuple[Array, Array]:
 
 @kernel
 def quantise_rows(values: Array, cells: Array, scales: Array) -> None:
-    """Stretch each row to fill the int8 ``cells``, with 0 for NaN. Times its scale, a row has length 1."""
+    """Stretch each row to reach ``LARGEST_CELL``, with 0 for NaN. Times its scale, a row has length 1."""
     n_rows, n_cols = values.shape
     # The bits of a float's size are in the order of the sizes, and integers' maximum is vectorised.
     bits, largest = view(values, np.int32), zeros(1, np.float32)

@@ -8,7 +8,7 @@ from scipy import special
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.prepare.pipeline import Prepared
-from dbicl.select.significance import steps_of, weigh
+from dbicl.select.significance import step_sizes, weigh
 
 
 def confirm(pairs: list[tuple[Candidate, Candidate | None]], prepared: Prepared) -> list[tuple[float, float]]:
@@ -19,7 +19,8 @@ def confirm(pairs: list[tuple[Candidate, Candidate | None]], prepared: Prepared)
     """
     candidates = [each for pair in pairs for each in pair if each is not None]
     weighed = (
-        _as_tested(each, *found) for each, found in zip(candidates, weigh(candidates, prepared), strict=True)
+        _as_tested(each, *found)
+        for each, found in zip(candidates, weigh(candidates, prepared).pieces(), strict=True)
     )
     confirmed = []
     for _, others in pairs:
@@ -37,6 +38,6 @@ def confirm(pairs: list[tuple[Candidate, Candidate | None]], prepared: Prepared)
 
 def _as_tested(candidate: Candidate, ratios: Array, disorder: Array) -> tuple[Array, Array]:
     """A row of a constant block is tied throughout, or does not belong."""
-    if len(steps_of(candidate)) > 2:
+    if len(step_sizes(candidate)) > 1:
         return ratios, disorder
     return np.where(ratios > 0, ratios, -np.inf), (ratios[:, 0] <= 0).astype(float)

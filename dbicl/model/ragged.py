@@ -45,6 +45,11 @@ class Ragged(NamedTuple):
     def lengths(self) -> Array:
         return np.diff(self.indptr)
 
+    @property
+    def owners(self) -> Array:
+        """The piece of each value."""
+        return np.repeat(np.arange(self.n_pieces), self.lengths)
+
     def pieces(self) -> list[Array]:
         bounds = self.indptr.tolist()
         return [self.values[start:stop] for start, stop in pairwise(bounds)]

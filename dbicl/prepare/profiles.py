@@ -84,11 +84,8 @@ class Space(NamedTuple):
         A direction's few close rows do not move it.
         """
         usual, whole = self.usual_noise / SD_PER_MAD, Profiles.of(directions)
-        pairs, _ = rows_along(
-            self.drawn, whole.cells, whole.scales, np.full(len(directions), usual, np.float32)
-        )
-        shares = np.bincount(pairs[:, 1], minlength=len(directions)) / len(self.drawn.cells)
-        return np.asarray(usual / np.interp(shares, _BEYOND, _DEVIATES))
+        counts = rows_along(self.drawn, whole.cells, whole.scales, np.full_like(whole.scales, 2), usual)[2]
+        return np.asarray(usual / np.interp(counts / len(self.drawn.cells), _BEYOND, _DEVIATES))
 
     def along(self, directions: Array, floors: Array) -> Matches:
         """The rows whose cosine with a direction exceeds its floor in size."""
@@ -141,7 +138,7 @@ def _add_sums(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
 
 
 def _along(profiles: Profiles, directions: Profiles, floors: Array) -> Matches:
-    pairs, cosines = rows_along(profiles, directions.cells, directions.scales, floors)
+    pairs, cosines, _ = rows_along(profiles, directions.cells, directions.scales, floors, 1.0)
     return _join([Matches(pairs[:, 1], pairs[:, 0].astype(np.int64), cosines)])
 
 

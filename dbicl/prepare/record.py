@@ -10,6 +10,7 @@ import xarray as xr
 from dbicl.model.arrays import Array
 from dbicl.model.matching import annotations
 from dbicl.model.matrix import FEATURE, MODALITY
+from dbicl.model.display import counted
 from dbicl.prepare.batches import Batches
 from dbicl.prepare.correction import Correction
 from dbicl.prepare.limits import Limit
@@ -121,10 +122,10 @@ def _phrases(correction: Correction, n_set_aside: int) -> list[str]:
     if correction.imputed is not None:
         phrases.append("imputed values taken as missing")
     failed = 0 if correction.dimmest_seen is None else np.isfinite(correction.dimmest_seen).sum()
-    left_out = {
-        "very shallow samples taken as missing in dim rows": failed,
-        "constant or off-scale samples left out": len(correction.constant_samples),
-        "repeated samples left out": len(correction.repeated_samples),
-        "faint rows set aside": n_set_aside,
-    }
-    return phrases + [f"{number:,} {what}" for what, number in left_out.items() if number]
+    left_out = [
+        (failed, "very shallow sample", "taken as missing in dim rows"),
+        (len(correction.constant_samples), "constant or off-scale sample", "left out"),
+        (len(correction.repeated_samples), "repeated sample", "left out"),
+        (n_set_aside, "faint row", "set aside"),
+    ]
+    return phrases + [f"{counted(int(number), what)} {fate}" for number, what, fate in left_out if number]

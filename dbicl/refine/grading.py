@@ -103,9 +103,9 @@ def _spaced(order: Array, most: int) -> Array:
 def _grade_partition(ranks: Ranks, orders: Ragged, n_modalities: int) -> _Grades:
     columns, places = np.unique(orders.values, return_inverse=True)
     histograms = np.zeros((orders.n_pieces, n_modalities, 2 * FALLING), np.int32)
-    tables = grade_scale().tables
+    tables, signed = grade_scale().tables, ranks.codes.view(f"i{ranks.codes.itemsize}")
     grades = grade_rows(
-        ranks.codes, ranks.plain, ranks.modality, columns, orders.indptr, places, *tables, histograms
+        signed, ranks.plain, ranks.modality, columns, orders.indptr, places, *tables, histograms
     )
     return _Grades(grades, histograms)
 

@@ -15,7 +15,7 @@ from dbicl.prepare.pipeline import Prepared
 from dbicl.refine.columns import fit_columns
 from dbicl.refine.grades import LONGEST
 from dbicl.refine.grading import grade, list_members, sample_members
-from dbicl.refine.patterns import SHORTEST, Pattern, distinct, remainders
+from dbicl.refine.patterns import SHORTEST, Pattern, distinct
 
 
 class Round(NamedTuple):
@@ -36,15 +36,10 @@ _SECONDS_A_CELL = 5e-9
 
 def refine(patterns: list[Pattern], prepared: Prepared, fewest_rows: int) -> list[Pattern]:
     """Those that end with a border of their own."""
-    stage = prepared.engine.stage
     patterns = distinct(patterns, prepared.shape[1])
     for settings in ROUGH_ROUNDS:
-        patterns = stage("refining", _refine_once, patterns, prepared, fewest_rows, settings)
-    patterns = settle(patterns, prepared, fewest_rows)
-    if parts := remainders(patterns):
-        parts = stage("splitting", _refine_once, parts, prepared, fewest_rows, ROUGH_ROUNDS[-1])
-        patterns = settle(patterns + parts, prepared, fewest_rows)
-    return patterns
+        patterns = prepared.engine.stage("refining", _refine_once, patterns, prepared, fewest_rows, settings)
+    return settle(patterns, prepared, fewest_rows)
 
 
 def settle(patterns: list[Pattern], prepared: Prepared, fewest_rows: int) -> list[Pattern]:

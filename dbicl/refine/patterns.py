@@ -48,16 +48,15 @@ def distinct(patterns: list[Pattern], n_cols: int) -> list[Pattern]:
     return kept
 
 
-def remainders(patterns: list[Pattern]) -> list[Pattern]:
+def remainders(orders: list[Array]) -> list[Pattern]:
     """What is left of an order that contains most of another, once that other is taken out.
 
     The rows that two biclusters share follow both orders at once, and draw seeds away from one of them.
     """
-    bordered = [each for each in patterns if each.score > 0 and not each.borderless][:_MOST_COMPARED]
-    columns = [set(each.order.tolist()) for each in bordered]
+    columns = [set(each.tolist()) for each in orders[:_MOST_COMPARED]]
     left = {
-        tuple(column for column in pattern.order.tolist() if column not in other)
-        for pattern, own in zip(bordered, columns, strict=True)
+        tuple(column for column in order.tolist() if column not in other)
+        for order, own in zip(orders, columns, strict=False)
         for other in columns
         if 2 * len(own & other) > len(other) and len(own - other) > SHORTEST
     }

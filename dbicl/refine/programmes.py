@@ -1,12 +1,13 @@
 """Turns a few rows into a programme: take their mean direction, then the rows along it, and so on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.borders import BEST_ROWS, draw_borders
+from dbicl.kernels.neighbours import rows_along
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import Ragged, offsets
 from dbicl.prepare.profiles import Matches, Profiles, Space, chance_cosine, weighted_sums
@@ -14,6 +15,8 @@ from dbicl.prepare.scales import unit_rows
 from dbicl.seeds.axes import following
 
 ROUNDS = 4
+SAME_WAY = 0.9
+"""Growing groups whose directions are this near end as one programme, so only the clearest goes on."""
 FEWEST_ROWS = 3
 FALSE_ROWS = 0.5
 """Unrelated rows would give a programme about this many members."""
@@ -28,6 +31,7 @@ the third, so that a group with nothing between it and the noise is taken whole.
 MOST_ON_AXIS = 400
 """An axis that fades into the other rows with no gap is cut here."""
 _LISTED_BY_CHANCE = 32
+_COMPARED_AT_ONCE = 1024
 
 
 class Group(NamedTuple):
@@ -47,11 +51,12 @@ def grow(seeds: Sequence[Group], space: Space) -> list[Group]:
     moving = list(seeds)
     for round_ in range(ROUNDS):
         moved: dict[tuple[bytes, int], Group] = {}
-        for old, new in zip(moving, _regroup(moving, space) if moving else [], strict=True):
+        for old, new in _regroup(moving, space) if moving else []:
             key = new.rows.tobytes(), new.anchor
             if len(new.rows) >= FEWEST_ROWS and key not in settled:
                 (settled if round_ == ROUNDS - 1 or old.rows.tobytes() == key[0] else moved)[key] = new
         moving = [group for key, group in moved.items() if key not in settled]
+        moving.sort(key=lambda each: -each.margin * len(each.rows) ** 0.5)
     return list(settled.values())
 
 
@@ -76,14 +81,27 @@ def _members(groups: Sequence[Group]) -> Matches:
     return Matches.of([each.rows for each in groups], [each.cosines for each in groups])
 
 
-def _regroup(groups: Sequence[Group], space: Space) -> list[Group]:
+def _regroup(groups: Sequence[Group], space: Space) -> Iterator[tuple[Group, Group]]:
+    """Each group that goes a way of its own, and the rows along that."""
+    sums, anchors = sums_of(groups, space.profiles), np.array([each.anchor for each in groups])
+    kept = np.flatnonzero(~_repeats(Profiles.of(sums)) | (anchors >= 0))
+    groups, sums = [groups[index] for index in kept.tolist()], sums[kept]
     members = _members(groups)
-    sums = weighted_sums(space.profiles, members, len(groups))
     noise = space.noise(directions := unit_rows(sums))
     floors = chance_cosine(_LISTED_BY_CHANCE, space.n_rows, noise)
     near = _left_out(space.along(directions, floors), members, np.linalg.norm(sums, axis=1), space.n_rows)
     limits = np.stack([chance_cosine(FALSE_ROWS, space.n_rows, noise), floors, noise.clip(LEAST_NOISE)])
-    return _cut(near, limits, PROGRAMME_SHARES, space.n_rows, np.array([each.anchor for each in groups]))
+    return zip(groups, _cut(near, limits, PROGRAMME_SHARES, space.n_rows, anchors[kept]), strict=True)
+
+
+def _repeats(directions: Profiles) -> Array:
+    """Whether each runs the same way as one not long before it."""
+    repeats = np.zeros(len(directions.cells), bool)
+    for start in range(0, len(repeats), _COMPARED_AT_ONCE):
+        some = directions.take(slice(start, start + _COMPARED_AT_ONCE))
+        one, other = rows_along(some, some.cells, some.scales, np.full_like(some.scales, SAME_WAY), 1.0)[0].T
+        repeats[start + other[one < other]] = True
+    return repeats
 
 
 def _left_out(near: Matches, members: Matches, lengths: Array, n_rows: int) -> Matches:
@@ -102,11 +120,12 @@ def _left_out(near: Matches, members: Matches, lengths: Array, n_rows: int) -> M
 def _cut(
     near: Matches, limits: Array, shares: tuple[float, float, float], most: int, anchors: Array
 ) -> list[Group]:
-    nearness = np.maximum(near.cosines, -REVERSED * near.cosines).astype(float)
-    ranked = np.argsort(2.0 * near.owners - nearness)
-    indptr = offsets(np.bincount(near.owners, minlength=len(anchors)))
-    sizes, margins = draw_borders(indptr, nearness[ranked], limits.astype(float), shares, most)
-    inside = near.rows == anchors[near.owners]
-    inside[ranked] |= np.arange(len(ranked)) < (indptr[:-1] + sizes)[near.owners]
+    # One sort of values, which is much faster than one of places, puts each group's nearest rows first.
+    bases = 2.0 * near.owners
+    keys = bases - np.maximum(near.cosines, -REVERSED * near.cosines)
+    ranked, indptr = np.sort(keys), offsets(np.bincount(near.owners, minlength=len(anchors)))
+    sizes, margins = draw_borders(indptr, bases - ranked, limits.astype(float), shares, most)
+    last_keys = np.append(-np.inf, ranked)[indptr[:-1] + sizes]
+    inside = (keys <= last_keys[near.owners]) | (near.rows == anchors[near.owners])
     rows, cosines = (Ragged(offsets(inside)[indptr], each[inside]).pieces() for each in near[1:])
     return list(map(Group, rows, cosines, margins.tolist(), anchors.tolist()))

@@ -64,7 +64,7 @@ def _other_trends(components: Array, space: Space) -> list[Array]:
     by_chance, step = FALSE_ON_AXIS * free.sum() / space.n_rows, 1 + len(units) // _STARTS
     starts, units = space.drawn.take(step * np.flatnonzero(free[::step])), units[free]
     floors = np.full(len(starts.cells), least, np.float32)
-    followers, followed = rows_along(space.drawn.take(free), starts.cells, starts.scales, floors)[0].T
+    followers, followed = rows_along(space.drawn.take(free), starts.cells, starts.scales, floors, 1.0)[0].T
     free, untried, found = np.ones(len(units), np.float32), np.ones(len(floors)), []
     enough = by_chance + 4 * by_chance**0.5 + FEWEST_FOLLOWERS
     while (counts := np.bincount(followed, free[followers], len(floors)) * untried).max(initial=0) > enough:

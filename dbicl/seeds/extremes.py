@@ -6,11 +6,11 @@ draw other members, whose mean shows the columns more clearly, and so on.
 
 import numpy as np
 
+from dbicl.kernels.neighbours import nearest_to_sparse
 from dbicl.model.arrays import Array
-from dbicl.model.ragged import Ragged, offsets
 from dbicl.prepare.background import MOST_COLS
-from dbicl.prepare.profiles import Matches, Space, chance_cosine, weighted_sums
-from dbicl.prepare.scales import unit_rows
+from dbicl.prepare.profiles import Matches, Profiles, Space, weighted_sums
+from dbicl.seeds.neighbours import Neighbours, nearest_of
 
 N_COLS = 12
 N_ROWS = 16
@@ -28,37 +28,28 @@ def extreme_groups(space: Space, seed: int) -> list[tuple[Array, Array]]:
     n_starts = min(
         space.n_rows // ROWS_A_START, MOST_STARTS, 1 + _MOST_PRODUCTS // space.n_rows // space.width
     )
-    starts = np.random.default_rng([seed, 1]).choice(space.n_rows, n_starts, replace=False)
-    members = Matches(np.arange(len(starts)), starts, np.ones(len(starts), np.float32))
+    rows = np.random.default_rng([seed, 1]).choice(space.n_rows, (n_starts, 1), replace=False)
+    cosines = np.ones(rows.shape, np.float32)
     for _ in range(ROUNDS):
-        if len(members.rows):
-            members = _nearest(
-                _extremes(weighted_sums(space.profiles, members, members.owners[-1] + 1)), space
-            )
-    indptr = offsets(np.bincount(members.owners))
-    return list(
-        zip(Ragged(indptr, members.rows).pieces(), Ragged(indptr, members.cosines < 0).pieces(), strict=True)
-    )
+        if len(rows):
+            members = Matches(np.arange(len(rows)).repeat(rows.shape[1]), rows.ravel(), cosines.ravel())
+            rows, cosines = _nearest(weighted_sums(space.profiles, members, len(rows)), space)
+    return list(zip(rows, cosines < 0, strict=True))
 
 
-def _extremes(sums: Array) -> Array:
+def _nearest(sums: Array, space: Space) -> Neighbours:
+    """The nearest rows to each one's extreme cells. Those that agree on the nearest two rows give one."""
+    batches = [(sums[each],) for each in space.profiles.batches(len(sums))]
+    rows, cosines = Neighbours.of(np.vstack(space.profiles.reduce_batches(_near, nearest_of, batches)))
+    full = np.flatnonzero(cosines[:, -1])
+    leaders = np.sort(rows[full, :2]) @ [space.n_rows, 1]
+    kept = full[np.sort(np.unique(leaders, return_index=True)[1])]
+    return Neighbours(rows[kept], cosines[kept])
+
+
+def _near(profiles: Profiles, sums: Array) -> Array:
     sizes = np.abs(sums)
-    return unit_rows(sums * (sizes > np.partition(sizes, -N_COLS - 1, axis=1)[:, [-N_COLS - 1]]))
-
-
-def _nearest(directions: Array, space: Space) -> Matches:
-    """Each direction's nearest rows, the nearest first. Directions that agree on the nearest two give one."""
-    noise = space._replace(drawn=space.drawn.take(np.s_[:: 1 + len(space.drawn.cells) // 256])).noise(
-        directions
-    )
-    near = space.along(directions, chance_cosine(1.5 * N_ROWS, space.n_rows, noise))
-    near = near.take(np.argsort(2.0 * near.owners - np.abs(near.cosines)))
-    indptr = offsets(np.bincount(near.owners, minlength=len(directions)))
-    firsts = indptr[:-1][np.diff(indptr) >= N_ROWS // 2]
-    leaders = np.sort([near.rows[firsts], near.rows[firsts + 1]], axis=0)
-    firsts = np.sort(firsts[np.unique(leaders[0] * space.n_rows + leaders[1], return_index=True)[1]])
-    kept = np.isin(near.owners, near.owners[firsts]) & (
-        np.arange(len(near.rows)) < indptr[near.owners] + N_ROWS
-    )
-    near = near.take(np.flatnonzero(kept))
-    return near._replace(owners=np.unique(near.owners, return_inverse=True)[1])
+    extreme = Profiles.of(sums * (sizes > np.partition(sizes, -N_COLS - 1, axis=1)[:, [-N_COLS - 1]]))
+    nearest = np.zeros((len(sums), N_ROWS), np.int64)
+    nearest_to_sparse(profiles, extreme.cells, extreme.scales, N_COLS, nearest)
+    return nearest

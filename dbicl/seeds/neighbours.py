@@ -2,7 +2,7 @@
 
 import math
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +20,17 @@ class Neighbours(NamedTuple):
 
     rows: Array
     cosines: Array
+
+    @classmethod
+    def of(cls, keys: Array) -> Self:
+        """From the kernels' lists."""
+        sizes = ((keys >> NEARNESS_SHIFT) / NEARNESS_UNIT).astype(np.float32)
+        return cls(keys % (1 << NEARNESS_SHIFT) >> 1, np.where(keys & 1, -sizes, sizes))
+
+
+def nearest_of(lists: list[Array]) -> Array:
+    """Merges lists of the kernels. Their order is total, so any sharing of the work gives the same."""
+    return np.sort(np.hstack(lists), axis=1)[:, : -lists[0].shape[1] - 1 : -1]
 
 
 def find_neighbours(space: Space, coverage: Coverage, seed: int) -> Neighbours:
@@ -43,9 +54,7 @@ def find_neighbours(space: Space, coverage: Coverage, seed: int) -> Neighbours:
             ]
         )
     found = profiles.engine.reduce(_meet, calls, _merge)
-    keys = np.concatenate([each[first_row] for each in found for first_row in sorted(each)])
-    sizes = ((keys >> NEARNESS_SHIFT) / NEARNESS_UNIT).astype(np.float32)
-    return Neighbours(keys % (1 << NEARNESS_SHIFT) >> 1, np.where(keys & 1, -sizes, sizes))
+    return Neighbours.of(np.concatenate([each[first_row] for each in found for first_row in sorted(each)]))
 
 
 def _deal(profiles: Profiles, n_groups: int, seed: int) -> list[Array]:
@@ -70,11 +79,8 @@ def _meet(
 
 
 def _merge(parts: list[dict[int, Array]]) -> dict[int, Array]:
-    """The order of neighbours is total, so any sharing of the work gives the same lists."""
     merged: dict[int, Array] = {}
     for part in parts:
         for first_row, lists in part.items():
-            if first_row in merged:
-                lists = np.sort(np.hstack([merged[first_row], lists]), axis=1)[:, : -N_NEIGHBOURS - 1 : -1]
-            merged[first_row] = lists
+            merged[first_row] = nearest_of([merged[first_row], lists]) if first_row in merged else lists
     return merged

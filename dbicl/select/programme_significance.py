@@ -6,15 +6,15 @@ significant on it is also tested on cheaper patterns. docs/significance.md share
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
+from dbicl.model.ragged import Ragged
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
-from dbicl.select.significance import log_choose, rows_cost, steps_of, weigh
+from dbicl.select.significance import Weighed, log_choose, rows_cost, step_sizes, weigh
 
 STEP = 1.5
 """In SDs of the activity: the height of a step in the coarse pattern."""
@@ -26,16 +26,6 @@ _SURE = -10
 """At this log10 p, no further pattern is tried."""
 
 
-class Pattern(NamedTuple):
-    """Some rows along one pattern of the columns."""
-
-    rows: Array
-    signs: Array
-    ratios: Array
-    cost: float | Array
-    """Log of the number of patterns that might have been named in its place."""
-
-
 def assess_programmes(
     candidates: list[Candidate], activities: Array, traits: Array, prepared: Prepared
 ) -> list[Candidate]:
@@ -45,19 +35,16 @@ def assess_programmes(
     so a choice among those alone costs less.
     """
     bars = np.sort(traits)[:, -1 - (np.array(STRIKING_SHARES) * prepared.usable.sum()).astype(int)].T
-    log10_p = np.zeros(len(candidates))
-
-    def test(places: Array, patterns: list[Pattern]) -> Array:
-        for place, each in zip(places.tolist(), patterns, strict=True):
-            log10_p[place] = min(log10_p[place], _log10_p(each, traits, bars, prepared))
-        return np.flatnonzero(log10_p > _SURE)
-
     weighed = weigh(candidates, prepared)
-    unsure = test(np.arange(len(candidates)), _as_patterns(candidates, weighed))
+    log10_p = _log10_p(weighed, _steps_costs(candidates), traits, bars, prepared)
     for step in (steps := sorted({1 + prepared.shape[1] // _ENOUGH_COLS, 1}, reverse=True)):
-        unsure = test(unsure, _on_hubs([candidates[index] for index in unsure], step, len(steps), prepared))
+        unsure = np.flatnonzero(log10_p > _SURE)
+        on_hubs = _on_hubs([candidates[index] for index in unsure], step, len(steps), prepared)
+        log10_p[unsure] = np.minimum(log10_p[unsure], _log10_p(*on_hubs, traits, bars, prepared))
+    unsure = np.flatnonzero(log10_p > _SURE)
     coarse = [_in_steps(candidates[index], activities[index]) for index in unsure]
-    test(unsure, _as_patterns(coarse, weigh(coarse, prepared)))
+    on_steps = _log10_p(weigh(coarse, prepared), _steps_costs(coarse), traits, bars, prepared)
+    log10_p[unsure] = np.minimum(log10_p[unsure], on_steps)
     return [
         replace(
             each,
@@ -65,60 +52,79 @@ def assess_programmes(
             log10_p=own,
             tolerance=float(disorder.max()),
         )
-        for each, own, (ratios, disorder) in zip(candidates, log10_p.tolist(), weighed, strict=True)
+        for each, own, (ratios, disorder) in zip(candidates, log10_p.tolist(), weighed.pieces(), strict=True)
     ]
 
 
-def _as_patterns(candidates: list[Candidate], weighed: list[tuple[Array, Array]]) -> list[Pattern]:
-    return [
-        Pattern(each.rows, each.signs, ratios, _steps_cost(each))
-        for each, (ratios, _) in zip(candidates, weighed, strict=True)
-    ]
-
-
-def _on_hubs(candidates: list[Candidate], step: int, n_tests: int, prepared: Prepared) -> list[Pattern]:
+def _on_hubs(
+    candidates: list[Candidate], step: int, n_tests: int, prepared: Prepared
+) -> tuple[Weighed, Array]:
     """The hub's own order costs only naming the hub. It is no evidence, and nor are the hub's copies."""
     along, hubs = along_hubs(candidates, prepared, step)
     alone = [
-        replace(each, rows=each.rows[[hub]], signs=each.signs[[hub]])
+        Candidate(each.rows[hub : hub + 1], each.signs[hub : hub + 1], each.cols, each.levels)
         for each, hub in zip(along, hubs, strict=True)
     ]
-    ratios, patterns = [each for each, _ in weigh(along + alone, prepared)], []
-    for each, hub, followed, own in zip(along, hubs, ratios, ratios[len(along) :], strict=False):
-        others = np.arange(len(followed)) != hub
-        cost = math.log(4 * n_tests * prepared.usable.sum()) + own[0] - followed[hub]
-        patterns.append(Pattern(each.rows[others], each.signs[others], followed[others], cost))
-    return patterns
+    (indptr, rows), signs, ratios, disorder = weigh(along + alone, prepared)
+    indptr, places = indptr[: len(along) + 1], indptr[: len(along)] + np.array(hubs, np.int64)
+    costs = math.log(4 * n_tests * prepared.usable.sum()) + ratios[indptr[-1] :] - ratios[places]
+    others = np.delete(np.arange(indptr[-1]), places)
+    members = Ragged(indptr - np.arange(len(indptr)), rows[others])
+    return Weighed(members, signs[others], ratios[others], disorder[others]), costs
 
 
-def _steps_cost(candidate: Candidate) -> float:
-    """Log of the number of ways to put all the columns in as many steps."""
-    sizes, n_cols = np.diff(steps_of(candidate)), len(candidate.cols)
-    placings = math.lgamma(n_cols + 1) - sum(map(math.lgamma, (sizes[sizes > 1] + 1).tolist()))
-    return (
-        placings + log_choose(n_cols - 1, len(sizes) - 1) + math.log(2 * len(sizes) * max(len(sizes) - 1, 1))
-    )
+def _steps_costs(candidates: list[Candidate]) -> Array:
+    """As a column: log of the number of ways to put all of each one's columns in as many steps."""
+    costs = np.empty((len(candidates), 1))
+    for cost, each in zip(costs, candidates, strict=True):
+        sizes, n_cols = step_sizes(each), len(each.cols)
+        placings = math.lgamma(n_cols + 1) - sum(map(math.lgamma, (sizes[sizes > 1] + 1).tolist()))
+        cost[0] = (
+            placings
+            + log_choose(n_cols - 1, len(sizes) - 1)
+            + math.log(2 * len(sizes) * max(len(sizes) - 1, 1))
+        )
+    return costs
 
 
-def _log10_p(pattern: Pattern, traits: Array, bars: Array, prepared: Prepared) -> float:
-    """Of the most significant core of the rows, which is a bicluster too. ``bars`` is shares × traits."""
-    rows, signs, ratios, cost = pattern
-    best = np.argsort(-ratios[:, ratios.clip(min=0).sum(axis=0).argmax()], kind="stable")
-    own = traits[:, rows[best]]
+def _log10_p(weighed: Weighed, costs: Array, traits: Array, bars: Array, prepared: Prepared) -> Array:
+    """For each candidate, that of its most significant core of rows, which is a bicluster too.
+
+    ``costs`` are the logs of how many patterns might have been named instead. ``bars`` is shares × traits.
+    """
+    (members, signs, ratios, _), owners = weighed, weighed.rows.owners
+    best = _sums_so_far(ratios.clip(0), owners)[members.indptr[owners + 1] - 1].argmax(axis=1)
+    ranked = np.lexsort((-ratios[np.arange(len(best)), best], owners))
+    own = traits[:, members.values[ranked]]
     # Copies of a row are given back their cost among all rows, which is too much among fewer. So one counts.
-    once = np.zeros(len(rows), bool)
-    once[np.unique(own.prod(axis=0), return_index=True)[1]] = True
-    inside = np.vstack([np.ones(len(rows), bool), *((own > bars[..., None]) & once)])
-    sizes = inside.cumsum(axis=1)
-    costs = rows_cost(sizes, (inside & (signs[best] < 0)).cumsum(axis=1), prepared)
-    costs[1:] += sizes[1:] * np.log(STRIKING_SHARES).repeat(len(own))[:, None] + math.log(bars.size)
-    surprise = (inside[..., None] * ratios[best]).cumsum(axis=1) - costs[..., None] - cost
-    return -float(surprise[sizes > 1].max(initial=0)) / math.log(10) + 0.0
+    once = np.zeros(len(ranked), bool)
+    once[np.unique(owners << 32 | own.prod(axis=0).view(np.uint32), return_index=True)[1]] = True
+    choices = [(np.ones(len(ranked), bool), 0.0, 0.0)] + [
+        (once & (trait > bar), math.log(share), math.log(bars.size))
+        for share, line in zip(STRIKING_SHARES, bars, strict=True)
+        for trait, bar in zip(own, line, strict=True)
+    ]
+    surprises = np.zeros(members.n_pieces)
+    for inside, log_share, naming in choices:
+        places, whose = ranked[inside], owners[inside]
+        sizes, n_reversed = _sums_so_far(np.ones_like(places), whose), _sums_so_far(signs[places] < 0, whose)
+        gains = (_sums_so_far(ratios[places], whose) - costs[whose]).max(axis=1)
+        gains -= rows_cost(sizes, n_reversed, prepared) + sizes * log_share + naming
+        np.maximum.at(surprises, whose[sizes > 1], gains[sizes > 1])
+    return -surprises / math.log(10) + 0.0
+
+
+def _sums_so_far(values: Array, owners: Array) -> Array:
+    """Running sums, which start afresh with each of the rising ``owners``."""
+    totals = values.cumsum(axis=0)
+    return np.asarray(totals - (totals - values)[owners.searchsorted(owners)])
 
 
 def _in_steps(candidate: Candidate, activity: Array) -> Candidate:
-    steps = np.rint((activity[candidate.cols] - np.median(activity)) / (STEP * activity.std()))
-    return replace(candidate, levels=np.cumsum(np.diff(steps, prepend=steps[0]) != 0))
+    rising = activity[candidate.cols]
+    median = (rising[len(rising) // 2] + rising[(len(rising) - 1) // 2]) / 2
+    steps = np.rint((rising - median) / (STEP * activity.std())).astype(np.int64)
+    return Candidate(candidate.rows, candidate.signs, candidate.cols, steps - steps[0])
 
 
 def along_hubs(
@@ -132,11 +138,12 @@ def along_hubs(
     rows, places = np.unique(
         [each.rows[hub] for each, hub in zip(candidates, hubs, strict=True)], return_inverse=True
     )
-    along = []
-    for each, hub, codes in zip(
-        candidates, hubs, prepared.ranks.fetch(Ranks.codes_of, rows)[places], strict=True
-    ):
-        cols = step * np.argsort(codes[::step], kind="stable")[: np.count_nonzero(codes[::step] < len(codes))]
-        levels = np.cumsum(np.diff(codes[cols], prepend=codes[cols[:1]]) > 0)
-        along.append(Candidate(each.rows, each.signs * each.signs[hub], cols, levels))
-    return along, hubs
+    codes = prepared.ranks.fetch(Ranks.codes_of, rows)[:, ::step]
+    orders = np.argsort(codes, axis=1, kind="stable")
+    codes = np.take_along_axis(codes, orders, axis=1)
+    levels = np.cumsum(np.diff(codes, prepend=codes[:, :1]) > 0, axis=1)
+    lengths = (codes < prepared.shape[1]).sum(axis=1)[places]
+    return [
+        Candidate(each.rows, each.signs * each.signs[hub], step * orders[at, :length], levels[at, :length])
+        for each, hub, at, length in zip(candidates, hubs, places.tolist(), lengths.tolist(), strict=True)
+    ], hubs

@@ -39,8 +39,7 @@ def once_each(groups: list[Group], activities: Array) -> Array:
     """The places of the groups that repeat no earlier one that is kept."""
     units, members = unit_rows(activities), Ragged.of([each.rows for each in groups])
     sizes, kept = members.lengths, np.ones(len(groups), bool)
-    owners = np.repeat(np.arange(len(groups)), sizes)
-    holders = Ragged(offsets(np.bincount(members.values)), owners[members.values.argsort()])
+    holders = Ragged(offsets(np.bincount(members.values)), members.owners[members.values.argsort()])
     for index, group in enumerate(groups):
         if kept[index]:
             later, size = slice(index + 1, None), len(group.rows)
@@ -114,7 +113,7 @@ def _correlations_elsewhere(orders: list[Candidate], prepared: Prepared) -> list
     tested = [index for index, each in enumerate(outside) if each.sum() > 2]
     others = [replace(along[index], cols=along[index].cols[outside[index]], levels=None) for index in tested]
     correlations = [0.0] * len(orders)
-    for index, each, (_, disorder) in zip(tested, others, weigh(others, prepared), strict=True):
+    for index, each, (_, disorder) in zip(tested, others, weigh(others, prepared).pieces(), strict=True):
         error = 2 / 3 / math.sqrt(len(each.cols) * len(each.rows))
         correlations[index] = 1 - 2 * float(np.delete(disorder, hubs[index]).mean()) - 2 * error
     return correlations

@@ -8,15 +8,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import chain
-from typing import Any
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from dbicl.kernels.evidence import column_bias, tie_surprise, weigh_rows
+from dbicl.kernels.evidence import Patterns, column_bias, tie_surprise, weigh_rows
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
-from dbicl.model.ragged import Ragged, flatten
+from dbicl.model.ragged import Ragged, flatten, offsets
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.ranks import as_tested, rows_of
@@ -27,11 +27,26 @@ _CANDIDATES_AT_ONCE = 256
 _NO_ROWS = np.empty((0, len(LOG_PENALTIES))), np.empty(0), np.empty(0, np.uint64)
 
 
+class Weighed(NamedTuple):
+    """The rows of some candidates, one candidate after another."""
+
+    rows: Ragged
+    signs: Array
+    ratios: Array
+    """Rows × alternatives: log likelihood ratios."""
+    disorder: Array
+    """Each row's share of column pairs that are out of order."""
+
+    def pieces(self) -> list[tuple[Array, Array]]:
+        """Each candidate's ratios and disorder."""
+        return [(self.ratios[a:b], self.disorder[a:b]) for a, b in pairwise(self.rows.indptr.tolist())]
+
+
 def assess(candidates: Sequence[Candidate], prepared: Prepared) -> list[Candidate]:
     """Fill in ``evidence``, ``log10_p`` and ``tolerance`` from all the rows of the prepared matrix."""
     step = _CANDIDATES_AT_ONCE * max(1, 64 // len(prepared.ranks))
     weighed = chain.from_iterable(
-        weigh(candidates[at : at + step], prepared) for at in range(0, len(candidates), step)
+        weigh(candidates[at : at + step], prepared).pieces() for at in range(0, len(candidates), step)
     )
     assessed = []
     for candidate, (ratios, disorder) in zip(candidates, weighed, strict=True):
@@ -56,18 +71,19 @@ def assess_among(candidate: Candidate, n_loudest: int, prepared: Prepared) -> fl
     """
     n_rows, n_usable = len(candidate.rows), max(int(prepared.usable.sum()), n_loudest)
     saved = log_choose(n_usable, n_rows) - log_choose(n_loudest, n_rows) - math.log(n_usable)
-    surprise = weigh([candidate], prepared)[0][0].sum(axis=0).max() - search_cost(candidate, prepared) + saved
+    surprise = (
+        weigh([candidate], prepared).ratios.sum(axis=0).max() - search_cost(candidate, prepared) + saved
+    )
     return min(0.0, -float(surprise) / math.log(10))
 
 
-def weigh(candidates: Sequence[Candidate], prepared: Prepared) -> list[tuple[Array, Array]]:
-    """For each candidate, its rows' log likelihood ratios (rows × alternatives) and shares of disorder."""
+def weigh(candidates: Sequence[Candidate], prepared: Prepared) -> Weighed:
     ranks, members = prepared.ranks, Ragged.of([each.rows for each in candidates])
-    owners = np.repeat(np.arange(len(candidates)), members.lengths)
-    signs = flatten([each.signs for each in candidates], np.int8)
-    patterns = [
-        (each.cols.astype(np.int32), None if each.levels is None else steps_of(each)) for each in candidates
-    ]
+    owners, signs = members.owners, flatten([each.signs for each in candidates], np.int8)
+    cols = Ragged.of([each.cols for each in candidates], np.uint32)
+    ends_step = np.zeros(len(cols.values), bool)
+    ends_step[flatten([step_sizes(each) for each in candidates], np.int64).cumsum() - 1] = True
+    patterns = *cols, ends_step
     # Each task is sent only the members in its own partition.
     batches = [np.arange(*members.indptr[[each[0], each[-1] + 1]]) for each in ranks.batches(len(candidates))]
     shares = [[(part, batch[own]) for part, own in ranks.sharing(members.values[batch])] for batch in batches]
@@ -78,20 +94,23 @@ def weigh(candidates: Sequence[Candidate], prepared: Prepared) -> list[tuple[Arr
     ]
     found = _join([_NO_ROWS, *prepared.engine.reduce(_weigh_partition, groups, _join)])
     order = np.argsort(flatten([own for batch in shares for _, own in batch], np.int64), kind="stable")
-    weighed = zip(*(Ragged(members.indptr, each[order]).pieces() for each in found), strict=True)
-    n_rows, batches_removed = int(prepared.usable.sum()), prepared.recipe.batches
-    freedom = 1.0 if batches_removed is None else batches_removed.freedom
-    return [
-        (ratios * freedom if prepared.is_toy else _once_each(ratios * freedom, digests, n_rows), disorder)
-        for ratios, disorder, digests in weighed
-    ]
+    ratios, disorder, digests = (each[order] for each in found)
+    if prepared.recipe.batches is not None:
+        ratios *= prepared.recipe.batches.freedom
+    _, copy_of, copies = np.unique(
+        digests + owners.astype(np.uint64), return_inverse=True, return_counts=True
+    )
+    for owner in [] if prepared.is_toy else np.unique(owners[copies[copy_of] > 1]):
+        own = slice(*members.indptr[owner : owner + 2])
+        ratios[own] = _once_each(ratios[own], copies[copy_of[own]], int(prepared.usable.sum()))
+    return Weighed(members, signs, ratios, disorder)
 
 
 def search_cost(candidate: Candidate, prepared: Prepared) -> float:
     """Log of the number of biclusters that might have been reported in this one's place."""
     n_cols = len(candidate.cols)
     rows = rows_cost(np.array([len(candidate.rows)]), np.array([(candidate.signs < 0).sum()]), prepared)
-    steps = np.diff(steps_of(candidate))
+    steps = step_sizes(candidate)
     orders = (
         log_choose(prepared.shape[1], n_cols) + math.lgamma(n_cols + 1) + _log_share(n_cols - len(steps) + 1)
     )
@@ -104,9 +123,9 @@ def search_cost(candidate: Candidate, prepared: Prepared) -> float:
 
 def rows_cost(n_rows: Array, n_reversed: Array, prepared: Prepared) -> Array:
     """The part of the search cost that is for choosing so many rows, their signs and the alternative."""
-    n_usable = max(int(prepared.usable.sum()), int(n_rows.max()))
-    log_factorials = np.log(np.arange(n_rows.max() + 1).clip(1)).cumsum()
-    picks = np.append(0, np.log(n_usable - np.arange(n_rows.max())).cumsum())
+    most = int(n_rows.max(initial=0))
+    log_factorials = np.log(np.arange(most + 1).clip(1)).cumsum()
+    picks = np.append(0, np.log(max(int(prepared.usable.sum()), most) - np.arange(most)).cumsum())
     ways = picks[n_rows] - log_factorials[n_reversed] - log_factorials[n_rows - n_reversed]
     shares = n_rows.clip(1) * (n_rows + 1.0) * (n_reversed + 1) * (n_reversed + 2)
     return np.asarray(ways + np.log(shares * len(LOG_PENALTIES)))
@@ -116,12 +135,10 @@ def log_choose(total: int, chosen: int) -> float:
     return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
 
 
-def steps_of(candidate: Candidate) -> Array:
-    """``cols[steps[i]:steps[i + 1]]`` share a level."""
-    n_cols = len(candidate.cols)
-    if candidate.levels is None:
-        return np.arange(n_cols + 1)
-    return np.append(np.flatnonzero(np.diff(candidate.levels, prepend=-1)), n_cols)
+def step_sizes(candidate: Candidate) -> Array:
+    """How many columns share each level of its pattern."""
+    sizes = np.ones_like(candidate.cols) if candidate.levels is None else np.bincount(candidate.levels)
+    return sizes[sizes > 0]
 
 
 @cache
@@ -132,17 +149,14 @@ def log_means(longest: int) -> Array:
     return np.vstack([np.zeros(len(LOG_PENALTIES)), factors.cumsum(axis=0)])
 
 
-def _once_each(ratios: Array, digests: Array, n_rows: int) -> Array:
+def _once_each(ratios: Array, copies: Array, n_rows: int) -> Array:
     """Copies of one row, as of a probe listed under several genes, are one observation.
 
     They share its evidence, and are given back what the search cost charges for listing them.
     """
-    _, copy_of, copies = np.unique(digests, return_inverse=True, return_counts=True)
-    n_listed, n_rows = len(digests), max(n_rows, len(digests))
-    if len(copies) == n_listed:
-        return ratios
-    own = 1 / copies[copy_of, None]
-    charge = (log_choose(n_rows, n_listed) - log_choose(n_rows, len(copies))) / (n_listed - len(copies))
+    own, n_listed, n_rows = 1 / copies[:, None], len(copies), max(n_rows, len(copies))
+    n_distinct = round(own.sum())
+    charge = (log_choose(n_rows, n_listed) - log_choose(n_rows, n_distinct)) / (n_listed - n_distinct)
     return np.asarray(own * ratios + (1 - own) * np.minimum(ratios, charge))
 
 
@@ -156,30 +170,21 @@ def _join(parts: list[tuple[Array, ...]]) -> tuple[Array, ...]:
 
 
 def _weigh_partition(
-    ranks: Ranks, owners: Array, rows: Array, signs: Array, patterns: list[tuple[Array, Any]], bias: Array
+    ranks: Ranks, owners: Array, rows: Array, signs: Array, patterns: Patterns, bias: Array
 ) -> tuple[Array, ...]:
-    """``owners`` rise, and number each row's pattern: its columns, and its steps unless each is one."""
-    numbers, firsts = np.unique(owners, return_index=True)
-    pieces = zip(
-        numbers, *(np.split(each, firsts[1:]) for each in (rows - ranks.first_row, signs)), strict=True
-    )
-    return _join([_weigh_one(ranks, own, turns, bias, *patterns[at]) for at, own, turns in pieces])
-
-
-def _weigh_one(
-    ranks: Ranks, rows: Array, signs: Array, bias: Array, cols: Array, steps: Array | None
-) -> tuple[Array, ...]:
-    steps = np.arange(len(cols) + 1) if steps is None else steps
+    """``owners`` number each row's pattern."""
+    rows = rows - ranks.first_row
     if ranks.unreliable[rows].any():
-        ranks, rows = as_tested(rows_of(ranks, rows)), np.arange(len(rows))
-    if len(steps) == 2:
-        ratios = np.repeat(
-            tie_surprise(ranks.codes, ranks.plateau, rows, cols)[:, None], len(LOG_PENALTIES), axis=1
-        )
-        disorder = np.zeros(len(rows))
-    else:
-        counted = weigh_rows(ranks.codes, rows, signs, cols, steps, log_means(1 << len(cols).bit_length()))
-        ratios = -counted[:, 1:2] * LOG_PENALTIES - counted[:, 2:]
-        disorder = counted[:, 1] / np.maximum(counted[:, 0] + counted[:, 1], 1)
-    explained = np.maximum(column_bias(ranks.codes, ranks.present, ranks.modality, rows, cols, bias), 0)
+        distinct, rows = np.unique(rows, return_inverse=True)
+        ranks = as_tested(rows_of(ranks, distinct))
+    indptr, _, ends_step = patterns
+    null = log_means(1 << int(np.diff(indptr).max()).bit_length())
+    counted = weigh_rows(ranks.codes, rows, signs, owners, patterns, null)
+    ratios = -counted[:, 1:2] * LOG_PENALTIES - counted[:, 2:]
+    if (constant := (np.diff(offsets(ends_step)[indptr]) == 1)[owners]).any():
+        ratios[constant] = tie_surprise(
+            ranks.codes, ranks.plateau, rows[constant], owners[constant], patterns
+        )[:, None]
+    explained = column_bias(ranks.codes, ranks.present, ranks.modality, rows, owners, patterns, bias).clip(0)
+    disorder = counted[:, 1] / np.maximum(counted[:, 0] + counted[:, 1], 1)
     return ratios - explained[:, None], disorder, ranks.digest[rows]

@@ -28,7 +28,14 @@ def graded(values, orders):
     histograms = np.zeros((len(orders), 2, 256), np.int32)
     tables = grade_scale().tables
     grades = grade_rows(
-        ranks.codes, ranks.plain, ranks.modality, columns, ragged.indptr, places, *tables, histograms
+        ranks.codes.view("i2"),
+        ranks.plain,
+        ranks.modality,
+        columns,
+        ragged.indptr,
+        places,
+        *tables,
+        histograms,
     )
     return grades, histograms
 

@@ -13,10 +13,17 @@ from tests.naive.orders import band_of, chance_of_tie, messy, pairs_along
 WIDTHS = [63, 64, 65, 255, 256, 257]
 
 
+def along(n_rows, cols, levels):
+    """Each row's owner, and the patterns. The one asked for follows another, which no row takes."""
+    ends_step = np.append([True, True], np.diff(levels, append=-1) != 0)
+    return np.ones(n_rows, np.int64), (np.array([0, 2, 2 + len(cols)]), np.uint32([1, 0, *cols]), ends_step)
+
+
 def weighed(values, cols, levels, signs=None):
-    steps = np.append(np.flatnonzero(np.diff(levels, prepend=-1)), len(cols))
-    signs = np.ones(len(values), np.int8) if signs is None else signs
-    return weigh_rows(encode(values).codes, np.arange(len(values)), signs, cols, steps, log_means(len(cols)))
+    rows, signs = np.arange(len(values)), np.ones(len(values), np.int8) if signs is None else signs
+    return weigh_rows(
+        encode(values).codes, rows, signs, *along(len(rows), cols, levels), log_means(len(cols))
+    )
 
 
 @pytest.mark.parametrize("width", WIDTHS)
@@ -62,7 +69,7 @@ def test_column_bias_sums_each_cells_band(width):
         sum(bias[index % 2, column, band_of(row, column)] for column in cols if np.isfinite(row[column]))
         for index, row in enumerate(values)
     ]
-    found = column_bias(ranks.codes, ranks.present, ranks.modality, np.arange(6), cols, bias)
+    found = column_bias(ranks.codes, ranks.present, ranks.modality, np.arange(6), *along(6, cols, cols), bias)
     assert found == pytest.approx(expected, abs=1e-5)
 
 
@@ -75,7 +82,8 @@ def test_tie_surprise_comes_from_the_rows_own_ties(width):
         for row in values
         for cells in [row[cols][np.isfinite(row[cols])]]
     ]
-    assert tie_surprise(encode(values).codes, encode(values).plateau, np.arange(9), cols) == pytest.approx(
-        expected, abs=1e-8
+    found = tie_surprise(
+        encode(values).codes, encode(values).plateau, np.arange(9), *along(9, cols, 0 * cols)
     )
+    assert found == pytest.approx(expected, abs=1e-8)
     assert expected[0] > 10 > expected[1] > expected[-2] == 0

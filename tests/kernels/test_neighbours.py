@@ -1,7 +1,13 @@
 import numpy as np
 import pytest
 
-from dbicl.kernels.neighbours import NEARNESS_SHIFT, NEARNESS_UNIT, nearest_rows, rows_along
+from dbicl.kernels.neighbours import (
+    NEARNESS_SHIFT,
+    NEARNESS_UNIT,
+    nearest_rows,
+    nearest_to_sparse,
+    rows_along,
+)
 from tests.naive.profiles import WIDTHS, cosines, nearest_sizes, random_cells
 
 # The last is so wide that its rows go in several strips.
@@ -47,6 +53,18 @@ def test_rows_along_directions_are_those_that_reach_each_floor(shape, n_directio
     cells, scales = random_cells(*shape)
     directions, direction_scales = random_cells(n_directions, shape[1], seed=1)
     least, table = np.linspace(0.01, 0.61, n_directions, dtype=np.float32), cosines(cells, directions)
-    matches, found = rows_along((cells, scales, 0), directions, direction_scales, least)
+    matches, found, counts = rows_along((cells, scales, 0), directions, direction_scales, least, 0.21)
+    assert counts.tolist() == (np.abs(table) > 0.21).sum(axis=0).tolist()
     assert sorted(matches.tolist()) == np.argwhere(np.abs(table) > least).tolist()
     assert found == pytest.approx(table[tuple(matches.T)], abs=1e-5)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_sparse_directions_get_their_nearest_rows(shape):
+    (cells, scales), directions = random_cells(*shape), random_cells(9, shape[1], seed=1)[0]
+    sizes = np.abs(directions) + np.random.default_rng(0).random(directions.shape)
+    directions[np.argsort(np.argsort(-sizes)) >= np.arange(9)[:, None] % 4 + 1] = 0
+    direction_scales = (1 / np.linalg.norm(directions.astype(float), axis=1)).astype(np.float32)
+    keys = np.zeros((9, 5), np.int64)
+    nearest_to_sparse((cells, scales, 100), directions, direction_scales, 4, keys)
+    assert_nearest(keys, cosines(directions, cells), 0, 100)

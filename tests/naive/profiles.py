@@ -10,7 +10,7 @@ def random_cells(n_rows, n_cols, seed=0):
     random = np.random.default_rng([seed, n_rows, n_cols])
     shared = np.random.default_rng(n_cols).normal(size=n_cols)
     values = random.normal(size=(n_rows, n_cols)) + random.choice([-1, 0, 0, 1], (n_rows, 1)) * shared
-    cells = np.rint(127 * values / np.abs(values).max(axis=1, keepdims=True)).astype(np.int8)
+    cells = np.rint(63 * values / np.abs(values).max(axis=1, keepdims=True)).astype(np.int8)
     return cells, (1 / np.linalg.norm(cells.astype(float), axis=1)).astype(np.float32)
 
 

@@ -78,5 +78,5 @@ def test_a_whole_run_finds_what_it_says_that_it_covers():
     plan = plan_coverage((3000, 64), borders(3000, 64, 1000), 20)
     matrix, truth = dbicl.simulate((3000, 64), blocks=[(plan.rows, plan.cols)] * 10, shuffle=False)
     result = dbicl.find(matrix, covered_rows=20, partition_rows=1000)
-    assert f"{plan.rows} rows that keep one order over {plan.cols} samples" in " ".join(result.notes)
+    assert f"{plan.rows} rows over {plan.cols} samples" in " ".join(result.notes)
     assert dbicl.scores.recovery(result, truth) > 0.98

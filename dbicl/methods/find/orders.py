@@ -14,7 +14,7 @@ from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.some_columns import bicluster_on, matrix_on
 from dbicl.refine.columns import chain_groups, fit_groups
 from dbicl.refine.orders import from_rows, refine, settle, with_rows
-from dbicl.refine.patterns import Pattern, distinct
+from dbicl.refine.patterns import Pattern, distinct, remainders
 from dbicl.refine.programmes import Group
 from dbicl.seeds.extremes import extreme_groups
 from dbicl.seeds.neighbours import Neighbours
@@ -102,14 +102,11 @@ def _search(
             patterns += grown + rough[: n_seeds // 2]
             rough, n_exact = rough[n_seeds // 2 :], max(n_exact, n_seeds // 2)
         patterns, exact = patterns + exact[:n_exact], exact[n_exact:]
-        new = stage(
-            "collecting rows",
-            _collect,
-            refine(patterns, prepared, FEWEST_ROWS),
-            programmes,
-            prepared,
-            options,
-        )
+        patterns = refine(patterns, prepared, FEWEST_ROWS)
+        new = stage("collecting rows", _collect, patterns, programmes, prepared, options)
+        if parts := remainders([each.cols for each in new]):
+            patterns = distinct(patterns + refine(parts, prepared, FEWEST_ROWS), prepared.shape[1])
+            new = stage("collecting rows", _collect, patterns, programmes, prepared, options)
         thinly_seeded = any(
             each.score <= FEW_SEEDS and covered[each.rows].mean() < 0.5 and exactness(each) > 0.5
             for each in new

@@ -10,6 +10,7 @@ import numpy as np
 from dbicl.kernels.borders import take_new
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import AXIS, GRADED, Candidate
+from dbicl.model.ragged import Ragged
 from dbicl.prepare.background import Background, measure_background
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.profiles import chance_cosine
@@ -48,9 +49,11 @@ class Weighting(NamedTuple):
     size: float
     spread: float
 
-    def of(self, group: Group, background: Background) -> float:
-        spread = math.exp(np.log(background.relative_sds[group.rows]).mean())
-        return float(group.margin * len(group.rows) ** self.size * spread**self.spread)
+    def of(self, groups: list[Group], background: Background) -> Array:
+        members = Ragged.of([each.rows for each in groups])
+        sizes, logs = members.lengths, np.log(background.relative_sds[members.values])
+        spreads = np.exp(np.bincount(members.owners, logs, len(groups)) / sizes)
+        return np.asarray([each.margin for each in groups] * sizes**self.size * spreads**self.spread)
 
 
 TO_STAND = Weighting(0.25, 0.5)
@@ -112,8 +115,7 @@ def grow_programmes(
         if (n_tried := n_tried + len(taken)) >= EVEN_WAVES * WAVE:
             n_seeds = min(LARGEST_WAVE, n_tried // 2)
         groups = [each for each in grow(_seeds(taken, neighbours), white) if len(each.rows) >= fewest_rows]
-        for group in groups:
-            stands = TO_STAND.of(group, background) > bar
+        for group, stands in zip(groups, (TO_STAND.of(groups, background) > bar).tolist(), strict=True):
             fruitful, reached[group.rows] = fruitful or stands, True
             (grown.programmes if stands else grown.others).append(group)
     return grown
@@ -188,8 +190,8 @@ def _tested(
     groups: list[Group], kind: str, background: Background, prepared: Prepared
 ) -> tuple[list[Candidate], Array]:
     """The distinct ones, and their directions."""
-    scores = [TO_RANK.of(each, background) for each in groups]
-    ranked = np.argsort(-np.array(scores), kind="stable")
+    scores = TO_RANK.of(groups, background)
+    ranked = np.argsort(-scores, kind="stable")
     lines = unit_rows(sums_of(groups, background.plain.profiles))
     kept = ranked[once_each([groups[index] for index in ranked], lines[ranked])]
     activities = sums_of([groups[index] for index in kept], background.standard)
