@@ -8,9 +8,9 @@ import numpy as np
 import xarray as xr
 
 from dbicl.model.arrays import Array
+from dbicl.model.display import counted
 from dbicl.model.matching import annotations
 from dbicl.model.matrix import FEATURE, MODALITY
-from dbicl.model.display import counted
 from dbicl.prepare.batches import Batches
 from dbicl.prepare.correction import Correction
 from dbicl.prepare.limits import Limit
