@@ -17,7 +17,7 @@ from dbicl.model.arrays import Array
 MOST_PASSES = 24
 MARGIN = 2.0
 """How far, in logs, a column's evidence must exceed the best that chance gives among all columns."""
-DOUBT = 10.0
+ERROR_PENALTY = 10.0
 """The margin grows by this times the column's error: chance columns are those that barely fit."""
 END_COLS = 3
 
@@ -82,11 +82,11 @@ def _judge(
         if code == ABSENT and forgives:
             continue
         n_judged += 1
-        first, n_rivals = below[lower[row], row], below[upper[row] + 1, row] - below[lower[row], row]
-        by_chance += (n_rivals + 0.5) / ((below[-1, row] if forgives else n_outside) + 1)
+        first, n_others = below[lower[row], row], below[upper[row] + 1, row] - below[lower[row], row]
+        by_chance += (n_others + 0.5) / ((below[-1, row] if forgives else n_outside) + 1)
         if lower[row] <= code <= upper[row]:
             n_fits += 1
-            shift += (below[code, row] + below[code + 1, row] - 2 * first - n_rivals) / (2 * n_rivals + 2)
+            shift += (below[code, row] + below[code + 1, row] - 2 * first - n_others) / (2 * n_others + 2)
     if not n_fits or 2 * n_judged < len(cells):
         return 1.0, 0.0
     share, chance = n_fits / n_judged, by_chance / n_judged
@@ -153,7 +153,7 @@ def _refit(block: Array, order: Array, width: int, most_error: float, forgives: 
     lower, upper = empty((n_cols + 1, n_rows), np.int32), empty((n_cols + 1, n_rows), np.int32)
     counts, below = zeros((n_cols + 1, n_rows), np.int32), zeros((n_cols + 1, n_rows), np.int32)
     inside, counted, times_dropped = zeros(n_cols, np.int8), zeros(n_cols, np.int8), zeros(n_cols)
-    entrants, renewed = empty(n_cols + 1, np.int64), empty(n_cols, np.int64)
+    joining, renewed = empty(n_cols + 1, np.int64), empty(n_cols, np.int64)
     tight, scratch = empty((2, n_rows), np.int32), empty((4, n_cols), np.int64)
     merits, failed_at, n_dropped = empty(n_cols + 2), zeros(n_cols), 1
     for col in order[:width]:
@@ -172,7 +172,7 @@ def _refit(block: Array, order: Array, width: int, most_error: float, forgives: 
             if error <= most_error + 1e-9 and min(place, width - 1 - place) < END_COLS:
                 _between_neighbours(block, order[:width], place, lower[place], upper[place + 1], tight)
                 _, evidence = _judge(block[order[place]], tight[0], tight[1], below, n_outside, forgives)
-            fails = error > most_error + 1e-9 or (evidence < needed + DOUBT * error and needed > 0)
+            fails = error > most_error + 1e-9 or (evidence < needed + ERROR_PENALTY * error and needed > 0)
             merits[place + 1] = evidence if fails else np.inf
         # Neighbours spoil each other's fit, so of failing neighbours only the worst goes in one pass.
         for place in range(width):
@@ -186,7 +186,7 @@ def _refit(block: Array, order: Array, width: int, most_error: float, forgives: 
         if new_width == width:
             new_width = 0
             for gap in range(width + 1):
-                entrants[gap], merits[gap] = -1, -np.inf
+                joining[gap], merits[gap] = -1, -np.inf
             for col in range(n_cols):
                 if inside[col] or times_dropped[col] > 1 or failed_at[col] == n_dropped:
                     continue
@@ -195,14 +195,14 @@ def _refit(block: Array, order: Array, width: int, most_error: float, forgives: 
                     failed_at[col] = n_dropped  # Until a column leaves, gaps only narrow.
                     continue
                 error, evidence = _judge(block[col], lower[gap], upper[gap], below, n_outside, forgives)
-                passes = error <= most_error + 1e-9 and evidence - DOUBT * error > needed + math.log(
+                passes = error <= most_error + 1e-9 and evidence - ERROR_PENALTY * error > needed + math.log(
                     width + 1
                 )
                 # Among equals, the one with least evidence lies most in the middle, and halves the gap.
                 if passes and -error - 1e-9 * evidence > merits[gap]:
-                    entrants[gap], merits[gap] = col, -error - 1e-9 * evidence
+                    joining[gap], merits[gap] = col, -error - 1e-9 * evidence
             for gap in range(width + 1):
-                for col in (entrants[gap], order[gap] if gap < width else -1):
+                for col in (joining[gap], order[gap] if gap < width else -1):
                     if col >= 0:
                         renewed[new_width], inside[col] = col, 1
                         new_width += 1

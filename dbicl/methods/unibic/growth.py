@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbicl.kernels.development import FEWEST_COLS, develop_seeds
+from dbicl.kernels.development import develop_seeds
 from dbicl.kernels.extension import extend_columns
 from dbicl.methods.members import evenly_spaced
 from dbicl.methods.unibic.index import Index
-from dbicl.methods.unibic.scans import CLOSEST, members, on_pools, support
+from dbicl.methods.unibic.scans import CLOSEST, Pools, members, on_pools, support
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
+from dbicl.model.options import FEWEST_COLS
 from dbicl.model.ragged import Ragged, offsets
 from dbicl.select.significance import log_choose
 
@@ -25,7 +26,7 @@ CHANCE_ROWS = 0.05
 """A row with errors joins only if chance rows as good would be this share of the bicluster at most."""
 SETTLED = 0.03
 """A round that changes the score by less than this share is the last."""
-SETBACK = 0.7
+LEAST_KEPT = 0.7
 """A refit may cost score, as when it drops a column that any other could replace, down to this share."""
 
 
@@ -43,20 +44,20 @@ class Pattern(NamedTuple):
     """−log of Ben-Dor's bound on the number of such biclusters in noise."""
 
 
-def develop(index: Index, seeds: Sequence[Array]) -> tuple[Ragged, Ragged]:
+def develop(index: Index, seeds: Sequence[Array]) -> tuple[Pools, Ragged]:
     """Step 4: the rows and the order of a strictly order-preserving bicluster for each seed's order."""
     orders = _thinned(seeds)
     pools = support(index, orders, np.full(len(seeds), np.inf), CLOSEST)[0]
     rows, cols = map(
         np.concatenate, zip(*on_pools(index, develop_seeds, pools, orders, index.n_rows), strict=True)
     )
-    return _only(pools, rows), _only(orders, cols)
+    return pools._replace(members=_only(pools.members, rows)), _only(orders, cols)
 
 
-def extend(index: Index, pools: Ragged, orders: Ragged, column_error: float) -> list[Pattern]:
+def extend(index: Index, pools: Pools, orders: Ragged, column_error: float) -> list[Pattern]:
     """Step 5: columns, then rows, and again with the new rows until the columns stay as they are."""
     best, reached_by = dict[int, Pattern](), dict[tuple[bytes, int], int]()
-    seeds, n_rows = list(range(orders.n_pieces)), pools.lengths
+    seeds, n_rows = list(range(orders.n_pieces)), pools.members.lengths
     for _ in range(MOST_ROUNDS):
         refits = on_pools(index, _extend_columns, pools, orders, float(column_error), index.rule.forgives)
         fresh = []
@@ -83,14 +84,14 @@ def extend(index: Index, pools: Ragged, orders: Ragged, column_error: float) -> 
             surprise = surprises[place] * orderings / math.lgamma(min(width, SCANNED_COLS) + 1)
             score = float(surprise - choices)
             before = best[each.seed].score if each.seed in best else 0
-            if count >= 2 and score > SETBACK * before:
+            if count >= 2 and score > LEAST_KEPT * before:
                 best[each.seed] = each._replace(n_rows=count, score=score)
                 if abs(score - before) > SETTLED * before:
                     going_on.append(place)
         if not going_on:
             break
         seeds, orders = [fresh[at].seed for at in going_on], Ragged.of([fresh[at].cols for at in going_on])
-        pools, n_rows = pools.take(np.array(going_on)), n_rows[going_on]
+        pools, n_rows = pools._replace(members=pools.members.take(np.array(going_on))), n_rows[going_on]
     return sorted(best.values(), key=lambda each: (-each.score, each.seed))
 
 
@@ -106,10 +107,8 @@ def with_rows(index: Index, patterns: Sequence[Pattern]) -> list[Candidate]:
 
 def expand(index: Index, known: Sequence[Candidate]) -> list[Candidate]:
     """Row extension alone, for biclusters that are known from another matrix."""
-    patterns, expanded = (
-        [Pattern(0, each.cols, each.levels, _needed(index, len(each.rows))) for each in known],
-        [],
-    )
+    patterns = [Pattern(0, each.cols, each.levels, _needed(index, len(each.rows))) for each in known]
+    expanded = []
     for before, found in zip(known, with_rows(index, patterns), strict=True):
         # Where a row is in both, the first place wins: its sign in this matrix.
         rows, places = np.unique(np.append(found.rows, before.rows), return_index=True)

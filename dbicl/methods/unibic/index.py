@@ -1,6 +1,7 @@
 """UniBic's step 1: the index matrix, held as rank codes in which a dropped cell is missing."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,6 @@ class Rows(NamedTuple):
 @dataclass(frozen=True)
 class Index:
     ranks: Partitions[Ranks]
-    rows: Partitions[Rows]
     sizes: Array
     """How many rows of each partition take part."""
     n_cols: int
@@ -37,6 +37,10 @@ class Index:
     @property
     def n_rows(self) -> int:
         return int(self.sizes.sum())
+
+    @cached_property
+    def rows(self) -> Partitions[Rows]:
+        return self.ranks.map(_rows_of)
 
 
 def make_index(prepared: Prepared, setting: Setting, options: UnibicOptions, listed: Array | None) -> Index:
@@ -62,7 +66,7 @@ def with_ties_broken(index: Index, seed: int) -> Index:
 def _as_index(ranks: Partitions[Ranks], n_cols: int, rule: Rule) -> Index:
     sizes, n_cells, n_tied = np.transpose(ranks.gather(_survey))
     n_kept = float(n_cells.sum() / max(sizes.sum(), 1))
-    return Index(ranks, ranks.map(_rows_of), sizes, n_cols, n_kept, bool(n_tied.any()), rule)
+    return Index(ranks, sizes, n_cols, n_kept, bool(n_tied.any()), rule)
 
 
 def _survey(part: Ranks) -> Array:

@@ -1,8 +1,8 @@
-"""The rounds of tasks in steps 4 and 5. Column orders go out to all rows; a few rows for each come back."""
+"""The passes over all rows in steps 4 and 5. Column orders go out, and a few rows for each come back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,15 +20,31 @@ POOL_ROWS = 64
 CLOSEST = Rule(1.0, 0.0, False)
 
 
-def support(index: Index, orders: Ragged, needed: Array, rule: Rule) -> tuple[Ragged, Array, Array]:
+class Pools(NamedTuple):
+    """For each order, the rows that its columns are fitted to."""
+
+    rows: Array
+    codes: Array
+    members: Ragged
+    """Places among those rows, as ``~place`` where the row falls."""
+
+
+class _Support(NamedTuple):
+    picks: Array
+    totals: Array
+    rows: Array
+    codes: Array
+    """Of the picked ``rows``. Fetching them afterwards would take another pass."""
+
+
+def support(index: Index, orders: Ragged, needed: Array, rule: Rule) -> tuple[Pools, Array, Array]:
     """For each order: a pool of the rows that the rule picks, its members' number, and their surprise."""
-    picks, totals = map(np.concatenate, zip(*_scan(index, _support, _add, orders, needed, rule), strict=True))
-    rows = (picks >> 1 & (1 << ROW_BITS) - 1) ^ -(picks & 1)
-    return (
-        Ragged(offsets((picks > 0).sum(axis=1)), rows[picks > 0]),
-        totals[:, 0].astype(np.int64),
-        totals[:, 1],
-    )
+    runs = _scan(index, _support, _add, orders, needed, rule)
+    picks, totals = np.vstack([each.picks for each in runs]), np.vstack([each.totals for each in runs])
+    rows, codes = _codes_of(picks, runs)
+    places = rows.searchsorted(_rows_in(picks)) ^ -(picks[picks > 0] & 1)
+    pools = Pools(rows, codes, Ragged(offsets((picks > 0).sum(axis=1)), places))
+    return pools, totals[:, 0].astype(np.int64), totals[:, 1]
 
 
 def members(index: Index, orders: Ragged, needed: Array) -> list[tuple[Array, ...]]:
@@ -36,13 +52,11 @@ def members(index: Index, orders: Ragged, needed: Array) -> list[tuple[Array, ..
     return list(chain.from_iterable(_scan(index, _members, join_pieces, orders, needed, index.rule)))
 
 
-def on_pools(index: Index, function: Callable[..., T], pools: Ragged, orders: Ragged, *args: Any) -> list[T]:
-    """Call ``function(table, pools, orders, *args)`` for runs of orders. Only workers see the table."""
-    rows, places = np.unique(np.maximum(pools.values, ~pools.values), return_inverse=True)
-    # A table needs a row, even where every pool is empty.
-    table = index.ranks.collect(Ranks.codes_of, rows if len(rows) else np.zeros(1, np.int64))
-    pools = Ragged(pools.indptr, np.where(pools.values < 0, ~places, places))
-    calls = [(table, pools.take(run), orders.take(run), *args) for run in _runs(index, orders, 1)]
+def on_pools(index: Index, function: Callable[..., T], pools: Pools, orders: Ragged, *args: Any) -> list[T]:
+    """Call ``function(codes, members, orders, *args)`` for runs of orders."""
+    calls = [
+        (pools.codes, pools.members.take(run), orders.take(run), *args) for run in _runs(index, orders, 1)
+    ]
     return index.ranks.engine.gather(function, calls)
 
 
@@ -62,23 +76,40 @@ def _scan(
     )
 
 
-def _support(
-    part: Ranks, rows: Rows, orders: Ragged, needed: Array, rule: Rule, signs: Array | None = None
-) -> tuple[Array, Array]:
+def _match(part: Ranks, rows: Rows, orders: Ragged, needed: Array, rule: Rule, signs: Array) -> list[Array]:
     cols, places = np.unique(orders.values, return_inverse=True)
     side, picks = (part.codes, rows.places, int(part.first_row)), np.zeros((len(needed), POOL_ROWS), np.int64)
-    signs = np.empty((0, 0), np.int8) if signs is None else signs
-    return _add(
-        [(picks, match_rows(side, rows.tie_rates, cols, (orders.indptr, places), needed, rule, picks, signs))]
-    )
+    totals = match_rows(side, rows.tie_rates, cols, (orders.indptr, places), needed, rule, picks, signs)
+    return [_best(picks), totals]
 
 
-def _add(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-    picks, totals = zip(*parts, strict=True)
-    return np.sort(np.hstack(picks), axis=1)[:, : -POOL_ROWS - 1 : -1], np.sum(totals, axis=0)
+def _support(part: Ranks, rows: Rows, orders: Ragged, needed: Array, rule: Rule) -> _Support:
+    picks, totals = _match(part, rows, orders, needed, rule, np.empty((0, 0), np.int8))
+    picked = np.unique(_rows_in(picks))
+    return _Support(picks, totals, picked, part.codes[picked - part.first_row])
 
 
 def _members(part: Ranks, rows: Rows, orders: Ragged, needed: Array, rule: Rule) -> list[tuple[Array, ...]]:
     signs = np.zeros((len(needed), part.n_rows), np.int8)
-    _support(part, rows, orders, needed, rule, signs)
+    _match(part, rows, orders, needed, rule, signs)
     return [(np.flatnonzero(line) + part.first_row, line[line != 0]) for line in signs]
+
+
+def _add(parts: list[_Support]) -> _Support:
+    picks = _best(np.hstack([each.picks for each in parts]))
+    return _Support(picks, np.sum([each.totals for each in parts], axis=0), *_codes_of(picks, parts))
+
+
+def _best(picks: Array) -> Array:
+    return np.sort(picks, axis=1)[:, : -POOL_ROWS - 1 : -1]
+
+
+def _rows_in(picks: Array) -> Array:
+    return np.asarray(picks[picks > 0] >> 1 & (1 << ROW_BITS) - 1)
+
+
+def _codes_of(picks: Array, parts: Sequence[_Support]) -> tuple[Array, Array]:
+    """The picked rows, rising, and their codes."""
+    rows, places = np.unique(np.concatenate([each.rows for each in parts]), return_index=True)
+    kept = np.isin(rows, _rows_in(picks))
+    return rows[kept], np.concatenate([each.codes for each in parts])[places[kept]]

@@ -12,6 +12,7 @@ from dbicl.methods.unibic.scans import POOL_ROWS
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.options import SearchOptions
+from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 from dbicl.seeds.pairs import seeds_of_pairs
 from dbicl.select.absorb import absorb
@@ -22,11 +23,11 @@ LIST_PAIRS = 2**14
 FIRST_BATCH, LARGEST_BATCH = 16, 256
 FEWEST_CANDIDATES = 200
 POOL_CELLS = 2**24
-"""The most cells that a batch brings together on one worker."""
+"""The most cells that a batch brings together."""
 LISTED_ROWS = 2**16
 """About the most rows that one round lists. Patterns that the listed ones make redundant are never listed."""
 MOST_KNOWN = 0.5
-"""A bicluster is news if no more than this share of its rows are in earlier ones."""
+"""A bicluster is new if no more than this share of its rows are in earlier ones."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class SeedList:
         skip = np.empty(0, np.int64)
         while True:
             pairs = stage("comparing rows", find_pairs, skip)
-            was_cut, brought_news = 2 * len(pairs) >= LIST_PAIRS, False
+            was_cut, found_new = 2 * len(pairs) >= LIST_PAIRS, False
             patience, size = full_patience, first_size
             while len(pairs := pairs[~covered[pairs].all(axis=1)]) and patience > 0:
                 batch, pairs = np.split(pairs, [min(size, patience, self._largest_batch)])
@@ -61,13 +62,13 @@ class SeedList:
                 grown = stage("growing seeds", self._grow, batch, covered)
                 for candidate in filter(self._strikes_seeds, grown):
                     if covered[candidate.rows].mean() <= MOST_KNOWN:
-                        patience, brought_news = full_patience, True
+                        patience, found_new = full_patience, True
                     covered[candidate.rows] = True
                 found = absorb([*found, *grown]) if grown else found
                 if len(found) >= most:
                     return found
             # Large biclusters can fill a bounded list, and then the other rows get a list of their own.
-            if not (was_cut and brought_news and 4 * len(pairs) < LIST_PAIRS):
+            if not (was_cut and found_new and 4 * len(pairs) < LIST_PAIRS):
                 return found
             skip = np.flatnonzero(covered)
 
@@ -83,7 +84,11 @@ class SeedList:
 
     def _grow(self, pairs: Array, covered: Array) -> list[Candidate]:
         seeds = [seed.cols for seed in seeds_of_pairs(self.seeding.ranks, pairs)]
-        patterns = extend(self.index, *develop(self.seeding, seeds), self.own.column_error)
+        pools, orders = develop(self.seeding, seeds)
+        if self.seeding is not self.index and len(pools.rows):
+            # Extension must see the ties again.
+            pools = pools._replace(codes=self.index.ranks.fetch(Ranks.codes_of, pools.rows))
+        patterns = extend(self.index, pools, orders, self.own.column_error)
         covered, grown = covered.copy(), []
         while patterns := [each for each in patterns if not covered[pairs[each.seed]].all()]:
             n_listed = 1 + int(np.searchsorted(np.cumsum([each.n_rows for each in patterns]), LISTED_ROWS))
