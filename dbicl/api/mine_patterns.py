@@ -10,9 +10,8 @@ from dbicl.engine.admission import admit, resume
 from dbicl.engine.partitions import borders, read
 from dbicl.engine.runner import Engine
 from dbicl.io.matrix import open_matrix
-from dbicl.methods.mining.budget import Budget
 from dbicl.methods.mining.exact import mine
-from dbicl.methods.mining.mapping import MappingOptions, fit_mapper, survey, to_levels
+from dbicl.methods.mining.mapping import MappingOptions, fit_mapper, survey
 from dbicl.methods.mining.members import supporting_rows
 from dbicl.methods.mining.options import MiningOptions
 from dbicl.methods.mining.result import Supported, as_biclusters, facing_up
@@ -40,9 +39,9 @@ def mine_patterns(
     delta: float = MappingOptions.delta,
     epsilon: float | None = None,
     risk: float | None = None,
-    max_patterns: int = Budget.max_patterns,
-    max_memory: int | str = Budget.max_memory,
-    max_steps: float = Budget.max_steps,
+    max_patterns: int = MiningOptions.max_patterns,
+    max_memory: int | str = MiningOptions.max_memory,
+    max_steps: float = MiningOptions.max_steps,
     seed: int = 0,
     partition_rows: int | None = None,
     client: Any = None,
@@ -106,7 +105,7 @@ def mine_patterns(
         resume(engine, matrix, partition_rows, admit(engine, matrix, "bicspam", partition_rows, asked))
         map_values = partial(read, matrix, borders(n_rows, n_cols, partition_rows), engine)
         mapper = fit_mapper(mapping, cache(partial(survey, map_values, (n_rows, n_cols))))
-        levels = map_values(to_levels, mapper, mapping.alphabets(n_cols)[0])
+        levels = map_values(mapper.levels, mapping.alphabets(n_cols)[0])
         patterns, facts = mine(levels, rules, width, mining, seed)
         found = Supported(patterns.tokens, engine.stage("rows", supporting_rows, levels, patterns, rules))
     if symmetries == "rows":

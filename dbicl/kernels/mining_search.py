@@ -67,7 +67,7 @@ def _count_by_bits(pairs: Array, rules: Rules, stack: Stack, length: int, last: 
 
 
 @helper
-def _drop_barren(
+def _drop_childless(
     bitsets: Bitsets, rules: Rules, stack: Stack, length: int, last: int, bottom: int, top: int
 ) -> tuple[int, int]:
     """Unstack the children that are short of ``min_cols`` and cannot grow. Gives the top, and the loops run.
@@ -261,7 +261,7 @@ def search(
         steps += cost_by_bits if by_bits else cost_by_rows
         top = _push_children(rules, stack, length, last, bottom)
         if by_bits and length + 1 < rules.min_cols and length < longest:
-            top, n_loops = _drop_barren(bitsets, rules, stack, length, last, bottom, top)
+            top, n_loops = _drop_childless(bitsets, rules, stack, length, last, bottom, top)
             steps += n_loops * (n_words + STEPS_A_LOOP)
         if top == bottom and length < rules.min_cols:
             continue
@@ -269,9 +269,9 @@ def search(
         if deferred and not _list_rows(cells, rules, path, bits, length):
             top = bottom
             continue
-        fertile, reported, work = _judge(cells, rules, path, stack, length)
+        extendable, reported, work = _judge(cells, rules, path, stack, length)
         steps += work * (n_cols + 4 * STEPS_A_LOOP)
-        if not fertile:
+        if not extendable:
             top = bottom
         if reported:
             for place in range(length):

@@ -207,7 +207,7 @@ def test_min_rows_is_mined_exactly_where_the_quotas_stop_short_of_it(monkeypatch
 
 def test_a_sample_keeps_its_promise():
     for sampled in (3, 40, 400):
-        n_rows = chance.promised_support(sampled, 4096, 10**6)
+        n_rows = chance.guaranteed_support(sampled, 4096, 10**6)
         assert 1e-4 < hypergeom.cdf(sampled - 1, 10**6, n_rows, 4096) <= 0.01
 
 

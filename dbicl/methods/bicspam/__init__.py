@@ -15,13 +15,13 @@ from dbicl.methods.bicspam.falling import FallingSupport
 from dbicl.methods.bicspam.options import ClosingOptions, Settings, settle
 from dbicl.methods.bicspam.structures import cover_columns, cover_rows, make_exclusive
 from dbicl.methods.find.responses import responses_beside
-from dbicl.methods.mining.budget import BudgetError
+from dbicl.methods.mining.database import Levels
 from dbicl.methods.mining.exact import mine
-from dbicl.methods.mining.mapping import Mapper, MappingOptions, Survey, fit_mapper, survey, to_levels
+from dbicl.methods.mining.mapping import Mapper, MappingOptions, Survey, fit_mapper, survey
+from dbicl.methods.mining.options import BudgetError
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import ORDER, Candidate
 from dbicl.model.errors import InputError
-from dbicl.model.levels import Levels
 from dbicl.model.options import SearchOptions
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
@@ -96,7 +96,7 @@ def _map_to_levels(
         prepared = prepared.with_ranks(prepared.map_values(_mapped_ranks, mapper, prepared.recipe.runs))
     if options.keeps_ranks:
         return prepared, [prepared.ranks.map(_as_levels, options.symmetries == "rows")]
-    return prepared, [prepared.map_values(to_levels, mapper, n_items) for n_items in alphabets]
+    return prepared, [prepared.map_values(mapper.levels, n_items) for n_items in alphabets]
 
 
 def _mapped_ranks(values: Array, first_row: int, mapper: Mapper, runs: Runs) -> Ranks:
@@ -117,7 +117,7 @@ def _at_fixed_support(closer: Closer, alphabets: list[Partitions[Levels]], setti
         try:
             patterns, facts = mine(levels, rules, n_cols, settings.mining, closer.search.seed)
         except BudgetError as error:
-            raise BudgetError(error.args[0], error.args[1], "support") from None
+            raise BudgetError(str(error).replace("min_rows", "support")) from None
         found, n_left = levels.engine.stage("closing", closer.close_all, patterns, levels, support)
         pool += found
         mined.append({**facts, "patterns": len(patterns.tokens), "patterns_not_closed": n_left})

@@ -18,6 +18,13 @@ class Profile(NamedTuple):
     residues: Array
     residue: float
 
+    def in_order(self, cols: Array, mirror: int = 0) -> Array:
+        """Of a column and its negated copy, only the one that fits better."""
+        if mirror:
+            cols = cols[np.argsort(self.residues[cols], kind="stable")]
+            cols = cols[np.unique(cols % mirror, return_index=True)[1]]
+        return np.asarray(cols[np.argsort(self.means[cols], kind="stable")])
+
 
 class Changes(NamedTuple):
     add: bool
@@ -26,13 +33,8 @@ class Changes(NamedTuple):
     mirror: int = 0
 
     def columns(self, current: Array, passing: Array, fit: Profile) -> Array:
-        """In their order. Of a column and its negated copy, only the one that fits better."""
         cols = np.union1d(current, passing) if self.add else current
-        cols = np.intersect1d(cols, passing) if self.drop else cols
-        if self.mirror:
-            cols = cols[np.argsort(fit.residues[cols], kind="stable")]
-            cols = cols[np.unique(cols % self.mirror, return_index=True)[1]]
-        return np.asarray(cols[np.argsort(fit.means[cols], kind="stable")])
+        return fit.in_order(np.intersect1d(cols, passing) if self.drop else cols, self.mirror)
 
     def rows(self, candidate: Candidate, passing: Array, signs: Array) -> Candidate:
         taken = np.isin(passing, candidate.rows) | self.add

@@ -9,7 +9,7 @@ import numpy as np
 
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.mining_steps import Rules
-from dbicl.methods.bicspam.chance import promise, promises
+from dbicl.methods.bicspam.chance import rarities, rarity
 from dbicl.methods.bicspam.changes import Changes, viable
 from dbicl.methods.bicspam.homogeneity import extend_greedily, filter_greedily
 from dbicl.methods.bicspam.merge import OVERLAP_TO_TRY, merge, overlapping
@@ -17,12 +17,12 @@ from dbicl.methods.bicspam.options import ClosingOptions
 from dbicl.methods.bicspam.remine import remine
 from dbicl.methods.bicspam.row_test import passing_rows
 from dbicl.methods.bicspam.statistical import retest
+from dbicl.methods.mining.database import Levels
 from dbicl.methods.mining.members import supporting_rows
 from dbicl.methods.mining.patterns import Patterns
 from dbicl.methods.mining.result import Supported, as_candidates, each_row_once
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
-from dbicl.model.levels import Levels
 from dbicl.model.options import SearchOptions
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
@@ -66,8 +66,8 @@ class Closer:
         return self.rules._replace(min_rows=max(1, int(support * share)), min_cols=min_cols)
 
     def best(self, patterns: Patterns, n_rows: int, scale: float = 1.0) -> Array:
-        """The most promising patterns whose rows, ``scale`` times their supports, can be held at once."""
-        ranked = np.argsort(-promises(patterns, (n_rows, self.prepared.shape[1])), kind="stable")
+        """The most significant patterns whose rows, ``scale`` times their supports, can be held at once."""
+        ranked = np.argsort(-rarities(patterns, (n_rows, self.prepared.shape[1])), kind="stable")
         ranked = ranked[:PATTERNS_AT_ONCE]
         return ranked[: 1 + np.searchsorted(np.cumsum(patterns.supports[ranked]) * scale, MEMBERS_AT_ONCE)]
 
@@ -117,8 +117,8 @@ class Closer:
     def _core(self, candidate: Candidate) -> Candidate:
         """The rows that each say more than it costs to name them. Column effects can explain the others."""
         assert candidate.evidence is not None
-        telling = candidate.evidence > 1 + math.log(self.prepared.shape[0] / len(candidate.rows))
-        return replace(candidate, rows=candidate.rows[telling], signs=candidate.signs[telling])
+        strong = candidate.evidence > 1 + math.log(self.prepared.shape[0] / len(candidate.rows))
+        return replace(candidate, rows=candidate.rows[strong], signs=candidate.signs[strong])
 
     def _is_flat(self, candidate: Candidate) -> bool:
         levels = candidate.levels
@@ -142,7 +142,7 @@ class Closer:
             return candidates
         retested = retest(candidates, ranks, changes)
         return absorb(
-            [replace(each, score=promise(len(each.rows), len(each.cols), shape)) for each in retested]
+            [replace(each, score=rarity(len(each.rows), len(each.cols), shape)) for each in retested]
         )
 
     def _reshape(self, candidates: list[Candidate]) -> list[Candidate]:

@@ -5,7 +5,6 @@ from bisect import bisect_right
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,17 +12,15 @@ import numpy as np
 from dbicl.engine.partitions import Partitions
 from dbicl.engine.plan import MOST_COLS_AT_ONCE
 from dbicl.kernels.mining_steps import Rules
-from dbicl.methods.bicspam.chance import beyond_chance, exact_supports, promise, promised_support
+from dbicl.methods.bicspam.chance import beyond_chance, exact_supports, guaranteed_support, rarity
 from dbicl.methods.bicspam.closing import RELAXED_SUPPORT, Closer
 from dbicl.methods.bicspam.options import SupportOptions
-from dbicl.methods.bicspam.sample import Mined, SampleMiner, column_blocks, masked, sample_rows
-from dbicl.methods.mining.budget import BudgetError
-from dbicl.methods.mining.database import counting_steps
+from dbicl.methods.bicspam.sample import Mined, SampleMiner, column_blocks, gathered, masked, sample_rows
+from dbicl.methods.mining.database import Levels, counting_steps
 from dbicl.methods.mining.exact import mine
-from dbicl.methods.mining.options import MiningOptions
+from dbicl.methods.mining.options import BudgetError, MiningOptions
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
-from dbicl.model.levels import Levels
 from dbicl.model.options import FEWEST_ROWS
 from dbicl.prepare.ranks import rows_of
 from dbicl.select.shortlist import select, significant
@@ -34,6 +31,7 @@ MOST_TRIES = 6
 """How often one support is mined, while masking what was found still uncovers more."""
 STEPS_A_SUPPORT = 15 * 10**8
 STEPS_FOR_FOURS = 6 * 10**9
+"""For counting all patterns of four columns."""
 MOST_PATTERNS = 10**5
 
 WIDE_BLOCK_COLS = 128
@@ -42,6 +40,7 @@ FALL_IN_BLOCKS = 0.8
 STEPS_IN_BLOCKS = 6 * 10**8
 
 MOST_EFFORT = 10
+"""Blocks get their steps for each million cells of the matrix, up to this many times."""
 BROAD_COLS = 10
 
 REACHED_MIN_ROWS = "support reached min_rows"
@@ -66,21 +65,20 @@ class FallingSupport:
         self.closer, self.alphabets, self.stops = closer, alphabets, stops
         self.prepared, self.options, (n_rows, n_cols) = closer.prepared, closer.search, closer.prepared.shape
         self.rows = rows = sample_rows((n_rows, n_cols), self.options.seed)
-        self.shape, held = (len(rows), n_cols), self.prepared.ranks.collect(rows_of, rows)
-        self.sample = Partitions(self.prepared.engine, np.array([0, len(rows)]), [held])
+        self.shape, self.sample = (len(rows), n_cols), gathered(self.prepared.ranks, rows_of, rows)
         self.miners = [SampleMiner(each, rows, n_cols) for each in alphabets]
         self.fewest_rows = max(FEWEST_ROWS, self.options.fewest_rows(n_rows))
         # Low enough that a bicluster of min_rows does not slip through the sample.
-        promised = partial(promised_support, n_sampled=len(rows), n_rows=n_rows)
-        self.lowest = max(FEWEST_ROWS, bisect_right(range(1, len(rows) + 1), self.fewest_rows, key=promised))
+        guaranteed = partial(guaranteed_support, n_sampled=len(rows), n_rows=n_rows)
+        self.lowest = max(
+            FEWEST_ROWS, bisect_right(range(1, len(rows) + 1), self.fewest_rows, key=guaranteed)
+        )
         self.complete: dict[int, int] = {}
         """The steps that each support took, where all columns of the sample were mined in full."""
         self.pool: list[Candidate] = []
-        self.found_at: list[float] = []
+        self.masks: list[tuple[float, Candidate]] = []
+        """Each bicluster to mask, after the share of support from which it is."""
         self.n_distinct = 0
-        self.too_noisy: list[Candidate] = []
-        """Those that grew broad, and whose rows keep to the order too loosely to be significant.
-        They are masked too, or each support would grow them again."""
         self.facts: dict[str, Any] = {"rows_mined": len(rows), "patterns": 0, "lowest_support": FIRST_SUPPORT}
 
     def run(self) -> tuple[list[Candidate], dict[str, Any]]:
@@ -131,7 +129,6 @@ class FallingSupport:
 
     def _fall_in_blocks(self, support: int) -> None:
         """Among few columns support can fall much further, and a broad bicluster shows in some block."""
-        # Reading a large matrix takes a while anyway, and its biclusters are a smaller share of it.
         steps = STEPS_IN_BLOCKS * int(np.clip(math.prod(self.prepared.shape) // 10**6, 1, MOST_EFFORT))
         for width in NARROW_BLOCK_COLS:
             while 1.5 * width <= self.shape[1] and self._mine(self._blocks(width, support), support, steps):
@@ -142,14 +139,14 @@ class FallingSupport:
             raise _Stop(REACHED_MIN_ROWS)
         return max(self.lowest, int(support * fall))
 
-    def _blocks(self, width: int, deal: int) -> list[Array]:
-        return column_blocks(self.shape, width, self.closer.rules.mirror, [self.options.seed, width, deal])
+    def _blocks(self, width: int, draw: int) -> list[Array]:
+        return column_blocks(self.shape, width, self.closer.rules.mirror, [self.options.seed, width, draw])
 
     def _min_cols(self, support: int, width: int, shape: tuple[int, int]) -> int:
         """The shortest patterns that could be significant."""
         longest = width // (2 if self.closer.rules.mirror else 1)
         for length in range(min(self.closer.rules.min_cols, longest), longest + 1):
-            if self.options.alpha == 1 or promise(support, length, shape) > 0:
+            if self.options.alpha == 1 or rarity(support, length, shape) > 0:
                 return length
         raise _Stop("no smaller bicluster could be significant")
 
@@ -207,11 +204,14 @@ class FallingSupport:
         """Says whether they bring a new bicluster."""
         self.facts["lowest_support"] = min(share, self.facts["lowest_support"])
         self.facts["patterns"] += n_patterns
-        self.too_noisy += [each for each in closed if each.log10_p == 0 and len(each.cols) >= BROAD_COLS]
+        # These keep to their order too loosely to be significant, but each support would grow them again.
+        self.masks += [(1, each) for each in closed if each.log10_p == 0 and len(each.cols) >= BROAD_COLS]
         found = significant(closed, self.prepared, replace(self.options, min_rows=None, min_cols=None))
         if not found:
             return False
-        self.pool, self.found_at = self.pool + found, self.found_at + [share] * len(found)
+        self.pool += found
+        # Without extension a bicluster is only complete once its longer patterns have become frequent too.
+        self.masks += [(1 if self.closer.extends else RELAXED_SUPPORT * share, each) for each in found]
         chosen, covered = self.closer.chosen(self.pool), np.zeros(self.shape, bool)
         if len(chosen) >= min(self.stops.stop_biclusters, self.options.max_biclusters):
             raise _Enough("enough biclusters")
@@ -232,6 +232,4 @@ class FallingSupport:
         return [replace(each, rows=rows) for each, rows in zip(found, inside, strict=True)]
 
     def _to_mask(self, share: float) -> list[Candidate]:
-        # Without extension a bicluster is only complete once its longer patterns have become frequent too.
-        whole = [self.closer.extends or share <= RELAXED_SUPPORT * found_at for found_at in self.found_at]
-        return [*compress(self.pool, whole), *self.too_noisy]
+        return [each for masked_from, each in self.masks if share <= masked_from]

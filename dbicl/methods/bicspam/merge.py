@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from dbicl.engine.partitions import Partitions
-from dbicl.methods.bicspam.changes import Changes
 from dbicl.methods.bicspam.homogeneity import profile
 from dbicl.methods.members import on_members
 from dbicl.model.arrays import Array
@@ -40,7 +39,7 @@ def _n_shared(lists: Ragged, items: Array) -> Array:
     return np.asarray(np.add.reduceat(marked[lists.values], lists.indptr[:-1]))
 
 
-def _elected(lists: list[Array]) -> tuple[Array, Array]:
+def _voted_in(lists: list[Array]) -> tuple[Array, Array]:
     """What the first list holds, or enough of them do, and where each is first listed."""
     items, first, votes = np.unique(np.concatenate(lists), return_index=True, return_counts=True)
     kept = (first < len(lists[0])) | (votes >= LEAST_VOTES * len(lists))
@@ -49,9 +48,9 @@ def _elected(lists: list[Array]) -> tuple[Array, Array]:
 
 def _unite(group: Sequence[Candidate]) -> Candidate:
     """Its columns are not in their order yet."""
-    rows, first = _elected([each.rows for each in group])
+    rows, first = _voted_in([each.rows for each in group])
     signs = np.concatenate([_signs_facing(each, group[0]) for each in group])[first]
-    return replace(group[0], rows=rows, signs=signs, cols=_elected([each.cols for each in group])[0])
+    return replace(group[0], rows=rows, signs=signs, cols=_voted_in([each.cols for each in group])[0])
 
 
 def _signs_facing(candidate: Candidate, leader: Candidate) -> Array:
@@ -78,13 +77,8 @@ def merge(
         unions = list(map(_unite, several))
         for group, union, fit in zip(several, unions, on_members(ranks, profile, unions), strict=True):
             if 1 - fit.residue >= homogeneity:
-                leader, cols = (
-                    group[0],
-                    Changes(True, False, mirror=mirror).columns(union.cols, union.cols, fit),
-                )
-                same = len(cols) == len(leader.cols)
-                group[:] = [
-                    replace(union, cols=leader.cols) if same else replace(union, cols=cols, levels=None)
-                ]
+                cols, own = fit.in_order(union.cols, mirror), group[0].cols
+                same = len(cols) == len(own)
+                group[:] = [replace(union, cols=own) if same else replace(union, cols=cols, levels=None)]
         merged = [each for group in groups for each in group]
     return merged

@@ -10,10 +10,9 @@ from dbicl.kernels.mining_steps import CLOSED, Rules
 from dbicl.methods.bicspam.changes import Changes, viable
 from dbicl.methods.bicspam.sample import search_with_quotas
 from dbicl.methods.members import evenly_spaced, on_members, over_rows, turned
-from dbicl.methods.mining.database import STEPS_A_TASK, build_index
+from dbicl.methods.mining.database import STEPS_A_TASK, Levels, build_index
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
-from dbicl.model.levels import Levels
 from dbicl.model.options import FEWEST_COLS
 from dbicl.model.ranks import Ranks
 

@@ -11,6 +11,7 @@ import math
 from collections.abc import Sequence
 from functools import cache
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -82,21 +83,58 @@ def passing_rows(
 ) -> list[tuple[Array, Array]]:
     """The likely members of each order, and their signs. Noise and their share are fitted on ``sample``."""
     orders = [(evenly_spaced(each.cols, MOST_TESTED_COLS).astype(np.int64), both_ways) for each in candidates]
+    if sample is ranks and len(ranks) == 1:
+        return over_rows(ranks, _fit_and_pass, orders)
     fits = [_fit(*tally) for tally in over_rows(sample, _tally, orders, add)]
-    return over_rows(ranks, _passing_rows, [(*order, *fit) for order, fit in zip(orders, fits, strict=True)])
+    return over_rows(ranks, _pass, [(*order, *fit) for order, fit in zip(orders, fits, strict=True)])
+
+
+class _Weighed(NamedTuple):
+    """The rows of a partition that are worth testing."""
+
+    rows: Array
+    signs: Array
+    ratios: Array
+    """Rows × models."""
+    n_rows: int
+    n_unrelated: float
+    """Of all its rows, how many there are, and an estimate of how many ignore the order."""
+
+    def tally(self) -> tuple[Array, float]:
+        """Models × bins of log ratio, with the untested rows in the lowest."""
+        n_models, n_bins = self.ratios.shape[1], len(_LOG_RATIOS)
+        bins = np.rint((np.log(self.ratios + 1e-30) - _LOG_RATIOS[0]) / (_LOG_RATIOS[1] - _LOG_RATIOS[0]))
+        bins = np.clip(bins, 0, n_bins - 1).astype(np.int64) + n_bins * np.arange(n_models)
+        tally = np.bincount(bins.ravel(), minlength=n_models * n_bins).reshape(n_models, n_bins)
+        tally[:, 0] += self.n_rows - len(self.rows)
+        return tally, self.n_unrelated
+
+    def passing(self, model: int, least: float) -> tuple[Array, Array]:
+        passes = self.ratios[:, model] >= least
+        return self.rows[passes], self.signs[passes]
+
+
+def _weigh(ranks: Ranks, cols: Array, both_ways: bool, models: Array) -> _Weighed:
+    tau, sd = concordance(ranks.codes[:, cols], ranks.missing)
+    rows = np.flatnonzero((np.abs(tau) if both_ways else tau) > LEAST_TAU)
+    signs, ratios = np.sign(tau[rows]).astype(np.int8), np.empty((len(rows), models.shape[2]), np.float32)
+    order_likelihoods(ranks.codes, ranks.present, rows, signs, cols, models, ratios)
+    # This weight has mean 1 over unrelated rows, and is near 0 for one that follows the order either way.
+    weights = math.sqrt(2) * np.exp(-0.5 * (tau / sd)[ranks.present > 0] ** 2)
+    return _Weighed(rows + ranks.first_row, signs, ratios / (1 + both_ways), len(weights), weights.sum())
 
 
 def _tally(ranks: Ranks, cols: Array, both_ways: bool) -> tuple[Array, float]:
-    """Models × bins of log ratio, with untested rows in the lowest; and how many rows ignore the order."""
-    tau, sd = concordance(ranks.codes[:, cols], ranks.missing)
-    rows, _, ratios = _likelihood_ratios(ranks, cols, tau, both_ways, noise_models())
-    n_models, n_bins = ratios.shape[1], len(_LOG_RATIOS)
-    bins = np.rint((np.log(ratios + 1e-30) - _LOG_RATIOS[0]) / (_LOG_RATIOS[1] - _LOG_RATIOS[0]))
-    bins = np.clip(bins, 0, n_bins - 1).astype(np.int64) + n_bins * np.arange(n_models)
-    tally = np.bincount(bins.ravel(), minlength=n_models * n_bins).reshape(n_models, n_bins)
-    tally[:, 0] += np.count_nonzero(ranks.present) - len(rows)
-    # This weight has mean 1 over unrelated rows, and is near 0 for one that follows the order either way.
-    return tally, float(np.exp(-0.5 * (tau / sd) ** 2)[ranks.present > 0].sum() * math.sqrt(2))
+    return _weigh(ranks, cols, both_ways, noise_models()).tally()
+
+
+def _pass(ranks: Ranks, cols: Array, both_ways: bool, model: int, least: float) -> tuple[Array, Array]:
+    return _weigh(ranks, cols, both_ways, noise_models().take([model], axis=2)).passing(0, least)
+
+
+def _fit_and_pass(ranks: Ranks, cols: Array, both_ways: bool) -> tuple[Array, Array]:
+    weighed = _weigh(ranks, cols, both_ways, noise_models())
+    return weighed.passing(*_fit(*weighed.tally()))
 
 
 def _fit(tally: Array, n_unrelated: float) -> tuple[int, float]:
@@ -116,22 +154,3 @@ def _fit(tally: Array, n_unrelated: float) -> tuple[int, float]:
 @cache
 def _log_mixtures() -> Array:
     return np.asarray(np.log1p(np.expm1(_LOG_RATIOS)[:, None] * _MEMBER_SHARES))
-
-
-def _passing_rows(ranks: Ranks, cols: Array, both_ways: bool, model: int, least: float) -> tuple[Array, ...]:
-    tau, _ = concordance(ranks.codes[:, cols], ranks.missing)
-    rows, signs, ratios = _likelihood_ratios(
-        ranks, cols, tau, both_ways, noise_models().take([model], axis=2)
-    )
-    passes = ratios[:, 0] >= least
-    return rows[passes] + ranks.first_row, signs[passes]
-
-
-def _likelihood_ratios(
-    ranks: Ranks, cols: Array, tau: Array, both_ways: bool, models: Array
-) -> tuple[Array, ...]:
-    """The rows worth testing, their signs, and their ratios under each model."""
-    rows = np.flatnonzero((np.abs(tau) if both_ways else tau) > LEAST_TAU)
-    signs, ratios = np.sign(tau[rows]).astype(np.int8), np.empty((len(rows), models.shape[2]), np.float32)
-    order_likelihoods(ranks.codes, ranks.present, rows, signs, cols, models, ratios)
-    return rows, signs, ratios / (1 + both_ways)

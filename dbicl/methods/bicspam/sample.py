@@ -1,8 +1,7 @@
 """Mining a sample of rows, with quotas for each first column: one broad bicluster must not hide others."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,11 +10,11 @@ from dbicl.engine.runner import Held
 from dbicl.kernels.mining_steps import Rules
 from dbicl.methods.mining.database import (
     Index,
+    Levels,
     build_index,
     counting_steps,
     late_counts,
     shares,
-    stack_levels,
     with_bound,
 )
 from dbicl.methods.mining.groups import draw_rows
@@ -23,11 +22,13 @@ from dbicl.methods.mining.local import Searcher, single_columns
 from dbicl.methods.mining.patterns import Patterns, distinct, joined
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
-from dbicl.model.levels import Levels
+
+T = TypeVar("T")
 
 SAMPLE_ROWS = 2**12, 2**15
 MOST_SAMPLE_CELLS = 2**23
 WORDS_FOR_FOURS = 10**9
+"""The sample is as tall as lets all patterns of four columns be counted in this many words of bits."""
 
 PATTERNS_A_COLUMN = 512
 FEWEST_BLOCKS, MOST_BLOCKS = 6, 16
@@ -42,6 +43,11 @@ def sample_rows(shape: tuple[int, int], seed: int) -> Array:
     n_rows, n_cols = shape
     size = min(int(np.clip(64 * WORDS_FOR_FOURS // n_cols**4, *SAMPLE_ROWS)), MOST_SAMPLE_CELLS // n_cols)
     return draw_rows(n_rows, min(n_rows, max(64, size)), seed)
+
+
+def gathered(parts: Partitions[T], take: Callable[[T, Array], T], rows: Array) -> Partitions[T]:
+    """These rows as one partition."""
+    return Partitions(parts.engine, np.array([0, len(rows)]), [parts.collect(take, rows)])
 
 
 def column_blocks(shape: tuple[int, int], width: int, mirror: int, seed: list[int]) -> list[Array]:
@@ -66,7 +72,7 @@ def _masked(levels: Levels, found: list[tuple[Array, Array]], mirror: int) -> Le
         both = np.append(cols, (cols + mirror) % (2 * mirror)) if mirror else cols
         cells = np.ix_(own - levels.first_row, both)
         low[cells] = high[cells] = levels.missing
-    return replace(levels, low=low, high=high)
+    return levels._replace(low=low, high=high)
 
 
 class Mined(NamedTuple):
@@ -102,8 +108,7 @@ class SampleMiner:
     """Mines the sample in one alphabet, in given blocks of columns, again and again."""
 
     def __init__(self, levels: Partitions[Levels], rows: Array, n_cols: int) -> None:
-        held = levels.engine.hold(stack_levels, [levels.engine.hold(Levels.take, levels.holders(rows))])
-        self.levels = self.masked = Partitions(levels.engine, np.array([0, len(rows)]), held)
+        self.levels = self.masked = gathered(levels, Levels.take, rows)
         self.n_cols = n_cols
         self._n_masks = self._steps = 0
         self._indexes: dict[bytes, Held[Index]] = {}

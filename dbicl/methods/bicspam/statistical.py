@@ -22,6 +22,7 @@ from dbicl.refine.columns import fit_columns
 
 MOST_ROUNDS = 6
 END_LEAD = 0.5
+"""A column joins at an end if it lies beyond it in this share of the rows more than a typical one does."""
 
 
 def retest(candidates: Sequence[Candidate], ranks: Partitions[Ranks], changes: Changes) -> list[Candidate]:
@@ -59,10 +60,9 @@ def _passing_columns(codes: Array, signs: Array, cols: Array, changes: Changes) 
 
 
 def _beyond_ends(cells: Array, order: Array) -> Array:
-    """A wild cell moves an outermost column furthest, so it is judged by the side that it keeps to."""
-    shares = np.array([((cells >= 0) & (cells < cells[:, order[:1]])), cells > cells[:, order[-1:]]]).mean(
-        axis=1
-    )
+    """An outlier moves an outermost column furthest, so it is judged by the side that it keeps to."""
+    below, above = (cells >= 0) & (cells < cells[:, order[:1]]), cells > cells[:, order[-1:]]
+    shares = np.array([below.mean(axis=0), above.mean(axis=0)])
     # By Hoeffding's bound, chance gives no column such a lead over the typical one, 99 times in 100.
     least = max(END_LEAD, math.sqrt(math.log(200 * cells.shape[1]) / 2 / len(cells)))
     return np.asarray(shares.argmax(axis=1)[shares.max(axis=1) - np.median(shares, axis=1) > least])

@@ -15,7 +15,6 @@ from dbicl.model.ranks import Ranks
 
 EXCLUSIVE = ("none", "rows", "columns", "cells")
 EXHAUSTIVE = ("none", "rows", "columns", "both")
-_ADDING = Changes(add=True, drop=False)
 
 
 def make_exclusive(candidates: Sequence[Candidate], over: str, n_cols: int) -> list[Candidate]:
@@ -44,12 +43,12 @@ def cover_columns(candidates: Sequence[Candidate], ranks: Partitions[Ranks], n_c
     fits, widened = on_members(ranks, profile, candidates), list(candidates)
     residues = np.stack([fit.residues for fit in fits])
     left = np.setdiff1d(np.arange(n_cols), np.concatenate([each.cols for each in candidates]) % n_cols)
-    takers, copies = np.divmod(
+    owners, copies = np.divmod(
         residues.reshape(-1, n_cols)[:, left].argmin(axis=0), residues.shape[1] // n_cols
     )
-    for taker in np.unique(takers).tolist():
-        cols = _ADDING.columns(candidates[taker].cols, (left + copies * n_cols)[takers == taker], fits[taker])
-        widened[taker] = replace(candidates[taker], cols=cols, levels=None)
+    for owner in np.unique(owners).tolist():
+        cols = np.union1d(candidates[owner].cols, (left + copies * n_cols)[owners == owner])
+        widened[owner] = replace(candidates[owner], cols=fits[owner].in_order(cols), levels=None)
     return widened
 
 
@@ -57,19 +56,17 @@ def cover_rows(candidates: Sequence[Candidate], ranks: Partitions[Ranks], both_w
     """Each row that no bicluster holds joins the one where its residue is lowest."""
     fits = zip(candidates, on_members(ranks, profile, candidates), strict=True)
     targets = [(each.cols, fit.means[each.cols]) for each, fit in fits]
-    ((takers, signs),) = over_rows(ranks, _best_fits, [(targets, both_ways)])
-    takers[np.concatenate([each.rows for each in candidates])] = -1
+    ((owners, signs),) = over_rows(ranks, _best_fits, [(targets, both_ways)])
+    owners[np.concatenate([each.rows for each in candidates])] = -1
     return [
-        _ADDING.rows(each, np.flatnonzero(takers == index), signs[takers == index])
+        Changes(add=True, drop=False).rows(each, np.flatnonzero(owners == index), signs[owners == index])
         for index, each in enumerate(candidates)
     ]
 
 
 def _best_fits(ranks: Ranks, targets: list[tuple[Array, Array]], both_ways: bool) -> tuple[Array, ...]:
-    lowest = np.full(ranks.n_rows, np.inf)
-    takers, signs = np.zeros(ranks.n_rows, np.int32), np.ones(ranks.n_rows, np.int8)
-    for index, (cols, means) in enumerate(targets):
-        residues, its_signs = row_residues(ranks, cols, means, both_ways)
-        better = residues < lowest
-        lowest[better], takers[better], signs[better] = residues[better], index, its_signs[better]
-    return takers, signs
+    residues, signs = map(
+        np.array, zip(*(row_residues(ranks, *each, both_ways) for each in targets), strict=True)
+    )
+    owners = residues.argmin(axis=0)
+    return owners, signs[owners, np.arange(ranks.n_rows)]

@@ -1,7 +1,7 @@
 """Rows as the miner reads them: intervals of levels, their index, and the memory for a search."""
 
 import math
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from dbicl.kernels.mining_index import Bitsets, count_room, look_ahead
 from dbicl.kernels.mining_search import STEPS_A_LOOP
 from dbicl.kernels.mining_steps import Cells, Path, Rules
 from dbicl.model.arrays import Array
-from dbicl.model.levels import Levels
 
 MOST_BITSET_BYTES = 300 * 10**6
 """Past this the pair bitsets are not built, and the search goes by row lists."""
@@ -20,10 +19,25 @@ STEPS_A_TASK = 4 * 10**8
 STEPS_A_SECOND = 3 * 10**9
 
 
-def stack_levels(*parts: Levels) -> Levels:
-    low = np.concatenate([part.low for part in parts])
-    single = all(part.high is part.low for part in parts)
-    return Levels(low, low if single else np.concatenate([part.high for part in parts]), 0, parts[0].mirrored)
+class Levels(NamedTuple):
+    """Rows × columns, unsigned. A cell may take any level from ``low`` to ``high``, and a missing one has the
+    type's maximum. The two are one array where no cell has a choice.
+    """
+
+    low: Array
+    high: Array
+    first_row: int = 0
+    mirrored: bool = False
+    """Whether each row also counts upside down."""
+
+    @property
+    def missing(self) -> int:
+        return int(np.iinfo(self.low.dtype).max)
+
+    def take(self, rows: Array | slice, cols: Array | slice = slice(None)) -> "Levels":
+        """These no longer know their positions."""
+        low = self.low[rows][:, cols]
+        return Levels(low, low if self.high is self.low else self.high[rows][:, cols], 0, self.mirrored)
 
 
 def signed_bounds(levels: Levels) -> tuple[Array, Array]:
@@ -67,8 +81,7 @@ def new_path(cells: Cells, rules: Rules, longest: int) -> Path:
     return path
 
 
-@dataclass(frozen=True, eq=False)
-class Index:
+class Index(NamedTuple):
     """A group of rows, ready for the search."""
 
     cells: Cells
@@ -117,7 +130,7 @@ def with_bound(index: Index, *lines: Array) -> Index:
     """``lines`` are all the parts of its :func:`late_counts`, or none."""
     late = np.concatenate(lines or [index.bitsets.late])
     by_late = np.argsort(-late, kind="stable").astype(np.int32)
-    return replace(index, bitsets=index.bitsets._replace(late=late, by_late=by_late))
+    return index._replace(bitsets=index.bitsets._replace(late=late, by_late=by_late))
 
 
 def counting_steps(n_rows: int, n_cols: int, length: int) -> int:

@@ -2,55 +2,42 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
 from dbicl.engine.partitions import Partitions
 from dbicl.engine.runner import Call
-from dbicl.methods.mining.database import stack_levels
+from dbicl.methods.mining.database import Levels
 from dbicl.model.arrays import Array
-from dbicl.model.levels import Levels
 
-T = TypeVar("T")
+SAFE_SUPPORT = 256
+"""With a local threshold of this many rows, chance moves a local support by about 6%."""
+LEAST_SUPPORT = 16
+"""Below this nearly everything is locally frequent, so local patterns would rule nothing out."""
+MOST_GROUP_CELLS = 2**24
+MIXED_GROUPS = 8
+"""A partition's rows are dealt among this many groups at most, since each group reads it."""
 
-TEAM = 8
-"""Rows are dealt among this many groups at a time, so that each partition is read this often at most."""
 
-
-@dataclass(frozen=True)
-class Grouping:
-    safe_support: int = 256
-    """With a local threshold of this many rows, chance moves a local support by about 6%."""
-    least_support: int = 16
-    """Below this nearly everything is locally frequent, so local patterns would rule nothing out."""
-    most_cells: int = 2**24
-
-    def n_groups(self, borders: Array, n_cols: int, min_rows: int) -> int:
-        """0 where no group that a worker can hold is worth mining alone."""
-        n_partitions, n_cells = len(borders) - 1, int(borders[-1]) * n_cols
-        needed = min(n_partitions, -(-n_cells // self.most_cells))
-        n_groups = max(needed, min(n_partitions, min_rows // self.safe_support))
-        return n_groups if n_groups == 1 or min_rows // n_groups >= self.least_support else 0
+def count_groups(borders: Array, n_cols: int, min_rows: int) -> int:
+    """0 where no group that a worker can hold is worth mining alone."""
+    needed = -(-int(borders[-1]) * n_cols // MOST_GROUP_CELLS)
+    n_groups = min(len(borders) - 1, max(needed, min_rows // SAFE_SUPPORT))
+    return n_groups if n_groups == 1 or min_rows // n_groups >= LEAST_SUPPORT else 0
 
 
 def deal(levels: Partitions[Levels], n_groups: int) -> list[Call]:
     """For each group, the arguments of :func:`dealt_rows`. Its partitions lie all over the matrix."""
-    n_teams = -(-n_groups // TEAM)
-    sizes = [len(range(team, n_groups, n_teams)) for team in range(n_teams)]
-    return [
-        (hand, size, *levels.held[team::n_teams]) for team, size in enumerate(sizes) for hand in range(size)
-    ]
+    step = -(-n_groups // MIXED_GROUPS)
+    sizes = [len(range(first, n_groups, step)) for first in range(step)]
+    return [(group, size, *levels.held[at::step]) for at, size in enumerate(sizes) for group in range(size)]
 
 
-def dealt_rows(hand: int, n_hands: int, *team: Levels) -> Levels:
-    """Every row of the team goes to one hand, at random."""
-    turns = (
-        np.random.default_rng(part.first_row).permutation(len(part.low)) + part.first_row for part in team
-    )
-    return stack_levels(*(part.take(turn % n_hands == hand) for part, turn in zip(team, turns, strict=True)))
+def dealt_rows(group: int, n_groups: int, *parts: Levels) -> Levels:
+    """Every row of these partitions goes to one of the groups, at random."""
+    turns = (np.random.default_rng(x.first_row).permutation(len(x.low)) + x.first_row for x in parts)
+    own = [part.take(turn % n_groups == group) for part, turn in zip(parts, turns, strict=True)]
+    return own[0]._replace(low=np.vstack([x.low for x in own]), high=np.vstack([x.high for x in own]))
 
 
 def sample_size(share: float, epsilon: float, risk: float) -> int:
@@ -65,23 +52,16 @@ def sample_size(share: float, epsilon: float, risk: float) -> int:
     return max(1, math.ceil(math.log(1 / risk) / max(divergence, 2 * epsilon**2, 1e-18)))
 
 
-def promised_share(support: int, size: int, risk: float) -> float:
+def guaranteed_share(support: int, size: int, risk: float) -> float:
     """The least share at which a pattern has ``support`` rows in a sample of ``size``, but for ``risk``."""
 
-    def is_promised(n_more: int) -> bool:
+    def is_enough(n_more: int) -> bool:
         return sample_size((support + n_more) / size, n_more / size, risk) <= size
 
-    return (
-        support + bisect_left(range(size - support), True, lo=min(1, size - support), key=is_promised)
-    ) / size
+    n_more = bisect_left(range(size - support), True, lo=min(1, size - support), key=is_enough)
+    return (support + n_more) / size
 
 
 def draw_rows(n_rows: int, size: int, seed: int) -> Array:
     """Rising positions, which do not depend on the partitions."""
     return np.sort(np.random.default_rng([seed, 2]).choice(n_rows, size, replace=False))
-
-
-def take_rows(parts: Partitions[T], rows: Array, take: Callable[[T, Array], T]) -> Partitions[T]:
-    """The given rows alone, still on their workers, from ``take(partition, its rows)``."""
-    borders = np.unique(np.searchsorted(rows, parts.borders))
-    return Partitions(parts.engine, borders, parts.engine.hold(take, parts.holders(rows)))

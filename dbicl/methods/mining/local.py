@@ -8,8 +8,8 @@ import numpy as np
 from dbicl.engine.runner import Call, Engine
 from dbicl.kernels.mining_search import Found, Stack, search
 from dbicl.kernels.mining_steps import Rules
-from dbicl.methods.mining.budget import Budget
 from dbicl.methods.mining.database import Index, new_path, with_bound
+from dbicl.methods.mining.options import MiningOptions
 from dbicl.methods.mining.patterns import Patterns, distinct, joined, padded, stacked
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
@@ -80,7 +80,11 @@ def single_columns(n_cols: int) -> Array:
 
 
 def mine_groups(
-    engine: Engine, search: Callable[..., Outcome], groups: Sequence[Call], n_cols: int, budget: Budget
+    engine: Engine,
+    search: Callable[..., Outcome],
+    groups: Sequence[Call],
+    n_cols: int,
+    options: MiningOptions,
 ) -> Patterns:
     """The union of the patterns from ``search(prefixes, *group)``. Each group has the budget's steps.
 
@@ -89,11 +93,11 @@ def mine_groups(
     waiting, steps = [single_columns(n_cols) for _ in groups], [0] * len(groups)
     found, n_tasks = joined([]), FIRST_TASKS
     while n_going := sum(len(each) > 0 for each in waiting):
-        lanes = -(-n_tasks // n_going)
+        n_shares = -(-n_tasks // n_going)
         shares = [
-            (number, np.ascontiguousarray(starts[lane::lanes]))
+            (number, np.ascontiguousarray(starts[share::n_shares]))
             for number, starts in enumerate(waiting)
-            for lane in range(min(lanes, len(starts)))
+            for share in range(min(n_shares, len(starts)))
         ]
         outcomes = engine.gather(search, [(starts, *groups[number]) for number, starts in shares])
         left: list[list[Array]] = [[] for _ in groups]
@@ -103,7 +107,7 @@ def mine_groups(
         waiting, n_tasks = [_longest_first(stacked(tables)) for tables in left], MOST_TASKS
         found = joined([found, *(each.patterns for each in outcomes)])
         found = distinct(found) if len(groups) > 1 else found
-        budget.check(max(steps), found, sum(each.nbytes for each in waiting))
+        options.check_budget(max(steps), found, sum(each.nbytes for each in waiting))
     return distinct(found)
 
 

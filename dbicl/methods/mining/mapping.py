@@ -9,11 +9,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from dbicl.engine.partitions import Partitions
+from dbicl.methods.mining.database import Levels
 from dbicl.methods.mining.distribution import CONTEXTS, DISCRETISATIONS, NORMALISATIONS, Distribution
+from dbicl.methods.mining.groups import draw_rows
 from dbicl.methods.mining.imputation import estimate_missing, reference_rows
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
-from dbicl.model.levels import Levels
 from dbicl.model.options import check_choice, check_count, check_share
 from dbicl.prepare.ranks import as_floats, encode
 
@@ -90,8 +91,7 @@ class Survey(NamedTuple):
 
 def survey(map_values: MapValues, shape: tuple[int, int]) -> Survey:
     size = min(shape[0], max(32, _SAMPLE_CELLS // shape[1]))
-    rows = np.sort(np.random.default_rng(0).choice(shape[0], size, replace=False))
-    return map_values(_survey, rows).reduce(Survey._make, _join_surveys)
+    return map_values(_survey, draw_rows(shape[0], size, 0)).reduce(Survey._make, _join_surveys)
 
 
 def _survey(values: Array, first_row: int, rows: Array) -> Survey:
@@ -198,7 +198,3 @@ def fit_mapper(options: MappingOptions, look: Callable[[], Survey]) -> Mapper:
 def _is_centred(sample: Array) -> bool:
     """Whether negating a value makes sense as it stands, as it does for log ratios."""
     return math.isclose((sample < 0).sum(), (sample > 0).sum(), rel_tol=1 / 3)
-
-
-def to_levels(values: Array, first_row: int, mapper: Mapper, n_items: int) -> Levels:
-    return mapper.levels(values, first_row, n_items)

@@ -5,10 +5,9 @@ import numpy as np
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.mining_counts import list_rows
 from dbicl.kernels.mining_steps import Cells, Rules
-from dbicl.methods.mining.database import new_path, signed_bounds
+from dbicl.methods.mining.database import Levels, new_path, signed_bounds
 from dbicl.methods.mining.patterns import Patterns
 from dbicl.model.arrays import Array
-from dbicl.model.levels import Levels
 from dbicl.model.ragged import Ragged, flatten, offsets
 
 ROW_VISITS_A_TASK = 2**24

@@ -7,18 +7,17 @@ from dbicl.engine.runner import Held
 from dbicl.kernels.mining_counts import Tallies, judge_prefixes, tally_prefixes
 from dbicl.kernels.mining_search import STEPS_A_ROW
 from dbicl.kernels.mining_steps import ALL, MAXIMAL, Cells, Rules
-from dbicl.methods.mining.budget import Budget
-from dbicl.methods.mining.database import STEPS_A_SECOND, STEPS_A_TASK, new_path, to_cells
+from dbicl.methods.mining.database import STEPS_A_SECOND, STEPS_A_TASK, Levels, new_path, to_cells
 from dbicl.methods.mining.local import single_columns
-from dbicl.methods.mining.patterns import Patterns, joined, steps_of
+from dbicl.methods.mining.options import MiningOptions
+from dbicl.methods.mining.patterns import Patterns, distinct, joined, steps_of
 from dbicl.model.arrays import Array
-from dbicl.model.levels import Levels
 
 COUNTS_A_TASK = 2**19
 MOST_BATCHES = 16
 
 
-def guide_cells(tokens: Array, n_cols: int, rules: Rules) -> Cells:
+def _guide_cells(tokens: Array, n_cols: int, rules: Rules) -> Cells:
     """Each local pattern as a row, so that "lies within a local pattern" is "has support here"."""
     dtype = np.min_scalar_type(tokens.shape[1] + 1)
     steps = np.full((len(tokens), n_cols), np.iinfo(dtype).max, dtype)
@@ -31,7 +30,7 @@ def _n_tables(rules: Rules) -> int:
     return 1 + rules.intervals if rules.kind != ALL else 0
 
 
-def tally(cells: Cells, rules: Rules, prefixes: Array, caps: Array) -> tuple[Array, ...]:
+def _tally(cells: Cells, rules: Rules, prefixes: Array, caps: Array) -> tuple[Array, ...]:
     (n_prefixes, length), n_cols = prefixes.shape, cells.low.shape[1]
     out = Tallies(
         np.empty(n_prefixes, np.int64),
@@ -53,9 +52,13 @@ def _judge(rules: Rules, prefixes: Array, sums: Tallies) -> Patterns:
 
 
 def mine_by_sums(
-    parts: Partitions[Cells], n_cols: int, rules: Rules, guide: Held[Cells] | None, budget: Budget
+    levels: Partitions[Levels], rules: Rules, n_cols: int, options: MiningOptions, local: Patterns | None
 ) -> Patterns:
-    """The patterns of all ``parts`` together. With a ``guide``, only those within one of its patterns."""
+    """The patterns of all rows together. Given ``local`` patterns, only those within one of them."""
+    if local is not None and not len(local.tokens):
+        return local
+    guide = None if local is None else levels.engine.hold(_guide_cells, [(local.tokens, n_cols, rules)])[0]
+    parts = levels.map(to_cells, rules)
     # Each entry is prefixes of one length with their supports. The longest go first, which bounds the list.
     waiting = [Patterns(single_columns(n_cols), np.full(n_cols, parts.borders[-1]))]
     found, spent = joined([]), 0
@@ -66,15 +69,15 @@ def mine_by_sums(
         loads = np.cumsum(np.maximum(steps / len(parts) / STEPS_A_TASK, n_counts / COUNTS_A_TASK))
         n_taken = max(1, int(np.searchsorted(loads, MOST_BATCHES)))
         work = int(steps[:n_taken].sum())
-        budget.check(spent := spent + work)
+        options.check_budget(spent := spent + work)
         n_batches = parts.engine.shares(len(parts), int(loads[n_taken - 1]) + 1, work / STEPS_A_SECOND)
         batches = [level.take(each) for each in np.array_split(np.arange(n_taken), min(n_taken, n_batches))]
         reported, children = _visit(parts, rules, guide, batches)
-        budget.check(spent, found := joined([found, reported]))
+        options.check_budget(spent, found := joined([found, reported]))
         waiting += [
             each for each in (level.take(np.arange(n_taken, len(steps))), children) if len(each.tokens)
         ]
-    return found
+    return distinct(found)
 
 
 def _visit(
@@ -85,7 +88,7 @@ def _visit(
     calls = [(prefixes, 1 + lossy * (supports - rules.min_rows)) for prefixes, supports in batches]
     groups = [[(part, rules, *call) for part in parts.held] for call in calls]
     groups += [[(guide, rules._replace(kind=ALL), *call)] for call in calls if guide is not None]
-    totals = [Tallies(*total) for total in parts.engine.reduce(tally, groups, add)]
+    totals = [Tallies(*total) for total in parts.engine.reduce(_tally, groups, add)]
     reported, children = [], []
     for number, (prefixes, _) in enumerate(batches):
         sums = Tallies(*(np.require(each, requirements=["C", "W"]) for each in totals[number]))

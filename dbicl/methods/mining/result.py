@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from dbicl.kernels.mining_steps import Rules
-from dbicl.methods.mining.patterns import Patterns, steps_of
+from dbicl.methods.mining.patterns import steps_of
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
 from dbicl.model.ragged import Ragged, offsets
@@ -23,15 +22,6 @@ class Supported(NamedTuple):
         # Copying whole pieces is several times faster than indexing each member, and needs no index.
         pieces = self.members.pieces()
         return Supported(self.tokens[chosen], Ragged.of([pieces[index] for index in chosen.tolist()]))
-
-
-def without_mirror_images(patterns: Patterns, rules: Rules) -> Patterns:
-    """Negating every column and reversing the order is the same bicluster. Keep the lowest column's sign."""
-    if not rules.mirror:
-        return patterns
-    tokens = patterns.tokens
-    lowest = np.where(tokens < 0, rules.mirror, tokens % rules.mirror).argmin(axis=1)
-    return patterns.take(tokens[np.arange(len(tokens)), lowest] % (2 * rules.mirror) < rules.mirror)
 
 
 def each_row_once(found: Supported) -> Supported:

@@ -1,4 +1,5 @@
 from itertools import pairwise
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -8,19 +9,18 @@ from hypothesis import strategies as st
 from dbicl.engine.partitions import Partitions, borders
 from dbicl.engine.runner import Engine
 from dbicl.kernels.mining_steps import Rules
-from dbicl.methods.mining import database, exact, local, reduction
-from dbicl.methods.mining.budget import Budget
-from dbicl.methods.mining.exact import Miner
-from dbicl.methods.mining.groups import Grouping
+from dbicl.methods.mining import database, exact, groups, local, reduction
+from dbicl.methods.mining.database import Levels
+from dbicl.methods.mining.exact import mine_exactly
 from dbicl.methods.mining.members import supporting_rows
-from dbicl.model.levels import Levels
+from dbicl.methods.mining.options import MiningOptions
 from tests.naive import mining as naive
 
 KINDS = "all", "closed", "maximal"
 ROUTES = {
-    "one group": Grouping(),
-    "local patterns": Grouping(safe_support=1, least_support=0),
-    "summed counts": Grouping(safe_support=1, least_support=10**6),
+    "one group": {"SAFE_SUPPORT": 10**6},
+    "local patterns": {"SAFE_SUPPORT": 1, "LEAST_SUPPORT": 0},
+    "summed counts": {"SAFE_SUPPORT": 1, "LEAST_SUPPORT": 10**6},
 }
 
 
@@ -29,10 +29,10 @@ def run(low, high, min_rows, min_cols, kind, ties, route, partition_rows=None, m
     flags = ties != "or", ties == "xor", intervals
     rules = Rules(min_rows, min_cols, KINDS.index(kind), *map(int, flags), mirror)
     n_cols, edges = low.shape[1], borders(*low.shape, partition_rows)
-    with Engine() as engine:
+    with Engine() as engine, patch.multiple(groups, **ROUTES[route]):
         calls = [(low[start:stop], high[start:stop], start) for start, stop in pairwise(edges.tolist())]
         levels = Partitions(engine, edges, engine.hold(Levels, calls))
-        patterns, facts = Miner(rules, n_cols, Budget(), ROUTES[route]).mine(levels)
+        patterns, facts = mine_exactly(levels, rules, n_cols, MiningOptions())
         members = supporting_rows(levels, patterns, rules)
     assert facts["route"] == route or facts["groups"] == 1
     np.testing.assert_array_equal(members.lengths, patterns.supports)
@@ -93,8 +93,8 @@ def test_bitsets_and_their_bound_agree_with_row_lists(monkeypatch, n_rows, ties,
     for min_cols in (4, 5):
         arguments = low, high, n_rows // 7, min_cols, "closed", ties, "one group"
         by_bitsets = run(*arguments)
-        with monkeypatch.context() as patch:
-            patch.setattr(database, "MOST_BITSET_BYTES", 0)
+        with monkeypatch.context() as context:
+            context.setattr(database, "MOST_BITSET_BYTES", 0)
             assert by_bitsets == run(*arguments) != {}
 
 
