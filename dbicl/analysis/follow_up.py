@@ -95,7 +95,7 @@ def evident_follow_up(annotations: Mapping[str, Array]) -> tuple[list[tuple[str,
 
     A time with no event column beside it is a number like any other, as in a time course.
     """
-    times, events = {}, {}
+    times, events, unreadable = {}, {}, []
     for name, values in annotations.items():
         words = set(words_of(name))
         subject = frozenset(
@@ -108,6 +108,8 @@ def evident_follow_up(annotations: Mapping[str, Array]) -> tuple[list[tuple[str,
             events[name] = subject
         elif words and (is_endpoint or words & _TIME_WORDS) and _are_times(values):
             times[name] = subject
+        elif may_be_event and words & (_EVENT_WORDS | _CENSOR_WORDS):
+            unreadable.append(name)
     pairs, unpaired = [], {}
     for time, subject in times.items():
         own = [event for event in events if events[event] == subject]
@@ -120,7 +122,22 @@ def evident_follow_up(annotations: Mapping[str, Array]) -> tuple[list[tuple[str,
         elif own or (events and subject):
             cause = doubt if len(own) == 1 else "its event column is not plain"
             unpaired[time] = f"it seems to be a censored time, but {cause}. Name the pair with survival="
+        elif event := next((each for each in unreadable if _may_censor(each, time, annotations)), None):
+            unpaired[time] = (
+                f'it seems to be a censored time. Recode "{event}" as 1 for the event, and else 0'
+            )
     return pairs, unpaired
+
+
+def _may_censor(event: str, time: str, annotations: Mapping[str, Array]) -> bool:
+    """As codes of competing risks or words such as "NED" do. A "status" in words beside "days" need not."""
+    is_specific = {*words_of(time), *words_of(event)} & {
+        "event",
+        *_ENDPOINTS,
+        *_SURVIVAL_WORDS,
+        *_CENSOR_WORDS,
+    }
+    return bool(is_specific or cleaned(annotations[event])[0].dtype == float)
 
 
 def _are_times(values: Array) -> bool:

@@ -51,9 +51,10 @@ class GenePool:
         most = _POOL_CELLS // min(reader.matrix.shape[1], _MOST_COLUMNS)
         assays = (np.flatnonzero(reader.modality == each) for each in np.unique(reader.modality[members]))
         rows = np.unique(np.concatenate([members, *(each[evenly(len(each), most)] for each in assays)]))
-        lines = reader.summarised(rows, _moments_and_direction)
+        lines = reader.summarised(rows, _summary)
         varied = np.isfinite(lines).all(axis=1)
-        self.rows, self.vectors, assay = rows[varied], lines[varied, 2:], reader.modality[rows[varied]]
+        self.rows, assay = rows[varied], reader.modality[rows[varied]]
+        self.vectors, self.presence = (each[varied] for each in np.hsplit(lines[:, 2:], 2))
         ranks = pd.DataFrame(lines[varied, :2]).groupby(assay).rank(pct=True)
         # By level and by variance, with each assay far from the others.
         self.tree = spatial.KDTree(np.column_stack([ranks, 10 * assay]))
@@ -97,7 +98,11 @@ class GenePool:
             if z < _HOPELESS_Z or p < _SURE_P:
                 break
         log10_p = math.log10(max(p, np.mean(chance >= observed), _LEAST_P))
-        return {"correlation": observed, "expected": chance.mean(), "z": z, "log10_p": log10_p}
+        # A missing cell counts as 0, which shrinks a correlation by the share of samples that its pair lacks.
+        presence = self.presence[genes.places].astype(float)
+        shared = (np.square(presence.sum(axis=0)).sum() - np.square(presence).sum()) / (size**2 - size)
+        correlation, expected = np.clip(np.array([observed, chance.mean()]) / max(shared, 1e-6), -1, 1)
+        return {"correlation": correlation, "expected": expected, "z": z, "log10_p": log10_p}
 
     def _mean_correlation(self, sets: Array, signs: Array) -> Array:
         """For each line of places, over its signed pairs of different rows."""
@@ -112,8 +117,11 @@ class GenePool:
         return np.asarray(total / np.maximum(size**2 - repeats, 1))
 
 
-def _moments_and_direction(values: Array) -> Array:
-    """Each row's mean and SD, then a vector whose products are the correlations. A flat row's is NaN."""
+def _summary(values: Array) -> Array:
+    """Each row's mean and SD, then two unit vectors: of its values, and of which cells it has.
+
+    Products of the first are correlations. A flat row's is NaN.
+    """
     standard, deviations = standardise_rows(values)
     known = np.isfinite(standard)
     standard[~known] = 0
@@ -124,4 +132,6 @@ def _moments_and_direction(values: Array) -> Array:
     with np.errstate(invalid="ignore"):
         means = values.sum(axis=1, where=known) / known.sum(axis=1)
         directions = standard / np.linalg.norm(standard, axis=1, keepdims=True)
-    return np.column_stack([means, deviations, directions]).astype(np.float32)
+    seen = known[:, evenly(values.shape[1], _MOST_COLUMNS)]
+    presence = seen / np.sqrt(seen.sum(axis=1, keepdims=True).clip(1))
+    return np.column_stack([means, deviations, directions, presence]).astype(np.float32)

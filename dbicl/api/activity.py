@@ -29,7 +29,7 @@ from dbicl.result.biclusters import Biclusters
 _FEWEST_COLS_TO_WEIGH = 3
 
 
-def measured(
+def with_weights_and_activity(
     result: Biclusters,
     unweighted: Array,
     matrix: xr.DataArray,
@@ -53,10 +53,10 @@ def measured(
     members = [Members(each.rows, each.signs * own) for each, own in zip(biclusters, weights, strict=True)]
     activity = activity_of(standard, members, matrix.shape[1])
     result = replace(result, row_weights=flatten(weights, np.float32), sample_activity=activity)
-    return stamped(result, matrix, engine, partition_rows)
+    return with_digest(result, matrix, engine, partition_rows)
 
 
-def stamped(
+def with_digest(
     result: Biclusters, matrix: xr.DataArray, engine: Engine, partition_rows: int | None
 ) -> Biclusters:
     """With the digest by which its input is known again."""
@@ -71,13 +71,7 @@ def _columns_to_weigh(bicluster: Bicluster) -> Array:
 
 
 def activity(
-    result: Biclusters,
-    data: Any = None,
-    *,
-    column_effects: str | None = None,
-    batch: Any = None,
-    client: Any = None,
-    progress: bool | None = None,
+    result: Biclusters, data: Any, column_effects: str | None, batch: Any, client: Any, progress: bool | None
 ) -> pd.DataFrame:
     """See :meth:`Biclusters.activity`."""
     ids, as_searched = pd.Index(result.ids, name="bicluster"), column_effects is None and batch is None
@@ -111,7 +105,7 @@ def with_activity(result: Biclusters, matrix: Any = None) -> Biclusters:
     if result.sample_activity is not None:
         return result
     matrix = None if matrix is None else aligned(searched_matrix(result, matrix, ""), result.axes)
-    return replace(result, sample_activity=activity(result, matrix).to_numpy().T)
+    return replace(result, sample_activity=result.activity(matrix).to_numpy().T)
 
 
 def matched_members(result: Biclusters, axes: xr.Dataset, most_probes: int | None = None) -> list[Members]:

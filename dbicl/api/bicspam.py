@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from dbicl.api.activity import measured
+from dbicl.api.activity import with_weights_and_activity
 from dbicl.api.search import run_search
 from dbicl.engine.runner import Engine
 from dbicl.io.matrix import open_matrix
@@ -164,7 +164,7 @@ def bicspam(
     result = run_search("bicspam", method, _transposed(matrix), across, preparation, recorded, **execution)
     result = _transposed_back(result, axes_of(matrix), options)
     with Engine(client, progress) as engine:
-        return measured(result, np.arange(len(result)), matrix, {}, engine)
+        return with_weights_and_activity(result, np.arange(len(result)), matrix, {}, engine)
 
 
 def _swapped(settings: dict[str, Any]) -> dict[str, Any]:

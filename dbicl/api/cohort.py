@@ -61,9 +61,8 @@ def preparation_for(
         column_effects = column_effects or asked.get("column_effects")
     if batch is None and (classes := sample_classes("batch", asked.get("batch"), result.axes)) is not None:
         if places is None:
-            notice(
-                "The search removed batch effects. If this matrix has any, name them with batch= (--batch)."
-            )
+            cure = "name them with batch= (--batch), or as a covariate of associate."
+            notice(f"The search removed batch effects. If this matrix has any, {cure}")
         else:
             batch, protect = classes[places], asked.get("protect") and np.array(asked["protect"])[places]
     modality, _ = modalities_of(axes)

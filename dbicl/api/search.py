@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from dbicl import __version__
-from dbicl.api.activity import measured, stamped
+from dbicl.api.activity import with_digest, with_weights_and_activity
 from dbicl.engine.admission import admit, resume
 from dbicl.engine.runner import Engine
 from dbicl.model.arrays import Array
@@ -82,7 +82,7 @@ def run_search(
             candidates, activity, facts = search_cells(pools)
             result, record = labelled(candidates, pools.record, facts), pools.record
             result = replace(result, sample_activity=activity, eligible=pools.usable)
-            result = stamped(result, matrix, engine, options.partition_rows)
+            result = with_digest(result, matrix, engine, options.partition_rows)
         else:
             prepared = prepare(matrix, axes, preparation, engine, options.partition_rows)
             options.check_shape(*prepared.shape)
@@ -93,7 +93,9 @@ def run_search(
             del prepared  # Its partitions make room for the members' values.
             engine.progress.enter_stage("activity")
             unweighted = np.flatnonzero([each.weights is None for each in candidates])
-            result = measured(result, unweighted, matrix, record, engine, options.partition_rows)
+            result = with_weights_and_activity(
+                result, unweighted, matrix, record, engine, options.partition_rows
+            )
     done = [f"{record['summary']}."] * (record["summary"] != UNTOUCHED)
     _say(done + result.notes[len(warnings) :], progress)
     return result

@@ -14,6 +14,9 @@ from dbicl.model.errors import InputError
 
 
 class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -45,7 +48,10 @@ def _keeping_inputs(callback: Any, /, **options: Any) -> Any:
     return callback(**options)
 
 
-for module in analyses, convert, results, run, simulation:
-    for command in (each for each in vars(module).values() if isinstance(each, click.Command)):
-        command.callback = partial(_keeping_inputs, command.callback)
-        main.add_command(command)
+# In the order in which a study needs them.
+for command in (
+    *(run.command, results.show, analyses.enrich, analyses.associate, analyses.project, analyses.report),
+    *(results.export, convert.command, simulation.demo, simulation.simulate, simulation.score),
+):
+    command.callback = partial(_keeping_inputs, command.callback)
+    main.add_command(command)

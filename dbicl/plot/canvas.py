@@ -13,8 +13,6 @@ from matplotlib.image import AxesImage
 
 from dbicl.model.arrays import Array
 from dbicl.model.display import short_names, shorten
-from dbicl.result.bicluster import Bicluster
-from dbicl.result.display import hub_names
 
 SMALL = 8.0
 RISING, FALLING = "#D55E00", "#0072B2"
@@ -48,13 +46,8 @@ def literals(labels: Sequence[str], longest: int = 24) -> list[str]:
     return [literal(name, len(name)) for name in short_names(labels, longest)]
 
 
-def hubs(bicluster: Bicluster, count: int = 2) -> str:
-    """Its hub genes, as in "TOP2A, MKI67"."""
-    return ", ".join(literal(name, 14) for name in hub_names([bicluster], count)[0])
-
-
 def bicluster_labels(table: pd.DataFrame, ids: Sequence[int]) -> list[str]:
-    """The ids, with two hub genes each where the table of tests has them."""
+    """The ids, with two hub genes each where the table has them."""
     known = dict(zip(table["bicluster"], table.get("hubs", ()), strict=False))
     some = (", ".join(literal(name, 14) for name in str(known.get(key, "")).split(", ")[:2]) for key in ids)
     return [f"{key} {names}".rstrip() for key, names in zip(ids, some, strict=True)]

@@ -21,6 +21,7 @@ from dbicl.plot import canvas
 from dbicl.plot.strips import Annotation, as_annotation
 from dbicl.result.bicluster import Bicluster
 from dbicl.result.biclusters import Biclusters
+from dbicl.result.display import hub_names
 
 
 def activity_by(
@@ -52,7 +53,8 @@ def activity_by(
 
 
 def _finish(ax: Axes, bicluster: Bicluster, x: str, y: str) -> Axes:
-    title = f"Bicluster {bicluster.id}: {canvas.hubs(bicluster, 3)}"
+    hubs = ", ".join(canvas.literals(hub_names([bicluster], 3)[0], 14))
+    title = f"Bicluster {bicluster.id}: {hubs}"
     return canvas.finish(ax, title, canvas.literal(x, 48), y, canvas.OPEN_FRAME)
 
 

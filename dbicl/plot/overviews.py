@@ -57,7 +57,7 @@ def activity(
     levels, axes = cohort.activity().to_numpy().T, cohort.axes
     cols = evenly(levels.shape[1], _MOST_SAMPLES)
     rows = alike_together(levels[:, cols])
-    names = [f"{each.id} {canvas.hubs(each)}" for each in shown[rows]]
+    names = canvas.bicluster_labels(shown.to_frame().reset_index(), shown.ids[rows].tolist())
     ax = canvas.axes_for(ax, 8.5, min(12, 2.6 + 0.13 * len(shown)))
     image = _by_sample(ax, pd.DataFrame(levels[:, cols][rows], names, cols), axes, annotations)
     image.set(cmap=canvas.RED_BLUE, clim=(-2, 2))

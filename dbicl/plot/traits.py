@@ -39,7 +39,7 @@ def associations(
         shade=tests["effect"].mask(is_survival, np.log2(tests["effect"].clip(lower=1e-9))),
     )
     traits = pd.Index(sorted(tests["trait"].unique()[:max_traits], key=natural))
-    shown = tests[tests["trait"].isin(traits)]
+    shown = tests[tests["trait"].isin(traits)].drop_duplicates(["bicluster", "trait"])
     ids = shown["bicluster"].iloc[np.argsort(shown.groupby("trait").cumcount(), kind="stable")].unique()
     shades = shown.pivot(index="bicluster", columns="trait", values="shade").loc[ids[:max_biclusters], traits]
     shades = shades.iloc[alike_together(shades.to_numpy())]

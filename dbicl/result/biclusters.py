@@ -83,7 +83,15 @@ class Biclusters(FlatBiclusters):
         """What the search has to say: what it covered, that it cut the list, or why it found nothing."""
         return list(self.attrs.get("search", {}).get("notes", ()))
 
-    def activity(self, data: Any = None, **options: Any) -> pd.DataFrame:
+    def activity(
+        self,
+        data: Any = None,
+        *,
+        column_effects: str | None = None,
+        batch: Any = None,
+        client: Any = None,
+        progress: bool | None = None,
+    ) -> pd.DataFrame:
         """Samples by bicluster ids: each bicluster's level in every sample, in SDs of a gene.
 
         It is the weighted, signed mean of the members' standardised values, over the cells that are there.
@@ -96,13 +104,12 @@ class Biclusters(FlatBiclusters):
         column_effects, batch, client, progress
             As in :func:`dbicl.find`, for ``data``.
         """
-        is_as_searched = all(each is None for each in (data, *map(options.get, ("column_effects", "batch"))))
-        if is_as_searched and self.sample_activity is not None:
+        if data is None and column_effects is None and batch is None and self.sample_activity is not None:
             ids = pd.Index(self.ids, name="bicluster")
             return pd.DataFrame(self.sample_activity.T, self.axes.get_index(SAMPLE), ids, copy=True)
         from dbicl.api.activity import activity
 
-        return activity(self, data, **options)
+        return activity(self, data, column_effects, batch, client, progress)
 
     def active(self, data: Any = None, **options: Any) -> pd.DataFrame:
         """Samples by bicluster ids: True where :meth:`activity` is in the higher of its two states."""

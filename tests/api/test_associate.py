@@ -299,3 +299,22 @@ def test_null_sheets_rarely_pass_for_rare_states_and_tied_activity():
         assert len(table) > 3000
         assert (table.p < 0.01).mean() <= 0.012
         assert table.q.min() > 0.05
+
+
+@pytest.mark.parametrize(
+    ("time", "event", "states", "is_censored"),
+    [
+        ("time", "status", [0, 1, 2], True),
+        ("os_months", "status", ["NED", "DOD", "AWD"], True),
+        ("days", "vital_status", ["alive", "dead", "lost to follow-up"], True),
+        ("survival_years", "event", ["none", "local", "distant"], True),
+        ("days", "status", ["mild", "severe", "control"], False),
+        ("days", "er_status", [0, 1, 2], False),
+    ],
+)
+def test_a_time_beside_an_event_that_cannot_be_read_is_no_plain_number(time, event, states, is_censored):
+    rng = np.random.default_rng(0)
+    result = with_activity(rng.normal(size=60), **{time: rng.exponential(size=60), event: states * 20})
+    table = dbicl.associate(result)
+    assert (time not in set(table["annotation"])) == is_censored
+    assert (f'Recode "{event}"' in table.attrs["skipped"].get(time, "")) == is_censored

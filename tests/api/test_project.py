@@ -96,3 +96,12 @@ def test_genes_that_only_follow_the_background_more_closely_than_their_like_do_n
     table = result.project(values + rng.normal(size=(2000, 1)), order="new", column_effects="keep")
     assert (table["correlation"] > 1.3 * table["expected"]).all()
     assert (table["p_adjusted"] <= 0.05).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("n_samples", [400, 1500])
+@pytest.mark.parametrize("holes", ["cells", "samples"])
+def test_missing_cells_do_not_shrink_the_correlation(holes, n_samples):
+    matrix, truth = dbicl.simulate((200, n_samples), programmes=[30])
+    absent = np.random.default_rng(0).random(matrix.shape) < 0.5
+    table = truth.project(matrix.where(~(absent if holes == "cells" else absent[:1].repeat(200, axis=0))))
+    assert table["correlation"].item() == pytest.approx(truth.project(matrix)["correlation"].item(), abs=0.04)

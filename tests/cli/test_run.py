@@ -89,6 +89,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(matrix, tmp_path, line, mess
 def test_help_has_the_common_flags_first_and_a_method_s_defaults_when_it_is_named():
     common, rest = run("run --help").stdout.split("Reading the input:")
     assert "--containing" in common
+    assert "--samples" in common
     assert "--covered-rows" in common
     assert f"{dbicl.find.__kwdefaults__['max_biclusters']} for find" in " ".join(common.split())
     assert f"[default: {SearchOptions.alpha}]" in " ".join(common.split())
