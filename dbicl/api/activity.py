@@ -41,7 +41,7 @@ def with_weights_and_activity(
     if not len(result):
         return replace(result, sample_activity=np.empty((0, matrix.shape[1]), np.float32))
     reader = Reader(matrix, result.axes, record, engine, partition_rows)
-    standard = reader.standardised(np.unique(result.row_indices))
+    standard = reader.standardised(np.flatnonzero(np.bincount(result.row_indices)))
     biclusters = list(result)
     weights = [each.weights for each in biclusters]
     if len(unweighted):

@@ -110,7 +110,7 @@ def local_cluster(
     replacing = PeriodicCallback(lambda: cluster.scale(len(cluster.plan)), callback_time=2000)
     cluster.periodic_callbacks["replacing"] = replacing
     cluster.loop.add_callback(replacing.start)  # type: ignore[union-attr]
-    return _client_of(cluster, capacity)
+    return _client_of(cluster, capacity, direct_to_workers=True)
 
 
 def slurm_capacity(max_workers: int, n_threads: int | None, memory_limit: int | str | None) -> Capacity:
@@ -152,7 +152,7 @@ def slurm_cluster(
     return _client_of(cluster, capacity)
 
 
-def _client_of(cluster: Any, capacity: Capacity) -> distributed.Client:
-    client = _OwningClient(cluster)  # type: ignore[no-untyped-call]
+def _client_of(cluster: Any, capacity: Capacity, **options: Any) -> distributed.Client:
+    client = _OwningClient(cluster, **options)  # type: ignore[no-untyped-call]
     client.capacity = capacity
     return client

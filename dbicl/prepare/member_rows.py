@@ -29,6 +29,8 @@ _BANDS = 8
 
 _SCALE_ROWS = 512
 _CELLS_AT_ONCE = 2**18
+_FEW_CELLS = 2**23
+"""A pass over so many is slight work."""
 
 
 class Rows(NamedTuple):
@@ -95,7 +97,8 @@ class Reader:
     def standardised(self, rows: Array) -> Partitions[Rows]:
         """These rising rows, each with mean 0 and SD 1 on the scale where effects add."""
         standard = self._map(rows, partial(_on_additive, partial(standardise, offset=None)))
-        return replace(standard, n_bytes=4 * len(rows) * self.matrix.shape[1]).compact
+        n_cells = len(rows) * self.matrix.shape[1]
+        return replace(standard, n_bytes=4 * n_cells).compact if n_cells < _FEW_CELLS else standard
 
     def summarised(self, rows: Array, function: Callable[[Array], Array]) -> Array:
         """``function`` of these rising rows, on the scale where effects add. It gives a line for each."""
