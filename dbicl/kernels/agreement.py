@@ -1,4 +1,4 @@
-"""Grades every row by how closely it follows each of many orders."""
+"""Kendall's distance of every row from each of many orders."""
 
 import numpy as np
 
@@ -9,9 +9,9 @@ from dbicl.model.arrays import Array
 
 TILE_ROWS = 512
 FALLING = 128
-"""Added to the grade of a row that runs against the order."""
+"""Added to the distance of a row that runs against the order."""
 BLANK = 127
-"""The grade of a row that has no two different cells along the order."""
+"""The distance of a row that has no two different cells along the order."""
 
 
 @helper
@@ -58,29 +58,29 @@ def _like_length(arrangements: float, borders: Array) -> int:
 
 
 @kernel
-def grade_rows(
+def row_distances(
     codes: Array,
     plain: Array,
     modality: Array,
     columns: Array,
     indptr: Array,
     places: Array,
-    grade_of_count: Array,
+    distance_of_count: Array,
     strength_of_count: Array,
-    grade_of_strength: Array,
+    distance_of_strength: Array,
     borders: Array,
     histograms: Array,
 ) -> Array:
-    """Orders × rows of grades, which are also counted in ``histograms[order, modality, grade]``.
+    """Orders × rows of distances, which are also counted in ``histograms[order, modality, distance]``.
 
     Order ``i`` is ``columns[places[indptr[i]:indptr[i + 1]]]``. ``plain`` rows have no ties or missing cells.
-    Any other row gets the grade of a plain row that is as unlikely. The four tables are ``GradeTables``.
+    Any other row gets the distance of a plain row that is as unlikely. The tables are ``DistanceTables``.
     ``codes`` are viewed as signed, which processors compare faster.
     """
     least, factorials = codes.dtype.type(1 << 8 * codes.itemsize - 1), full(BLANK + 1, 1, np.float64)
     for number in range(1, len(factorials)):
         factorials[number] = number * factorials[number - 1]
-    grades = empty((len(indptr) - 1, len(codes)), np.uint8)
+    distances = empty((len(indptr) - 1, len(codes)), np.uint8)
     for start in range(0, len(codes), TILE_ROWS):
         n_rows = min(TILE_ROWS, len(codes) - start)
         height = (n_rows + 127) // 128 * 128
@@ -98,11 +98,11 @@ def grade_rows(
                 code = tile[place, row]
                 tile[place, row], negated[place, row] = least if code == -1 else code ^ least, ~code ^ least
         counts, repeats = empty((5, height), np.int16), empty(height)
-        for index in range(len(grades)):
+        for index in range(len(distances)):
             order = places[indptr[index] : indptr[index + 1]]
             length, n_pairs = len(order), len(order) * (len(order) - 1) // 2
             fill(counts, 0)
-            own, by_count = grades[index, start : start + n_rows], grade_of_count[length]
+            own, by_count = distances[index, start : start + n_rows], distance_of_count[length]
             if all_plain:
                 for place in range(1, length):
                     _add_greater(tile, order, place, negated[order[place]], counts[0])
@@ -115,30 +115,30 @@ def grade_rows(
             for row in range(0 if all_plain else n_rows):
                 down, up = np.int64(counts[0, row]), np.int64(counts[1, row])
                 if down + up == n_pairs:
-                    grade = by_count[min(down, up)]
+                    distance = by_count[min(down, up)]
                 elif down + up == 0:
-                    grade = BLANK
+                    distance = BLANK
                 else:
                     like = _like_length(factorials[counts[2, row]] / repeats[row], borders)
                     count = int(min(down, up) * (like * (like - 1) // 2) / (down + up) + 0.5)
-                    grade = grade_of_strength[length, strength_of_count[like, count]]
-                own[row] = grade + FALLING * (down > up)
+                    distance = distance_of_strength[length, strength_of_count[like, count]]
+                own[row] = distance + FALLING * (down > up)
             tally, assays = histograms[index], modality[start : start + n_rows]
             for row in range(np.uint64(n_rows)):
                 tally[np.uint64(assays[row]), own[row]] += 1
-    return grades
+    return distances
 
 
 @kernel
 def pick_rows(
-    grades: Array, modality: Array, cuts: Array, first_row: int, shares: Array
+    distances: Array, modality: Array, cuts: Array, first_row: int, shares: Array
 ) -> tuple[Array, Array]:
-    """For each order, the rows graded ``cuts[order, modality, direction]`` or better, as a ragged array.
+    """For each order, the rows within ``cuts[order, modality, direction]``, as a ragged array.
 
     Only about ``shares[order]`` of them are taken, by a hash of their place in the whole matrix.
     """
-    n_orders, n_rows = grades.shape
-    indptr, rows = zeros(n_orders + 1, np.int64), empty(grades.size, np.int32)
+    n_orders, n_rows = distances.shape
+    indptr, rows = zeros(n_orders + 1, np.int64), empty(distances.size, np.int32)
     draws = empty(n_rows)
     for row in range(n_rows):
         draws[row] = (first_row + row) * 0.6180339887498949 % 1.0
@@ -148,9 +148,9 @@ def pick_rows(
         for cut in cuts[index].ravel():
             loosest = max(loosest, cut)
         for row in range(n_rows):
-            grade = grades[index, row] % FALLING
-            if grade <= loosest and draws[row] < shares[index]:
+            distance = distances[index, row] % FALLING
+            if distance <= loosest and draws[row] < shares[index]:
                 rows[n_picked] = row
-                n_picked += grade <= cuts[index, modality[row], grades[index, row] // FALLING]
+                n_picked += distance <= cuts[index, modality[row], distances[index, row] // FALLING]
         indptr[index + 1] = n_picked
     return indptr, rows[:n_picked].copy()

@@ -13,13 +13,13 @@ from dbicl.model.ragged import Ragged, flatten, offsets
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 from dbicl.refine.columns import fit_columns
-from dbicl.refine.grades import LONGEST
-from dbicl.refine.grading import grade, list_members, sample_members
+from dbicl.refine.kendall import LONGEST
+from dbicl.refine.membership import compare, list_members, sample_members
 from dbicl.refine.patterns import SHORTEST, Pattern, distinct
 
 
 class Round(NamedTuple):
-    graded_cols: int
+    compared_cols: int
     sampled_rows: int
     strict: bool
 
@@ -71,10 +71,10 @@ def with_rows(patterns: list[Pattern], prepared: Prepared, fewest_rows: int) -> 
     """Those that have a border and enough rows, turned so that most of these rise."""
     if not patterns:
         return []
-    graded = grade(patterns, prepared, fewest_rows)
+    compared = compare(patterns, prepared, fewest_rows)
     return [
         Candidate(rows, signs, pattern.order, score=pattern.n_seeds).upright()
-        for pattern, (rows, signs) in zip(graded.patterns, list_members(graded), strict=True)
+        for pattern, (rows, signs) in zip(compared.patterns, list_members(compared), strict=True)
         if len(rows) >= fewest_rows and not pattern.borderless
     ]
 
@@ -88,19 +88,19 @@ def _refine_once(
     )
     if not moving:
         return kept
-    graded, strict = grade(moving, prepared, fewest_rows, settings.graded_cols), settings.strict
-    stands = [not strict or (each.score > 0 and not each.borderless) for each in graded.patterns]
-    going = np.flatnonzero((graded.members.n_better > 2) & stands)
+    compared, strict = compare(moving, prepared, fewest_rows, settings.compared_cols), settings.strict
+    stands = [not strict or (each.score > 0 and not each.borderless) for each in compared.patterns]
+    going = np.flatnonzero((compared.members.n_better > 2) & stands)
     # Fewer rows of a very wide matrix, so that one pattern's sample fits one task.
     n_sampled = min(settings.sampled_rows, max(24, _CELLS_AT_ONCE // 4 // prepared.shape[1]))
-    heights, calls = np.minimum(graded.members.n_better[going], n_sampled), []
+    heights, calls = np.minimum(compared.members.n_better[going], n_sampled), []
     for wave in _waves(heights, prepared):
-        sample = sample_members(graded, going[wave], n_sampled)
+        sample = sample_members(compared, going[wave], n_sampled)
         orders = Ragged.of([moving[each].order for each in going[wave]])
         calls += [(sample, run, orders.take(run), strict) for run in _runs(heights[wave], prepared)]
     for index, order in zip(going, chain.from_iterable(prepared.engine.gather(_refit, calls)), strict=True):
         settled = strict and np.array_equal(order, moving[index].order)
-        kept.append(replace(graded.patterns[index], order=order, settled=settled))
+        kept.append(replace(compared.patterns[index], order=order, settled=settled))
     return distinct(kept, prepared.shape[1])
 
 

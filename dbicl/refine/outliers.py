@@ -11,7 +11,7 @@ import numpy as np
 from dbicl.kernels.agreement import FALLING
 from dbicl.model.arrays import Array
 from dbicl.model.ranks import Ranks
-from dbicl.refine.grades import grade_scale
+from dbicl.refine.kendall import distance_scale
 
 WIDTHS = range(10, 25)
 """Shorter orders have no cell to spare. In longer ones a count of pairs is enough."""
@@ -22,23 +22,23 @@ _MOST_DISORDER = 0.35
 
 
 def despite_outliers(
-    ranks: Ranks, order: Array, grades: Array, members: Array, n_rows: int, height: int
+    ranks: Ranks, order: Array, distances: Array, members: Array, n_rows: int, height: int
 ) -> Array:
-    """A partition's members, once those whose grade leaves doubt are judged by their cells out of place.
+    """A partition's members, once those whose distance leaves doubt are judged by their cells out of place.
 
     The matrix has ``n_rows`` and the bicluster about ``height``, of which a few in a thousand may be false.
     """
-    width, scale = len(order), grade_scale()
-    grade = grades % FALLING
+    width, scale = len(order), distance_scale()
+    distance = distances % FALLING
     doubtful = (n_rows * scale.chance[width] > _FALSE_SHARE * height) & (
         scale.disorder[width] <= _MOST_DISORDER
     )
-    rows = np.flatnonzero(np.append(doubtful, False)[grade])
+    rows = np.flatnonzero(np.append(doubtful, False)[distance])
     cells = ranks.codes[rows][:, order].astype(np.int32)
-    # A row with holes or ties keeps the verdict of its grade, which allows for them.
+    # A row with holes or ties keeps the verdict of its distance, which allows for them.
     plain = (cells != ranks.missing).all(axis=1) & (np.diff(np.sort(cells, axis=1)) > 0).all(axis=1)
     rows, cells = rows[plain], cells[plain]
-    outliers = count_outliers(np.where(grades[rows, None] >= FALLING, -cells, cells))
+    outliers = count_outliers(np.where(distances[rows, None] >= FALLING, -cells, cells))
     return np.union1d(
         np.setdiff1d(members, rows),
         rows[outliers <= _most_outliers(n_rows, width, max(_FALSE_ROWS, _FALSE_SHARE * height))],

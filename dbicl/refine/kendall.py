@@ -1,6 +1,6 @@
-"""The scale on which a row is graded against an order, and the chance of each grade in a random row.
+"""Kendall's distance of a row from an order, and the chance of each distance in a random row.
 
-A grade is the row's count of discordant pairs, in the direction that has fewer, and coarsened for long orders
+It is the row's count of discordant pairs, in the direction that has fewer, and coarsened for long orders
 so that it fits seven bits. In a random row that count has the Mahonian distribution.
 """
 
@@ -13,31 +13,31 @@ from dbicl.kernels.agreement import BLANK
 from dbicl.model.arrays import Array
 
 LONGEST = 127
-"""Longer orders are graded on this many of their columns."""
-N_GRADES = BLANK
+"""Longer orders are compared on this many of their columns."""
+N_DISTANCES = BLANK
 _STRENGTHS = 1024
 
 
-class GradeTables(NamedTuple):
+class DistanceTables(NamedTuple):
     """Each is indexed by the length of an order first. A strength is a coarse measure of unlikeliness."""
 
-    grade_of_count: Array
+    distance_of_count: Array
     strength_of_count: Array
-    grade_of_strength: Array
+    distance_of_strength: Array
     borders: Array
     """From this many arrangements up, a row with ties is like a plain row of that length or longer."""
 
 
-class GradeScale(NamedTuple):
-    tables: GradeTables
+class DistanceScale(NamedTuple):
+    tables: DistanceTables
     chance: Array
-    """Lengths × grades: the chance of that grade or a better one, in one direction."""
+    """Lengths × distances: the chance of that distance or less, in one direction."""
     disorder: Array
-    """Lengths × grades: the least share of discordant pairs that gets the grade."""
+    """Lengths × distances: the least share of discordant pairs at that distance."""
 
 
 @cache
-def grade_scale() -> GradeScale:
+def distance_scale() -> DistanceScale:
     lengths = np.arange(LONGEST + 1)
     pairs = lengths * (lengths - 1) // 2
     widest = pairs[-1] // 2 + 2
@@ -48,23 +48,23 @@ def grade_scale() -> GradeScale:
         shares = np.maximum(sums - np.append(np.zeros(length), sums[:-length]), 0) / length
         tails[length] = shares.cumsum()
     tails = np.minimum(tails, 0.5)
-    steps = np.maximum(1, (pairs // 2 + 1) / N_GRADES)[:, None]
-    grade_of_count = np.minimum(np.arange(widest) / steps + 1e-9, N_GRADES - 1).astype(np.uint8)
-    starts = np.ceil(np.arange(N_GRADES + 1) * steps - 1e-6).astype(np.int64)
+    steps = np.maximum(1, (pairs // 2 + 1) / N_DISTANCES)[:, None]
+    distance_of_count = np.minimum(np.arange(widest) / steps + 1e-9, N_DISTANCES - 1).astype(np.uint8)
+    starts = np.ceil(np.arange(N_DISTANCES + 1) * steps - 1e-6).astype(np.int64)
     chance = np.take_along_axis(tails, np.minimum(starts[:, 1:] - 1, widest - 1), axis=1)
     strength_of_count = _strength(tails)
-    grade_of_strength = np.stack(
+    distance_of_strength = np.stack(
         [np.searchsorted(-line.astype(np.int64), -np.arange(_STRENGTHS)) for line in _strength(chance)]
     )
     log_factorials = np.log(np.maximum(lengths, 1)).cumsum()
     borders = np.exp(log_factorials - np.log(np.maximum(lengths, 1)) / 2)
-    tables = GradeTables(
-        grade_of_count,
+    tables = DistanceTables(
+        distance_of_count,
         strength_of_count,
-        np.minimum(grade_of_strength, N_GRADES - 1).astype(np.uint8),
+        np.minimum(distance_of_strength, N_DISTANCES - 1).astype(np.uint8),
         borders,
     )
-    return GradeScale(tables, chance, starts[:, :-1] / np.maximum(pairs, 1)[:, None])
+    return DistanceScale(tables, chance, starts[:, :-1] / np.maximum(pairs, 1)[:, None])
 
 
 def _strength(chance: Array) -> Array:
