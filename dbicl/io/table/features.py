@@ -25,7 +25,7 @@ _TALLY = (
 _FLAGS = ["Reverse", "Contaminant", "Potential contaminant", "Potential.contaminant"]
 """MaxQuant marks those rows with a plus, whichever column labels them."""
 _FOOTER = re.compile(r"(\w+ )?LOD|missing data freq\.?", re.IGNORECASE)
-_SUMMARY_WORDS = SUMMARIES | SPREADS | {"grand", "column", "count", "counts", "reads"}
+_SUMMARY_WORDS = SUMMARIES | SPREADS | {"grand", "column", "count", "counts", "reads", "n"}
 _DATE = r"^(?:\d{4}-\d\d-\d\d|\d\d?-(?:Mar|Sep|Oct|Dec)|(?:Mar|Sep|Oct|Dec)-\d\d)$"
 _INTENSITY = re.compile(r"intensity|lfq|ibaq", re.IGNORECASE)
 
@@ -39,7 +39,7 @@ def table_rows(stream: Stream) -> Matrix | Stream:
 
 def _features(place: str, blocks: Iterable[Block]) -> Iterator[Block]:
     """Each block waits for the next, because only the last has a footer."""
-    held, left_out, dates, sums = None, [], [], np.zeros(1)
+    held, left_out, dates, sums, n_before = None, list[str](), list[str](), np.zeros(1), 0
 
     def without(block: Block, is_left_out: Array) -> Block:
         left_out.extend(block.features.index[is_left_out])
@@ -48,23 +48,29 @@ def _features(place: str, blocks: Iterable[Block]) -> Iterator[Block]:
 
     for block in blocks:
         labels = block.features.index
-        is_note = np.zeros(len(labels), bool)
+        is_tally, is_date = _matches(labels, _TALLY), _matches(labels, _DATE)
+        dates += list(labels[is_date]) if is_date.mean() < 0.5 else []
         for flag in block.features.columns.intersection(_FLAGS):
-            is_note |= as_text(block.features[flag]) == "+"
-        if pd.api.types.is_string_dtype(labels):
-            # Not by pandas's .str, whose reference cycle would keep each block's labels alive.
-            texts = pa.array(labels, pa.string())
-            is_note |= np.asarray(pc.match_substring_regex(texts, _TALLY))
-            if 2 * len(found := texts.filter(pc.match_substring_regex(texts, _DATE))) < len(texts):
-                dates += found.to_pylist()
-        is_note[0] |= held is None and labels[0] in ("UNKNOWN", "UNCLASSIFIED")  # MetaPhlAn
-        if len((block := without(block, is_note)).values):
-            if held:
-                sums = sums + _column_sums(held.values)
-                yield held
-            held = block
+            is_tally |= as_text(block.features[flag]) == "+"
+        is_tally[0] |= held is None and labels[0] in ("UNKNOWN", "UNCLASSIFIED")  # MetaPhlAn
+        if not len((block := without(block, is_tally)).values):
+            continue
+        if held and (consists_of(str(labels[0]), _SUMMARY_WORDS) or not _footer_start(block)):
+            values, features = (
+                np.vstack([held.values, block.values]),
+                pd.concat([held.features, block.features]),
+            )
+            block = Block(values, features, block.done)
+        elif held:
+            sums, n_before = sums + _column_sums(held.values), n_before + len(held.values)
+            yield held
+        held = block
     if held:
-        yield without(held, np.arange(len(held.values)) >= _footer_start(held, sums))
+        start = _footer_start(held)
+        if n_before + start > FEWEST_NUMBERS and held.values.shape[1] > 1:  # Under any label, or none.
+            sums, last = sums + _column_sums(held.values[: start - 1]), held.values[start - 1 : start]
+            start -= bool(sums.all() and np.allclose(_column_sums(last), sums, 1e-3, 0))
+        yield without(held, np.arange(len(held.values)) >= start)
     if dates:
         notice(f"{place}: Excel makes dates of genes such as SEPT2, and the labels hold {some_of(dates)}.")
     if left_out:
@@ -73,27 +79,33 @@ def _features(place: str, blocks: Iterable[Block]) -> Iterator[Block]:
         )
 
 
-def _footer_start(block: Block, earlier_sums: Array) -> int:
-    """Where the last rows begin that are notes, are named as summaries, or are the sum of all the others."""
-    labels, values = block.features.index, block.values
-    start, has_phrases = len(values), sum(" " in str(each) for each in labels[:20]) > min(20, len(labels)) / 2
-    for row in reversed(range(len(values))):
-        label, is_empty = str(labels[row]), np.isnan(values[row]).all()
-        is_note = is_empty and (NOTE.match(label) or (" " in label and not has_phrases))
+def _matches(labels: pd.Index, pattern: str) -> Array:
+    """Not by pandas's .str, whose reference cycle would keep each block's labels alive."""
+    if not pd.api.types.is_string_dtype(labels):
+        return np.zeros(len(labels), bool)
+    return np.array(pc.match_substring_regex(pa.array(labels, pa.string()), pattern), bool)
+
+
+def _footer_start(block: Block) -> int:
+    """Where the last rows begin that are notes, or are named as summaries."""
+    labels, start = block.features.index, len(block.values)
+    for row in reversed(range(len(labels))):
+        label, others = str(labels[row]), labels[: min(row, 20)]
+        is_phrase = " " in label and 2 * sum(" " in str(each) for each in others) <= len(others)
+        is_note = (is_phrase or NOTE.match(label)) and np.isnan(block.values[row]).all()
         is_summary = consists_of(label, _SUMMARY_WORDS)
         if is_note or _FOOTER.fullmatch(label) or (is_summary and words(label) & SUMMARIES):
             start = row
         elif not is_summary:  # MAX is a gene, so it is a summary only below another.
             break
-    if start > FEWEST_NUMBERS and values.shape[1] > 1:
-        sums = earlier_sums + _column_sums(values[: start - 1])
-        start -= bool(sums.all() and np.allclose(_column_sums(values[start - 1 : start]), sums, 1e-3, 0))
     return start
 
 
 def _column_sums(values: Array) -> Array:
     """Of a few columns, which are enough to know a row of totals by."""
-    return np.asarray(values[:, :8].sum(axis=0, dtype=float, where=np.abs(values[:, :8]) < 1e30))
+    return np.asarray(
+        values[:, :8].sum(axis=0, dtype=float, where=np.abs(values[:, :8], dtype=float) < 1e100)
+    )
 
 
 def _with_zeros_judged(place: str, blocks: Iterator[Block], is_intensity: bool) -> Iterator[Block]:

@@ -1,8 +1,8 @@
 """Finds a table's header among the titles, comments and rows of annotations around it."""
 
 from collections import Counter
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -116,8 +116,8 @@ def _choose(place: str, records: list[Record], notation: Notation) -> tuple[Reco
     first_data = int(np.argmax((n_numbers > 0) & (n_numbers >= n_words)))
     start, wordy = plain[first_data], [plain[row] for row in range(first_data) if n_words[row]]
     is_header = _is_numeric_header(start, values[first_data:, numeric], is_word[first_data:], numeric)
-    if is_header and _names_rows(start):
-        wordy = [each for each in wordy if _names_rows(each) or _n_names(each) >= numeric.sum()]
+    if names_identifiers(start.cells[0].strip()) and share_fractional(values[first_data, numeric]) < 0.7:
+        wordy = [each for each in wordy if not _holds_groups(each, start, numeric)]
     above = [record for record in records if record.line < start.line]
     if wordy:
         # A row with a title of its own beside an empty corner, such as "Sex", annotates the header.
@@ -151,12 +151,16 @@ def _rows_above(header: Record, records: list[Record], wordy: list[Record]) -> l
     """Those that touch the header. A cell that spans columns, such as a group, is written in the first."""
     found: list[Record] = []
     for record in reversed([each for each in records if each.line < header.line]):
-        cells, last = ["" if UNNAMED.fullmatch(cell) else cell for cell in record.stripped(header.length)], ""
-        cells = cells if 2 * cells.count("") > len(cells) else record.stripped(header.length)
-        if record.line != header.line - len(found) - 1:
+        if record.line != header.line - len(found) - 1 or (record.is_comment and record not in wordy):
             break
-        if not cells[0] and sum(map(bool, cells)) > 1:
-            found.append(Record(record.line, [last := cell or last for cell in cells]))
+        corner, *cells = record.stripped(header.length)
+        if 2 * sum(map(bool, map(UNNAMED.fullmatch, cells))) >= len(cells):
+            corner, *cells = ("" if UNNAMED.fullmatch(cell) else cell for cell in (corner, *cells))
+        # The labels' title may span both rows.
+        is_cornered = not corner or (not header.cells[0] and "" in cells[: record.length - 1])
+        if is_cornered and sum(map(bool, cells)) > 1:
+            spanned: Iterator[str] = accumulate(cells, lambda last, cell: cell or last)
+            found.append(Record(record.line, ["", *spanned]))
         elif record in wordy and record.length >= header.length:
             found.append(record)
         else:
@@ -167,21 +171,31 @@ def _rows_above(header: Record, records: list[Record], wordy: list[Record]) -> l
 def _rows_below(
     header: Record, records: list[Record], numeric: Array, notation: Notation, start: Record
 ) -> list[Record]:
-    """Those before the data that hold only words, or are labelled as a fact of the samples, such as "age"."""
+    """Those of words before the numbers ``start``, and those labelled as a fact of the samples."""
     below = [each for each in records if each.line > header.line and not each.is_skipped(header.length)]
-    labels, found = Counter(each.cells[each.start] for each in below), list[Record]()
+    labels, found = Counter(each.cells[0] for each in below if each.line > start.line), list[Record]()
     for record in below[:-1]:
         label, (values, is_word) = record.cells[record.start], grid([record], len(numeric), notation)
-        is_fact = names_sample_fact(label, SAMPLE_FACTS | SUMMARIES) and len(label) > 2 and labels[label] == 1
+        is_fact = len(label) > 2 and names_sample_fact(label, SAMPLE_FACTS | SUMMARIES) and numeric.sum() > 1
         is_words = (
             record.line < start.line and np.isnan(values[0, numeric]).all() and is_word[0, numeric].any()
         )
         # An instrument's limits and codes leave the corner empty, and pandas gives the index's name a row.
         is_more = (found and _has_empty_corner(record)) or (record.length == 1 and _names_rows(record))
-        if not (is_words or (is_fact and numeric.sum() > 1) or (is_more and not _has_empty_corner(header))):
+        is_repeated = labels[label] > (record.line > start.line)  # As the features of a long table are.
+        if is_repeated or not (is_words or is_fact or (is_more and not _has_empty_corner(header))):
             break
         found.append(record)
     return found
+
+
+def _holds_groups(record: Record, numbers: Record, numeric: Array) -> bool:
+    """Whether a row of words is not the header, but only groups the numbered columns below it."""
+    has_gaps = not all(compress(record.stripped(len(numeric)), numeric))
+    is_outranked = _names_rows(numbers) and not _names_rows(record)
+    return _n_names(record) < numeric.sum() and (
+        is_outranked or (has_gaps and len(record.cells) >= len(numeric))
+    )
 
 
 def _n_names(record: Record) -> int:

@@ -10,12 +10,13 @@ from dbicl.io.labels import as_text, axis
 from dbicl.io.reading import check_size, notice, some_of
 from dbicl.io.rows import Matrix
 from dbicl.io.table.columns import Columns
-from dbicl.io.table.names import QUANTITIES, names_samples, words
+from dbicl.io.table.names import QUANTITIES, consists_of, names_samples, words
 from dbicl.io.table.quantities import unlikeliness
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
 _MOST_KEYS = 30
+_DESIGN = frozenset(["time", "timepoint", "h", "hour", "hours", "day", "days", "dose", "rep"])
 
 
 def long_values(table: Columns, free: Array) -> Array:
@@ -27,11 +28,11 @@ def long_values(table: Columns, free: Array) -> Array:
     alike = table.likeness.largest_group(numeric)
     if len(alike) > 0.8 * len(numeric) and len(numeric) > 2 and not 5 > len(quantities) == len(numeric):
         return free
-    keys = [each for each, name in enumerate(names) if table.is_text[each] or names_samples(name)]
+    keys = [each for each, name in enumerate(names) if table.is_text[each] or _may_name_samples(name)]
     if not (found := _sample_key(pd.DataFrame({names[each]: table.texts(each) for each in keys}))):
         return free
     keys += filter(table.is_whole, numeric.tolist())
-    cells = pd.DataFrame({names[each]: table.texts(each) for each in sorted(keys)})
+    cells = pd.DataFrame({names[each]: table.texts(each) for each in sorted({*keys})})
     offered = [each for each in numeric.tolist() if names[each] not in found]
     if len(offered) == 1:
         return np.array(offered)
@@ -79,10 +80,14 @@ def _feature_key(cells: pd.DataFrame, sample: list[str], values: Any) -> list[st
     return []
 
 
+def _may_name_samples(name: str) -> bool:
+    """Even in numbers, as the times of a course do."""
+    return names_samples(name) or consists_of(name.partition(" (")[0], _DESIGN)
+
+
 def _repeating(cells: pd.DataFrame) -> list[str]:
-    return [
-        name for name in cells if cells[name].dtype.kind != "f" and 1.5 * cells[name].nunique() <= len(cells)
-    ]
+    names = [name for name in cells if cells[name].dtype.kind != "f" or _may_name_samples(name)]
+    return [name for name in names if 1.5 * cells[name].nunique() <= len(cells)]
 
 
 def pivoted(table: Matrix) -> Matrix:

@@ -12,7 +12,16 @@ import numpy as np
 from dbicl.io.reading import notice, some_of, typed
 from dbicl.io.table.columns import Columns
 from dbicl.io.table.likeness import Likeness
-from dbicl.io.table.names import QUANTITIES, SIDE_MEASURES, STATISTICS, names_amount, stem, words
+from dbicl.io.table.names import (
+    QUANTITIES,
+    SIDE_MEASURES,
+    SPREADS,
+    STATISTICS,
+    SUMMARIES,
+    names_amount,
+    stem,
+    words,
+)
 from dbicl.model.arrays import Array
 from dbicl.model.errors import InputError
 
@@ -33,10 +42,13 @@ class Quantity(NamedTuple):
 def one_quantity(table: Columns, free: Array) -> Array:
     """Nobody means to search p-values, errors or fold changes. Among other quantities, the user chooses."""
     while quantities := _quantities_among(table, free):
-        if not any(each.words & STATISTICS for each in quantities):
+        aside = [each for each in quantities if each.words & STATISTICS]
+        aside += [each for each in quantities if aside and each.words == {"z"}]
+        if any("".join(each.words).isdigit() for each in quantities):  # Replicates, beside their mean.
+            aside += [each for each in quantities if each.words and each.words <= SUMMARIES | SPREADS]
+        if not aside:
             raise _choose_one(table, free)
-        # Beside a p-value, a "z" is a statistic too.
-        free = _without(free, [each for each in quantities if each.words & STATISTICS or each.words == {"z"}])
+        free = _without(free, aside)
     return _without_extras(table, free)
 
 

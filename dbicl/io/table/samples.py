@@ -12,6 +12,7 @@ import numpy as np
 from dbicl.io.reading import notice
 from dbicl.io.table import names as vocabulary
 from dbicl.io.table.columns import Columns
+from dbicl.io.table.long import long_values
 from dbicl.io.table.names import consists_of, names_amount, names_sample_fact, stem, words
 from dbicl.io.table.quantities import one_quantity
 from dbicl.model.arrays import Array
@@ -30,9 +31,19 @@ _HINTS = frozenset(
 
 def find_samples(table: Columns, free: Array, turned: bool) -> Array:
     """The samples among the ``free`` columns, or the features where the table is to be ``turned``."""
+    free = free if turned else long_values(table, free)
     if len({*table.stems[free]}) == 1 < len(free):
         return free
-    free = free if turned else one_quantity(table, free)
+    samples = _among_one_quantity(table, free if turned else one_quantity(table, free), turned)
+    # Text before the samples is no surprise.
+    aside = np.setdiff1d(free, samples)
+    is_late = (aside > samples.min(initial=len(table.names))) & (not turned)
+    if len(samples) and len(aside := aside[is_late | ~table.is_text[aside]]):
+        notice(f"{table.place}: read as annotations: {table.some(aside, 8)}.")
+    return samples
+
+
+def _among_one_quantity(table: Columns, free: Array, turned: bool) -> Array:
     numeric, outer = free[~table.is_text[free]], np.delete(free, np.s_[_OUTER_COLUMNS:-_OUTER_COLUMNS])
     is_named = _named(table, outer, turned)
     worded = outer[:0] if turned else outer  # Any word may be part of a feature's name.

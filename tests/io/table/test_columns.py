@@ -351,3 +351,27 @@ def test_a_column_that_is_all_below_the_limit_is_a_sample_like_the_others(read):
     frame.loc[3, "heat_1"] = "< LOD"
     with pytest.raises(dbicl.InputError, match='column "blank": "< LOD" is not a number'):
         read(frame.rename(columns={"ctrl_1": "liver", "ctrl_2": "lung"}))
+
+
+@pytest.mark.parametrize("times", [[0, 1, 4, 24], [0, 0.5, 1, 2]])
+def test_the_samples_of_a_long_table_may_be_times(read, times):
+    wide = table({"gene": GENES}, counts=False).set_axis(["gene", *times], axis=1)
+    matrix = read(wide.melt("gene", var_name="Time (h)").infer_objects())
+    np.testing.assert_allclose(matrix, wide[times])
+    assert matrix.sample.values.astype(float).tolist() == times
+
+
+def test_a_word_in_the_first_row_of_a_long_table_is_refused(tmp_path):
+    long = table({"gene": GENES}).melt("gene", var_name="sample").astype(str)
+    long.loc[0, "value"] = "n.d."
+    long.to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(dbicl.InputError, match=r"line 2.*--na-value n\.d\."):
+        dbicl.open_matrix(tmp_path / "t.csv")
+
+
+def test_the_mean_and_spread_of_each_groups_replicates_are_annotations():
+    frame = expression(names := [f"{group}_{n}" for group in ("wt", "ko") for n in (1, 2, 3)], kind="logs")
+    for group in "wt", "ko":
+        own = frame.filter(like=group)
+        frame[f"{group}_avg"], frame[f"{group}_SD"] = own.mean(axis=1), own.std(axis=1)
+    assert dbicl.open_matrix(frame).sample.values.tolist() == names

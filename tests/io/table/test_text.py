@@ -334,7 +334,9 @@ def line(label, values):
         lambda values: "Exported 2024-01-02,,,,\n",
     ],
 )
-def test_summaries_and_notes_below_the_table_are_no_features(read, caplog, footer):
+@pytest.mark.parametrize("block", [1, 2**20])
+def test_summaries_and_notes_below_the_table_are_no_features(read, caplog, monkeypatch, footer, block):
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", block)
     values, rows = saved_counts()
     np.testing.assert_array_equal(read("".join(rows) + footer(values)), values)
     assert "left out" in caplog.text
@@ -390,3 +392,17 @@ def test_an_annotation_has_the_tables_decimal_mark(read):
 def test_genes_that_became_dates_are_pointed_out(read, caplog):
     read(CLEAN.replace("g3", "2-Sep"))
     assert 'SEPT2, and the labels hold "2-Sep"' in caplog.text
+
+
+@pytest.mark.parametrize("replicates", ["r1,r2", "1,2"])
+def test_the_labels_title_may_span_both_rows_of_the_header(read, replicates):
+    values, (_, *rows) = saved_counts()
+    matrix = read(f"gene,WT,,KO,\n,{replicates},{replicates}\n" + "".join(rows))
+    np.testing.assert_array_equal(matrix, values)
+    assert matrix.sample.values.tolist() == [f"{a} {b}" for a in ("WT", "KO") for b in replicates.split(",")]
+
+
+@pytest.mark.parametrize("label", ["", "GO"])
+def test_a_first_row_labelled_like_a_header_is_data(read, label):
+    matrix = read(f"Compound,a,a,b\n{label},1.5,2.5,3.5\nx,2.5,1.5,0.5\ny,1.5,3.5,2.5\n")
+    assert (matrix.sample.values.tolist(), len(matrix)) == (["a", "a", "b"], 3)
