@@ -23,7 +23,7 @@ FALSE_ROWS = 0.5
 LEAST_NOISE = 0.045
 """However many the samples, what whitening leaves of the axes moves a cosine by about this much."""
 REVERSED = 0.75
-"""A row that runs against the others counts as this share as near."""
+"""A row that runs against the others counts as this share as near, unless that splits a clearer group."""
 PROGRAMME_SHARES = 0.55, 0.72, 0.6
 AXIS_SHARES = 0.45, 0.6, 0.5
 """A group ends at its widest gap between the first two shares of its best rows' cosine. A lower gap counts by
@@ -120,12 +120,17 @@ def _left_out(near: Matches, members: Matches, lengths: Array, n_rows: int) -> M
 def _cut(
     near: Matches, limits: Array, shares: tuple[float, float, float], most: int, anchors: Array
 ) -> list[Group]:
-    # One sort of values, which is much faster than one of places, puts each group's nearest rows first.
-    bases = 2.0 * near.owners
-    keys = bases - np.maximum(near.cosines, -REVERSED * near.cosines)
-    ranked, indptr = np.sort(keys), offsets(np.bincount(near.owners, minlength=len(anchors)))
-    sizes, margins = draw_borders(indptr, bases - ranked, limits.astype(float), shares, most)
-    last_keys = np.append(-np.inf, ranked)[indptr[:-1] + sizes]
-    inside = (keys <= last_keys[near.owners]) | (near.rows == anchors[near.owners])
+    indptr, bases = offsets(np.bincount(near.owners, minlength=len(anchors))), 2.0 * near.owners
+
+    def members(share: float) -> tuple[Array, Array, Array]:
+        # One sort of values, which is much faster than one of places, puts each group's nearest rows first.
+        ranked = np.sort(keys := bases - np.maximum(near.cosines, -share * near.cosines))
+        sizes, margins = draw_borders(indptr, bases - ranked, limits.astype(float), shares, most)
+        return sizes, margins, keys <= np.append(-np.inf, ranked)[indptr[:-1] + sizes][near.owners]
+
+    (sizes, margins, inside), (even_sizes, even_margins, even) = members(REVERSED), members(1)
+    clearer = (even_margins > margins) & (even_sizes > sizes)
+    margins = np.where(clearer, even_margins, margins)
+    inside = np.where(clearer[near.owners], even, inside) | (near.rows == anchors[near.owners])
     rows, cosines = (Ragged(offsets(inside)[indptr], each[inside]).pieces() for each in near[1:])
     return list(map(Group, rows, cosines, margins.tolist(), anchors.tolist()))

@@ -94,3 +94,8 @@ def test_a_small_study_gives_each_of_its_many_trends(n_samples):
 def test_a_tall_matrix_gives_each_axis_once_and_no_mixture_of_them():
     matrix, _ = dbicl.simulate((20_000, 60), background="realistic", programmes=[20] * 10, n_axes=5, seed=0)
     assert sum(each.kind == AXIS for each in dbicl.find(matrix)) == 5
+
+
+def test_reversed_genes_stay_with_a_programme_that_whitening_has_weakened():
+    matrix, truth = dbicl.simulate((3000, 100), background="realistic", programmes=[30, (20, 8)])
+    assert any(np.array_equal(each.rows, truth[0].rows) for each in dbicl.find(matrix))
