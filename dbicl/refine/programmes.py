@@ -15,7 +15,7 @@ from dbicl.prepare.scales import unit_rows
 from dbicl.seeds.axes import following
 
 ROUNDS = 4
-SAME_WAY = 0.9
+SAME_WAY = 0.95
 """Growing groups whose directions are this near end as one programme, so only the clearest goes on."""
 FEWEST_ROWS = 3
 FALSE_ROWS = 0.5

@@ -69,7 +69,7 @@ def unexplained(orders: list[Candidate], programmes: list[Candidate], prepared: 
     beaten = {
         order
         for (order, own), elsewhere in zip(
-            rivals.items(), _correlations_elsewhere(list(rivals), prepared), strict=True
+            rivals.items(), correlations_elsewhere(list(rivals), prepared), strict=True
         )
         if elsewhere > RELATED * exactness(order) or not all(_is_sharper(order, each) for each in own)
     }
@@ -106,11 +106,15 @@ def _is_sharper(order: Candidate, programme: Candidate) -> bool:
     return bool(own.mean() > needed * other.mean() or (exactness(order) > NEARLY_EXACT and not is_slice))
 
 
-def _correlations_elsewhere(orders: list[Candidate], prepared: Prepared) -> list[float]:
+def correlations_elsewhere(orders: list[Candidate], prepared: Prepared) -> list[float]:
     """Kendall's, of each order's rows with its hub on the other columns, less two standard errors."""
     along, hubs = along_hubs(orders, prepared)
     outside = [~np.isin(each.cols, order.cols) for each, order in zip(along, orders, strict=True)]
-    tested = [index for index, each in enumerate(outside) if each.sum() > 2]
+    tested = [
+        index
+        for index, each in enumerate(outside)
+        if len(np.unique(np.asarray(along[index].levels)[each])) > 2
+    ]
     others = [replace(along[index], cols=along[index].cols[outside[index]], levels=None) for index in tested]
     correlations = [0.0] * len(orders)
     for index, each, (_, disorder) in zip(tested, others, weigh(others, prepared).pieces(), strict=True):

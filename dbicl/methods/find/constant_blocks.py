@@ -13,24 +13,36 @@ from dbicl.model.candidate import Candidate
 from dbicl.model.ragged import Ragged, join_pieces
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
+from dbicl.select.programmes import correlations_elsewhere
 from dbicl.select.significance import assess
 
 NARROWEST = 4
 MOST_SETS = 100
 FALSE_SHARE = 0.05
 """Chance may bring at most this share of a block's rows."""
+MOST_RELATED = 0.2
+"""The rank correlation that a block's rows may have in the other columns."""
 _ROWS_TRIED = 2048
 
 
 def constant_blocks(prepared: Prepared) -> list[Candidate]:
-    """Tested. A row that is tied nearly everywhere, as an unexpressed gene is, belongs to none."""
+    """Tested. A row that is tied nearly everywhere, as an unexpressed gene is, belongs to none.
+
+    Rows that are alike in the other columns too, as the genes of one copy-number segment are, make none:
+    they share whatever ties rounding gave one of them.
+    """
     kept = []
     for block in assess(_tied_blocks(prepared), prepared):
         assert block.evidence is not None
         own = block.evidence > math.log(prepared.shape[0] / (FALSE_SHARE * len(block.rows)))
         if own.sum() > 1:
             kept.append(replace(block, rows=block.rows[own], signs=block.signs[own]))
-    return assess(kept, prepared)
+    kept = assess(kept, prepared)
+    return [
+        each
+        for each, own in zip(kept, correlations_elsewhere(kept, prepared), strict=True)
+        if own <= MOST_RELATED
+    ]
 
 
 def _tied_blocks(prepared: Prepared) -> list[Candidate]:

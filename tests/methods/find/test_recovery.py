@@ -115,3 +115,14 @@ def test_rows_that_are_tied_nearly_everywhere_join_no_constant_block():
     values[80:110, :58] = 1.0
     (block,) = [each for each in dbicl.find(values) if 0 in each.rows]
     assert block.rows.tolist() == list(range(80))
+
+
+def test_rounded_segments_of_copy_number_are_found_but_not_as_constant_blocks():
+    random = np.random.default_rng(0)
+    segments = np.repeat(random.laplace(0, 0.06, (30, 80)), 60, axis=0)
+    values = (
+        segments + random.normal(0, 0.2, segments.shape) * (random.random(segments.shape) < 0.03)
+    ).round(2)
+    result = dbicl.find(values)
+    assert len(result) >= 25
+    assert "constant block" not in set(result.to_frame()["kind"])
