@@ -194,18 +194,10 @@ def _json(result: Biclusters, labels: Array) -> Iterator[str]:
 def _dump_mask(result: Biclusters, name: str, stream: IO[bytes]) -> None:
     """A slot of R's Biclust class: features by biclusters, or biclusters by samples."""
     names = pd.Index(names_of(result), name="bicluster")
-    if name == "RowxNumber":
-        mask, index, columns = (
-            result.rows_.T,
-            pd.Index(as_text(result.axes[FEATURE].values), name=FEATURE),
-            names,
-        )
-    else:
-        mask, index, columns = result.columns_, names, pd.Index(as_text(result.axes[SAMPLE].values))
+    dim, mask = (FEATURE, result.rows_) if name == "RowxNumber" else (SAMPLE, result.columns_)
+    frame = pd.DataFrame(mask.astype(np.int8), names, pd.Index(as_text(result.axes[dim].values), name=dim))
     # R would keep the apostrophe that guards a label such as +DOX in a spreadsheet.
-    pd.DataFrame(mask.astype(np.int8), index, columns).to_csv(
-        stream, mode="wb", sep="\t", lineterminator="\n"
-    )
+    (frame.T if dim == FEATURE else frame).to_csv(stream, mode="wb", sep="\t", lineterminator="\n")
 
 
 def _dump_anndata(result: Biclusters, stream: IO[bytes]) -> None:

@@ -31,9 +31,8 @@ def recorded_inputs(attributes: Mapping[str, Any]) -> list[str]:
 def check_arguments(output: str, values: Iterable[Any]) -> None:
     """For a command, given the values of its other options."""
     texts = [each for value in values for each in (value if isinstance(value, tuple) else [value])]
-    paths = [
-        part for each in texts if isinstance(each, str) for part in {each, each.partition("=")[2]} if part
-    ]
+    texts = [each for each in texts if isinstance(each, str)]
+    paths = list(filter(None, [*texts, *(each.partition("=")[2] for each in texts)]))  # As in rna=PATH.
     for path in list(paths):
         with suppress(OSError, ValueError, KeyError), open(os.path.join(path, "zarr.json"), "rb") as root:
             paths += recorded_inputs(json.load(root)["attributes"])

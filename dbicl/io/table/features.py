@@ -48,7 +48,9 @@ def _features(place: str, blocks: Iterable[Block]) -> Iterator[Block]:
 
     for block in blocks:
         labels = block.features.index
-        is_tally, is_date = _matches(labels, _TALLY), _matches(labels, _DATE)
+        is_tally = _matches(labels, f"{_TALLY}|{_DATE}")
+        is_date = _matches(labels, _DATE) if is_tally.any() else is_tally  # Most blocks need one pass.
+        is_tally = is_tally & ~is_date
         dates += list(labels[is_date]) if is_date.mean() < 0.5 else []
         for flag in block.features.columns.intersection(_FLAGS):
             is_tally |= as_text(block.features[flag]) == "+"

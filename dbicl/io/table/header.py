@@ -115,36 +115,35 @@ def _choose(place: str, records: list[Record], notation: Notation) -> tuple[Reco
         n_words[:below_corner], n_numbers[:below_corner] = 1, 0
     first_data = int(np.argmax((n_numbers > 0) & (n_numbers >= n_words)))
     start, wordy = plain[first_data], [plain[row] for row in range(first_data) if n_words[row]]
-    is_header = _is_numeric_header(start, values[first_data:, numeric], is_word[first_data:], numeric)
     if names_identifiers(start.cells[0].strip()) and share_fractional(values[first_data, numeric]) < 0.7:
         wordy = [each for each in wordy if not _holds_groups(each, start, numeric)]
-    above = [record for record in records if record.line < start.line]
     if wordy:
-        # A row with a title of its own beside an empty corner, such as "Sex", annotates the header.
-        is_titled = not _has_empty_corner(plain[-1])
-        rivals = [
-            each for each in wordy if not (is_titled and _has_empty_corner(each) and not numeric[each.start])
-        ]
-        header = _among(place, rivals or wordy, max(each.length for each in plain[first_data:]))
-    elif above and above[-1].is_comment and above[-1] in full and not (is_header and _names_rows(start)):
-        header = above[-1]
-    elif is_header:
-        header = start
-    elif loose := [record for record in above if record.length > 1 and not record.is_comment]:
+        header = _among_words(place, wordy, plain[first_data:], numeric)
+    else:
+        above = [record for record in records if record.line < start.line]
+        is_header = _is_numeric_header(start, values[first_data:, numeric], is_word[first_data:], numeric)
+        if above and above[-1].is_comment and above[-1] in full and not (is_header and _names_rows(start)):
+            header = above[-1]
+        elif is_header:
+            header = start
+        else:
+            _check_headless(place, above, start, is_doubtful=is_header is None)
+            return None, []
+    below = _rows_below(header, records, numeric, notation, start)
+    return header, [*_rows_above(header, records, wordy), *below]
+
+
+def _check_headless(place: str, above: list[Record], start: Record, *, is_doubtful: bool) -> None:
+    if loose := [record for record in above if record.length > 1 and not record.is_comment]:
         raise InputError(
             f"{place}, line {loose[-1].line}: {loose[-1].length} cells cannot be the header of rows with "
             f"{start.length}. Name every column, or pass --delimiter or --header-line."
         )
-    elif is_header is None:
+    if is_doubtful:
         raise InputError(
             f"{place}, line {start.line}: these numbers may be sample names or values. "
             f"Pass --header-line {start.line} if they are names, or --header-line 0 if there is no header."
         )
-    else:
-        return None, []
-    return header, _rows_above(header, records, wordy) + _rows_below(
-        header, records, numeric, notation, start
-    )
 
 
 def _rows_above(header: Record, records: list[Record], wordy: list[Record]) -> list[Record]:
@@ -229,11 +228,19 @@ def _is_numeric_header(record: Record, values: Array, is_word: Array, numeric: A
     return None if rises or is_series or (is_whole and own.min() >= 0 and len({*own}) == len(own)) else False
 
 
-def _among(place: str, wordy: list[Record], width: int) -> Record:
+def _among_words(place: str, wordy: list[Record], data: list[Record], numeric: Array) -> Record:
     """Of several rows of words, the header is the one that tells the columns apart and fits the table."""
+    width = max(each.length for each in data)
 
-    def merit(record: Record) -> tuple[int, bool, bool]:
-        return _n_names(record), record.length >= width, names_identifiers(record.stripped(1)[0])
+    def merit(record: Record) -> tuple[bool, int, bool, bool]:
+        # A row with a title of its own beside an empty corner, such as "Sex", annotates the header.
+        is_titled = _has_empty_corner(record) and not (numeric[record.start] or _has_empty_corner(data[-1]))
+        return (
+            not is_titled,
+            _n_names(record),
+            record.length >= width,
+            names_identifiers(record.stripped(1)[0]),
+        )
 
     best, *others = sorted(wordy, key=merit, reverse=True)
     if others and merit(others[0]) == merit(best):
