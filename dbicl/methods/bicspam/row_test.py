@@ -34,8 +34,10 @@ EVEN_JITTERS = (0.025, 0.05)
 REPLACED_SHARES = (0.0, 0.03, 0.08, 0.15)
 LEAST_UNRELATED = 0.85
 """If a smaller share of the other rows is unrelated to an order, the background is correlated with it."""
+MOST_WEAK = 2
+"""Members with under half the best evidence, for each with more. Even heavy noise gives fewer."""
 BEST_ROWS, CLOSE_TO_BEST = 8, 0.8
-"""A member then needs this share of the evidence that so many best rows have."""
+"""Past either limit, a member needs this share of the evidence that so many best rows have."""
 
 _LOG_RATIOS = np.arange(-8, 44, 0.25)
 _MEMBER_SHARES = 2 ** -np.arange(1, 22, 0.25)
@@ -144,9 +146,13 @@ def _fit(tally: Array, n_unrelated: float) -> tuple[int, float]:
     likelihoods[1:] -= math.log(len(likelihoods))
     model, share = np.unravel_index(likelihoods.argmax(), likelihoods.shape)
     least = math.log(max(3, 1 / _MEMBER_SHARES[share] - 1))
-    n_others = tally[model, least > _LOG_RATIOS].sum()
-    if n_unrelated < LEAST_UNRELATED * n_others - math.sqrt(n_others):
-        best = _LOG_RATIOS[::-1][(tally[model, ::-1].cumsum() >= min(BEST_ROWS, tally[0].sum())).argmax()]
+    counts = tally[model]
+    best = _LOG_RATIOS[::-1][(counts[::-1].cumsum() >= min(BEST_ROWS, counts.sum())).argmax()]
+    borders = [least, (least + max(least, best)) / 2]
+    n_others, n_weak, n_strong = np.bincount(np.digitize(_LOG_RATIOS, borders), counts, 3)
+    correlated = n_unrelated < LEAST_UNRELATED * n_others - math.sqrt(n_others)
+    fading = n_weak > MOST_WEAK * (n_strong + math.sqrt(n_weak + n_strong))
+    if correlated or fading:
         least = max(least, CLOSE_TO_BEST * best)
     return int(model), math.exp(least)
 

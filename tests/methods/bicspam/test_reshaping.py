@@ -12,7 +12,7 @@ from dbicl.kernels.fit import order_likelihoods
 from dbicl.methods.bicspam.changes import Changes
 from dbicl.methods.bicspam.homogeneity import filter_greedily, profile
 from dbicl.methods.bicspam.merge import merge, overlapping
-from dbicl.methods.bicspam.row_test import concordance
+from dbicl.methods.bicspam.row_test import concordance, passing_rows
 from dbicl.methods.bicspam.statistical import retest
 from dbicl.methods.members import on_members
 from dbicl.model.candidate import Candidate
@@ -61,6 +61,22 @@ def test_concordance_is_kendalls_tau_over_the_cells_present():
     assert tau == pytest.approx([1 - 2 * naive.disorder(row) for row in values[:, cols]])
     tau, sd = concordance(encode(holed(3, (20_000, 8), 10**6)).codes, 65535)
     assert np.std(tau / sd) == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("partition_rows", [None, 700])
+def test_members_that_fade_into_the_background_are_cut_but_noisy_ones_are_not(seed, partition_rows):
+    rng, slope = np.random.default_rng(seed), np.linspace(-1.5, 1.5, 13)
+    values, loadings = rng.normal(size=(4000, 40)), rng.exponential(0.5, (2400, 1))
+    values[:2400, :13] += loadings * slope
+    values[3000:, 20:33] = np.sort(values[3000:, 20:33]) + rng.normal(0, 0.5, (1000, 13))
+    orders = [candidate([0], range(13)), candidate([0], range(20, 33))]
+    with Engine() as engine:
+        ranks = read(xr.DataArray(values), borders(*values.shape, partition_rows), engine, encode)
+        (fading, _), (noisy, _) = passing_rows(ranks, ranks, orders, False)
+    assert 8 <= len(fading) < 100
+    assert np.median(loadings[fading]) > 1.5
+    assert (noisy >= 3000).sum() > 900
 
 
 @given(seed=st.integers(0, 2**32), overlap=st.sampled_from([0.3, 0.5, 0.8, 1.0]))
