@@ -15,7 +15,15 @@ from dbicl.kernels.mining_steps import Rules
 from dbicl.methods.bicspam.chance import beyond_chance, exact_supports, guaranteed_support, rarity
 from dbicl.methods.bicspam.closing import RELAXED_SUPPORT, Closer
 from dbicl.methods.bicspam.options import SupportOptions
-from dbicl.methods.bicspam.sample import Mined, SampleMiner, column_blocks, gathered, masked, sample_rows
+from dbicl.methods.bicspam.sample import (
+    NARROW_BLOCK_COLS,
+    Mined,
+    SampleMiner,
+    column_blocks,
+    gathered,
+    masked,
+    sample_rows,
+)
 from dbicl.methods.mining.database import Levels, counting_steps
 from dbicl.methods.mining.exact import mine
 from dbicl.methods.mining.options import BudgetError, MiningOptions
@@ -35,7 +43,6 @@ STEPS_FOR_FOURS = 6 * 10**9
 MOST_PATTERNS = 10**5
 
 WIDE_BLOCK_COLS = 128
-NARROW_BLOCK_COLS = 40, 18
 FALL_IN_BLOCKS = 0.8
 STEPS_IN_BLOCKS = 6 * 10**8
 

@@ -1,7 +1,7 @@
 """Mining a sample of rows, with quotas for each first column: one broad bicluster must not hide others."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -34,8 +34,7 @@ PATTERNS_A_COLUMN = 512
 FEWEST_BLOCKS, MOST_BLOCKS = 6, 16
 STEPS_FOR_TRIPLES = 4 * 10**8
 """Between those two numbers, as many blocks are mined as have their triples counted in this many steps."""
-GROWTH = 2
-"""Support falls gently, so a search takes about this many times the steps of the last."""
+NARROW_BLOCK_COLS = 40, 18
 
 
 def sample_rows(shape: tuple[int, int], seed: int) -> Array:
@@ -104,6 +103,11 @@ def _index_block(levels: Levels, cols: Array, rules: Rules) -> Index:
     return with_bound(index, late_counts(index))
 
 
+def _search_block(source: Index | Levels, cols: Array, rules: Rules, firsts: slice, steps: int) -> Mined:
+    index = source if isinstance(source, Index) else _index_block(source, cols, rules)
+    return search_with_quotas(index, rules, firsts, steps)
+
+
 class SampleMiner:
     """Mines the sample in one alphabet, in given blocks of columns, again and again."""
 
@@ -111,7 +115,7 @@ class SampleMiner:
         self.levels = self.masked = gathered(levels, Levels.take, rows)
         self.n_cols = n_cols
         self._n_masks = self._steps = 0
-        self._indexes: dict[bytes, Held[Index]] = {}
+        self._sources: dict[bytes, Held[Any]] = {}
 
     def mine(self, blocks: list[Array], rules: Rules, steps: int, found: Sequence[Candidate]) -> Mined:
         """Exact within each block, for the first columns that keep within both their quotas.
@@ -121,16 +125,18 @@ class SampleMiner:
         engine, names = self.levels.engine, [cols.tobytes() for cols in blocks]
         if len(found) != self._n_masks:
             self.masked, self._n_masks = masked(self.levels, found, rules.mirror), len(found)
-            self._indexes = {}
-        if names != list(self._indexes):
+            self._sources = {}
+        if len(blocks) > 1 and len(blocks[0]) <= NARROW_BLOCK_COLS[0]:
+            # These are drawn anew for each support, and quick to index, so that takes no round of its own.
+            self._sources = dict.fromkeys(names, self.masked.held[0])
+        elif names != list(self._sources):
             indexes = engine.hold(_index_block, [(*self.masked.held, cols, rules) for cols in blocks])
-            self._indexes = dict(zip(names, indexes, strict=True))
-        n_tasks = shares(engine, len(blocks), min(steps, GROWTH * self._steps))
+            self._sources = dict(zip(names, indexes, strict=True))
+        # Support falls gently, so a search takes about the steps of the last.
+        n_tasks, quota = shares(engine, len(blocks), min(steps, self._steps)), steps // len(blocks)
         tasks = [(cols, slice(task, None, n_tasks)) for cols in blocks for task in range(n_tasks)]
-        calls = [
-            (self._indexes[cols.tobytes()], rules, firsts, steps // len(blocks)) for cols, firsts in tasks
-        ]
-        parts, n_unfinished, complete, spent = zip(*engine.gather(search_with_quotas, calls), strict=True)
+        calls = [(self._sources[cols.tobytes()], cols, rules, firsts, quota) for cols, firsts in tasks]
+        parts, n_unfinished, complete, spent = zip(*engine.gather(_search_block, calls), strict=True)
         patterns = [
             Patterns(np.concatenate([cols, cols + self.n_cols, [-1]])[tokens], supports)
             for (cols, _), (tokens, supports) in zip(tasks, parts, strict=True)
