@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbicl.kernels.development import develop_seeds
+from dbicl.kernels.development import FEWEST_COLS, develop_seeds
 from dbicl.kernels.extension import extend_columns
 from dbicl.methods.members import evenly_spaced
 from dbicl.methods.unibic.index import Index
 from dbicl.methods.unibic.scans import CLOSEST, Pools, members, on_pools, support
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
-from dbicl.model.options import FEWEST_COLS
 from dbicl.model.ragged import Ragged, offsets
 from dbicl.select.significance import log_choose
 
