@@ -35,7 +35,7 @@ from dbicl.engine.remote import ClusterRunner
 from dbicl.engine.runner import Engine
 from dbicl.engine.workers import Workers
 
-LONG_JOBS = {"find": wide(5000, 200_000), "bicspam": frequent(4_000_000), "unibic": tall(1_200_000)}
+LONG_JOBS = {"find": wide(5000, 200_000), "bicspam": frequent(6_000_000), "unibic": tall(1_500_000)}
 """Each takes one core a minute or more."""
 
 
@@ -75,7 +75,7 @@ def two_workers(bench: Bench) -> Iterator[Row]:
             yield {
                 "method": f"`{method}`",
                 "matrix": layout[0],
-                "one worker": alone.seconds,
+                "one worker": at_least(alone.seconds, Seconds(60)),
                 "two workers": together.seconds,
                 "speed-up": at_least(ratio(alone.seconds, together.seconds), 1.8),
                 "identical": holds(contents(alone.value) == contents(together.value)),

@@ -33,8 +33,8 @@ from dbicl.model.errors import InputError
 
 LARGE_ARGUMENT = 2**16
 """An argument of this many bytes that several tasks share goes to each worker once."""
-FAN_IN, LARGE_RESULT = 8, 2**23
-"""The results of this many tasks meet on one worker, unless each has that many bytes."""
+FAN_IN, FAN_IN_BYTES = 8, 2**26
+"""The results of up to this many tasks meet on one worker, and of up to about that many bytes."""
 MOST_MERGED, FEW_TASKS = 4, 32
 """A round with tasks to spare merges so many into one. Up to the second number, they cost next to nothing."""
 
@@ -169,8 +169,8 @@ class Graph:
 
 
 def fan_in(n_bytes: float) -> int:
-    """Large results meet in pairs: more tasks, but no worker's link carries many in turn."""
-    return FAN_IN if n_bytes < LARGE_RESULT else 2
+    """Fewer large results meet at a time: that takes more tasks, but no worker fetches many in turn."""
+    return max(2, int(FAN_IN_BYTES / n_bytes)) if n_bytes > FAN_IN_BYTES / FAN_IN else FAN_IN
 
 
 def packs_of(calls: Sequence[Call], n_threads: int) -> list[list[int]]:

@@ -120,7 +120,9 @@ def _by_cell(matrix: xr.DataArray, engine: Engine) -> Partitions[Block] | None:
 def _loaded(window: xr.DataArray, engine: Engine) -> Array:
     if window.chunks is None:
         return _floats(window.values, 0)
-    return read(window.chunk(-1), np.array([0, len(window)]), engine, _floats).gather(np.asarray)[0]
+    # A partition for each stored chunk of rows: the work is in decoding those.
+    parts = read(window.chunk({window.dims[1]: -1}), np.cumsum([0, *window.chunks[0]]), engine, _floats)
+    return np.concatenate(parts.gather(np.asarray))
 
 
 def _floats(values: Array, first_row: int) -> Array:

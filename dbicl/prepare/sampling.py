@@ -33,8 +33,9 @@ def draw_rows(matrix: xr.DataArray, edges: Array, engine: Engine, runs: Runs) ->
     # Where most partitions give no row, the few that are drawn are read again, and no others are held.
     at_once = most >= len(edges)
     parts = read(matrix, edges, engine, _draw, runs, most, n_cols * at_once)
-    parts = replace(parts, n_bytes=(3 * most + 8 * len(parts)) * n_cols * at_once * matrix.dtype.itemsize)
-    drawn = Drawn._make(parts.compact.reduce(Drawn._make, partial(_join, most=most)))
+    row_bytes = n_cols * at_once * matrix.dtype.itemsize
+    parts = replace(parts, n_bytes=(3 * most + 8 * len(parts)) * row_bytes).compact
+    drawn = Drawn._make(parts.reduce(Drawn._make, partial(_join, most=most), n_bytes=most * row_bytes))
     if at_once:
         return drawn
     part, edges, places = holding(matrix, np.sort(drawn.positions), engine, int(edges[1]))
