@@ -101,7 +101,7 @@ with Engine() as engine:
 def test_size_counts_arrays_inside_containers():
     block = np.zeros(1000)
     assert size_of({"a": [(block, block)] * 500}) == 8_000_000
-    assert size_of(Partitions(engine=block, borders=block, held=[block])) == 24_000
+    assert size_of(Partitions(engine=block, borders=block, held=[block], n_bytes=block)) == 32_000
 
 
 @pytest.mark.parametrize(
