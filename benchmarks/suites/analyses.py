@@ -1,8 +1,8 @@
 """What a biologist waits for after loading a study: each step as a call and as a command."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import anndata
 import numpy as np
@@ -40,9 +40,9 @@ def _studies(bench: Bench) -> Iterator[tuple[str, Study]]:
     counts = dbicl.open_matrix(table("pbmc")).to_pandas()
     blood = anndata.AnnData(sparse.csr_matrix(counts.T.to_numpy(np.float32)), counts.T[[]], counts[[]])
     yield "PBMC", Study(*_with_half("blood", blood, bench.scratch), terms)
-    write_atlas(path := bench.scratch / "atlas.h5ad", (len(counts), 15_000), 20, bench.seed)
+    write_atlas(path := bench.scratch / "atlas.h5ad", (5000, 20_000), 20, bench.seed)
     atlas = anndata.read_h5ad(path)
-    atlas.var_names = blood.var_names
+    atlas.var_names = blood.var_names[:5000]
     yield "simulated cells", Study(*_with_half("atlas", atlas, bench.scratch), terms)
 
 
@@ -53,10 +53,17 @@ def _times(study: Study, bench: Bench, is_first: bool) -> Row:
     outcome = {"time": rng.exponential(size=n), "event": rng.integers(2, size=n)}
     sheet = pd.DataFrame(traits | outcome, pd.Index(matrix["sample"].values, name="sample"))
     sheet.to_csv(bench.scratch / "sheet.csv")
-    result, page = dbicl.find(matrix), bench.scratch / "report.html"
+
+    def timed(call: Callable[[], object], words: list[object]) -> tuple[str, Any]:
+        whole = command([*DBICL, *words, "--overwrite"], cwd=bench.scratch)
+        # The first study leaves the libraries imported and the kernels loaded.
+        seconds, value = warm(call, repeats=1) if is_first else once(call)
+        return f"{text(seconds)} / {text(whole.seconds)}", value
+
+    finding, result = timed(lambda: dbicl.find(matrix), ["run", study.matrix, "-o", "result.zarr"])
+    page = bench.scratch / "report.html"
     known = ["result.zarr", "--samples", "sheet.csv"]
     steps = {
-        "`find`": (lambda: dbicl.find(matrix), ["run", study.matrix, "-o", "result.zarr"]),
         "`activity` in another cohort": (
             lambda: result.activity(cohort),
             ["project", "result.zarr", study.cohort, "--activity", "-o", "activity.tsv"],
@@ -78,13 +85,8 @@ def _times(study: Study, bench: Bench, is_first: bool) -> Row:
             ["report", *known, "--gene-sets", study.gene_sets, "-o", page],
         ),
     }
-    times: dict[str, object] = {"genes × samples": f"{len(matrix):,} × {n:,}", "modules": len(result)}
-    for name, (call, words) in steps.items():
-        whole = command([*DBICL, *words, "--overwrite"], cwd=bench.scratch)
-        # The first study leaves the libraries imported and the kernels loaded.
-        timed = warm(call, repeats=1) if is_first else once(call)
-        times[name] = f"{text(timed.seconds)} / {text(whole.seconds)}"
-    return times
+    size = {"genes × samples": f"{len(matrix):,} × {n:,}", "modules": len(result), "`find`": finding}
+    return size | {name: timed(*step)[0] for name, step in steps.items()}
 
 
 @part(timed=True)

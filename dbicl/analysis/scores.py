@@ -28,12 +28,16 @@ _BATCH_CELLS = 1 << 22
 
 def jaccard(first: Blocks, second: Blocks, *, over: Over = "cells") -> Array:
     """The Jaccard index of each bicluster of ``first`` (down) with each of ``second`` (across)."""
-    return _Comparison(first, second).jaccard(over)
+    check_choice("over", over, ("rows", "cols", "cells"))
+    both = _Comparison(first, second)
+    sizes, shared = both.overlaps[over]
+    return np.asarray(shared / np.maximum(sizes[: both.split, None] + sizes[both.split :] - shared, 1))
 
 
 def match_score(first: Blocks, second: Blocks, *, over: Over = "rows") -> float:
     """The mean, over ``first``, of the best Jaccard index in ``second`` (Prelić et al. 2006)."""
-    return _mean_best(jaccard(first, second, over=over))
+    index = jaccard(first, second, over=over)
+    return float(index.max(axis=1).mean()) if index.size else float(index.shape == (0, 0))
 
 
 def recovery(found: Blocks, truth: Blocks, *, over: Over = "cells") -> float:
@@ -48,32 +52,28 @@ def relevance(found: Blocks, truth: Blocks, *, over: Over = "cells") -> float:
 
 def ce(found: Blocks, truth: Blocks) -> float:
     """1 − clustering error: the cells shared by the best one-to-one pairing, over the cells of the union."""
-    return _Comparison(found, truth).ce()
+    both = _Comparison(found, truth)
+    return _best_pairing(both.overlaps["cells"][1]) / both.union if both.union else 1.0
 
 
 def rnia(found: Blocks, truth: Blocks) -> float:
     """1 − relative non-intersecting area. Unlike :func:`ce`, it forgives a bicluster found in pieces."""
-    return _Comparison(found, truth).rnia()
+    both = _Comparison(found, truth)
+    return 1 - both.unshared / both.union if both.union else 1.0
 
 
 def consensus(found: Blocks, truth: Blocks) -> float:
     """The Jaccard indices of the best one-to-one pairing, summed, over the size of the larger set."""
-    return _Comparison(found, truth).consensus()
+    index = jaccard(found, truth)
+    return _best_pairing(index) / int(max(index.shape)) if max(index.shape) else 1.0
 
 
 def summary(found: Blocks, truth: Blocks) -> dict[str, float]:
     """Every score, by name."""
-    comparison = _Comparison(found, truth)
-    cells, rows = comparison.jaccard("cells"), comparison.jaccard("rows")
-    return {
-        "ce": comparison.ce(),
-        "rnia": comparison.rnia(),
-        "consensus": comparison.consensus(),
-        "recovery": _mean_best(cells.T),
-        "relevance": _mean_best(cells),
-        "row_recovery": _mean_best(rows.T),
-        "row_relevance": _mean_best(rows),
-    }
+    found, truth = list(found), list(truth)
+    by_cell = {score.__name__: score(found, truth) for score in (ce, rnia, consensus, recovery, relevance)}
+    by_row = {f"row_{score.__name__}": score(found, truth, over="rows") for score in (recovery, relevance)}
+    return by_cell | by_row
 
 
 class _Comparison:
@@ -97,11 +97,6 @@ class _Comparison:
         cells = rows[0].astype(np.int64) * cols[0], rows[1] * cols[1]
         return {"rows": rows, "cols": cols, "cells": cells}
 
-    def jaccard(self, over: str) -> Array:
-        check_choice("over", over, ("rows", "cols", "cells"))
-        sizes, shared = self.overlaps[over]
-        return np.asarray(shared / np.maximum(sizes[: self.split, None] + sizes[self.split :] - shared, 1))
-
     @cached_property
     def unshared(self) -> int:
         """The sum over cells of |biclusters of the first set that hold it − those of the second|."""
@@ -118,16 +113,6 @@ class _Comparison:
     def union(self) -> int:
         """A cell counts as often as the set that holds it more often does (Patrikainen and Meilă 2006)."""
         return (int(self.overlaps["cells"][0].sum()) + self.unshared) // 2
-
-    def ce(self) -> float:
-        return _best_pairing(self.overlaps["cells"][1]) / self.union if self.union else 1.0
-
-    def rnia(self) -> float:
-        return 1 - self.unshared / self.union if self.union else 1.0
-
-    def consensus(self) -> float:
-        index = self.jaccard("cells")
-        return _best_pairing(index) / int(max(index.shape)) if max(index.shape) else 1.0
 
 
 def _membership(pieces: list[ArrayLike]) -> sparse.csr_array:
@@ -147,10 +132,6 @@ def _classes(members: sparse.csr_array) -> tuple[sparse.csr_array, Array]:
     by_position = members.T.tocsr()
     _, first, counts = np.unique(by_position.astype(np.uint64) @ keys, return_index=True, return_counts=True)
     return by_position[first], counts
-
-
-def _mean_best(index: Array) -> float:
-    return float(index.max(axis=1).mean()) if index.size else float(index.shape == (0, 0))
 
 
 def _best_pairing(gains: Array) -> float:
