@@ -51,8 +51,9 @@ def test_profile_medians_rise_and_fall_over_a_background(ax, scale):
 
 @pytest.mark.parametrize("chunks", [None, 300])
 def test_counts_are_drawn_without_their_depth(ax, chunks):
-    matrix, _ = dbicl.simulate((1000, 30), blocks=[(80, 10)], background="counts", depth_sd=1, chunks=chunks)
-    bicluster = dbicl.find(matrix)[0]
+    options = {"background": "counts", "depth_sd": 1, "chunks": chunks}
+    matrix, truth = dbicl.simulate((1000, 30), blocks=[(80, 10)], **options)
+    bicluster = replace(truth[0], attrs=dbicl.find(matrix).attrs)
     assert (np.diff(bicluster.submatrix(matrix).mean("feature") * bicluster.signs[0]) < 0).any()
     drawn = plot.heatmap(bicluster, matrix, all_samples=False, ax=ax).images[0].get_array()
     assert (np.diff(drawn.mean(axis=0)) > 0).all()
