@@ -2,6 +2,7 @@
 
 A member's true values are sorted along the pattern. Each is then seen with some jitter or, with some chance,
 replaced by an unrelated value. Both amounts, and the share of members, are fitted to each bicluster.
+On the paper's short, noisy orders this keeps far more members than the count of pairs in ``refine`` does.
 
 In real data most genes follow a broad order more or less, or its reverse, and a third of them would pass.
 There a member must also be nearly as good as the best rows.
@@ -35,7 +36,7 @@ REPLACED_SHARES = (0.0, 0.03, 0.08, 0.15)
 LEAST_UNRELATED = 0.85
 """If a smaller share of the other rows is unrelated to an order, the background is correlated with it."""
 MOST_WEAK = 2
-"""Members with under half the best evidence, for each with more. Even heavy noise gives fewer."""
+"""The most members nearer the cut-off, for each one nearer the best rows. Even heavy noise gives fewer."""
 BEST_ROWS, CLOSE_TO_BEST = 8, 0.8
 """Past either limit, a member needs this share of the evidence that so many best rows have."""
 
@@ -99,8 +100,9 @@ class _Weighed(NamedTuple):
     ratios: Array
     """Rows × models."""
     n_rows: int
+    """With those not tested."""
     n_unrelated: float
-    """Of all its rows, how many there are, and an estimate of how many ignore the order."""
+    """An estimate of how many of them ignore the order."""
 
     def tally(self) -> tuple[Array, float]:
         """Models × bins of log ratio, with the untested rows in the lowest."""
