@@ -19,6 +19,7 @@ R = TypeVar("R")
 
 PARTITION_CELLS = 2**23
 MOST_PARTITION_ROWS = 2**15
+SLIGHT_SECONDS = 0.2
 
 
 def borders(n_rows: int, n_cols: int, partition_rows: int | None) -> Array:
@@ -81,6 +82,10 @@ class Partitions(Generic[T]):
     def compact(self) -> "Partitions[T]":
         """The same partitions, for passes whose work is slight. See :meth:`Engine.compact`."""
         return Partitions(self.engine, self.borders, self.engine.compact(self.held, self.n_bytes))
+
+    def for_work(self, seconds: float) -> "Partitions[T]":
+        """Where to run a pass that would take one core about so long."""
+        return self.compact if seconds < SLIGHT_SECONDS else self
 
     def places(self, rows: Array) -> list[Array]:
         """For each partition, where those of these rising rows lie in it that it has."""

@@ -15,7 +15,6 @@ from dbicl.prepare.scales import SD_PER_MAD
 
 SECONDS_A_PAIR, SECONDS_A_PRODUCT = 3e-10, 5e-12
 """Of one core, for a cosine and for each of its columns."""
-_SLIGHT_SECONDS = 0.2
 _DIRECTIONS_AT_ONCE = 2**12
 _DEVIATES = np.geomspace(4, 1 / 64, 256)
 _BEYOND = np.array([2 * NormalDist().cdf(-deviate) for deviate in _DEVIATES])
@@ -91,7 +90,7 @@ class Space(NamedTuple):
         """The rows whose cosine with a direction exceeds its floor in size."""
         whole, floors = Profiles.of(directions), floors.astype(np.float32)
         seconds = len(floors) * self.n_rows * (SECONDS_A_PAIR + SECONDS_A_PRODUCT * self.width)
-        profiles = self.profiles.compact if seconds < _SLIGHT_SECONDS else self.profiles
+        profiles = self.profiles.for_work(seconds)
         batches = profiles.batches(len(floors), _DIRECTIONS_AT_ONCE, seconds)
         found = profiles.reduce_batches(_along, _join, [(whole.take(each), floors[each]) for each in batches])
         owners = [each.owners + batch[0] for each, batch in zip(found, batches, strict=True)]

@@ -1,6 +1,7 @@
 """The row step over the partitions: distances stay on the workers, and only their histograms are summed."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -35,13 +36,13 @@ class Comparison:
     """With their scores brought up to date."""
     members: Membership
     prepared: Prepared
-    held: list[Held[_Distances]]
+    parts: Sequence[Held[Ranks]]
+    held: Sequence[Held[_Distances]]
     """By batch of patterns, and then by partition."""
 
     def calls(self, *args: Any) -> list[Call]:
         """For each partition: its ranks, these arguments, and its distances of each batch."""
-        parts = self.prepared.ranks.held
-        return [(part, *args, *self.held[number :: len(parts)]) for number, part in enumerate(parts)]
+        return [(part, *args, *self.held[at :: len(self.parts)]) for at, part in enumerate(self.parts)]
 
 
 def compare(
@@ -70,7 +71,10 @@ def compare(
         scored.append(
             replace(pattern, score=evidence * len(pattern.order) / n_compared - cost, borderless=borderless)
         )
-    return Comparison(scored, members, prepared, held)
+    # Picking rows is slight work, and needs both their ranks and their distances.
+    if copies is not held and ranks.compact.held is not ranks.held:
+        return Comparison(scored, members, prepared, ranks.compact.held, copies)
+    return Comparison(scored, members, prepared, ranks.held, held)
 
 
 def sample_members(compared: Comparison, some: Array, size: int) -> Held[tuple[Array, Ragged]]:

@@ -24,6 +24,7 @@ from dbicl.prepare.ranks import as_tested, rows_of
 LOG_PENALTIES = np.array([7.0, 2.5, 1.2, 0.6, 0.3, 0.15, 0.07, 0.03, 0.01, 0.003, 0.001, 0.0002])
 """The alternatives tried. In each, every discordant pair makes a row less likely by this, in logs."""
 _CANDIDATES_AT_ONCE = 256
+_SECONDS_A_CELL = 1e-7
 _NO_ROWS = np.empty((0, len(LOG_PENALTIES))), np.empty(0), np.empty(0, np.uint64)
 
 
@@ -78,12 +79,13 @@ def assess_among(candidate: Candidate, n_loudest: int, prepared: Prepared) -> fl
 
 
 def weigh(candidates: Sequence[Candidate], prepared: Prepared) -> Weighed:
-    ranks, members = prepared.ranks, Ragged.of([each.rows for each in candidates])
+    members = Ragged.of([each.rows for each in candidates])
     owners, signs = members.owners, flatten([each.signs for each in candidates], np.int8)
     cols = Ragged.of([each.cols for each in candidates], np.uint32)
     ends_step = np.zeros(len(cols.values), bool)
     ends_step[flatten([step_sizes(each) for each in candidates], np.int64).cumsum() - 1] = True
     patterns = *cols, ends_step
+    ranks = prepared.ranks.for_work(_SECONDS_A_CELL * float(members.lengths @ cols.lengths))
     # Each task is sent only the members in its own partition.
     batches = [np.arange(*members.indptr[[each[0], each[-1] + 1]]) for each in ranks.batches(len(candidates))]
     shares = [[(part, batch[own]) for part, own in ranks.sharing(members.values[batch])] for batch in batches]

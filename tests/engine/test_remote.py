@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import dbicl
+from benchmarks.faults import contents
 from dbicl import InputError
 from dbicl.engine import packing, remote, workers
 from dbicl.engine.capacity import Capacity, Launch
@@ -278,6 +279,15 @@ def test_a_compact_copy_takes_few_tasks_and_keeps_its_tree(client, monkeypatch, 
         parts = Partitions(engine, np.arange(27), engine.hold(int, [(n,) for n in range(26)]), n_bytes)
         assert len(packing.packs_of([(each,) for each in parts.compact.held], 32)) == n_bundles
         assert parts.compact.reduce(pow, tuple, 2) == parts.reduce(pow, tuple, 2)
+
+
+@pytest.mark.slow
+def test_find_on_compact_copies_gives_the_result_of_threads(client, monkeypatch):
+    monkeypatch.setattr(workers.Workers, "n_threads", lambda self: 16)
+    matrix, _ = dbicl.simulate((480, 20), blocks=[(80, 10)], seed=1)
+    here, there = (dbicl.find(matrix, client=each, partition_rows=30) for each in (Threads(), client))
+    assert len(here)
+    assert contents(here) == contents(there)
 
 
 def test_large_results_meet_in_pairs_in_the_same_tree(client):
