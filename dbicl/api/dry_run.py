@@ -30,7 +30,7 @@ class Cost(NamedTuple):
     """Over all the partitions."""
 
 
-COSTS = {"find": Cost(7e-8, 2e-6, 100), "bicspam": Cost(1.2e-7, 0, 20), "unibic": Cost(4.5e-7, 0, 50)}
+COSTS = {"find": Cost(7e-8, 2e-6, 60), "bicspam": Cost(1.2e-7, 0, 20), "unibic": Cost(4.5e-7, 0, 50)}
 SINGLE_CELLS = Cost(1e-8, 0, 50)
 SECONDS_A_COUNT, BYTES_A_COUNT = 3e-7, 8
 """For each value of single cells that is not 0."""

@@ -25,7 +25,7 @@ BUSY_SHARE = 0.85
 MOST_SHARES = 16
 """The most threads that one job is worth. Each repeats the set-up, and on a cluster fetches a copy."""
 COMPACTED = 8
-"""A compact copy takes this many times fewer tasks a pass, or fewer still."""
+"""A compact copy takes about this many times fewer tasks a pass, or fewer still."""
 _RUN_BYTES, _MOST_RUN_BYTES = 2**24, 2**27
 _BYTES_A_TASK = 2**21
 """A worker fetches about this much in the time that the scheduler takes over two tasks."""
@@ -121,8 +121,8 @@ class Engine:
         It is for passes whose work is slight. ``n_bytes`` is of all the values.
         """
         n_tasks = 0 if self.client is None else min(self.n_threads, len(held))
-        n_runs = int(min(1 + n_bytes / _RUN_BYTES, n_tasks // COMPACTED))
-        if n_bytes >= n_runs * min(_MOST_RUN_BYTES, n_tasks * _BYTES_A_TASK):
+        n_runs = int(min(1 + n_bytes / _RUN_BYTES, round(n_tasks / COMPACTED)))
+        if n_tasks < COMPACTED or n_bytes >= n_runs * min(_MOST_RUN_BYTES, n_tasks * _BYTES_A_TASK):
             return held
         runs = [held[at * len(held) // n_runs : (at + 1) * len(held) // n_runs] for at in range(n_runs)]
         copies = zip(self.hold(_together, runs), runs, strict=True)
