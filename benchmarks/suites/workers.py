@@ -35,7 +35,7 @@ from dbicl.engine.remote import ClusterRunner
 from dbicl.engine.runner import Engine
 from dbicl.engine.workers import Workers
 
-LONG_JOBS = {"find": wide(5000, 200_000), "bicspam": frequent(6_000_000), "unibic": tall(1_500_000)}
+LONG_JOBS = {"find": wide(5000, 200_000), "bicspam": frequent(6_000_000), "unibic": tall(1_200_000)}
 """Each takes one core a minute or more."""
 
 
