@@ -11,8 +11,8 @@ from dbicl.kernels.lanes import LANES, if_less, load, spread, store
 from dbicl.kernels.ranking import BAND_OF_PLACE, PLACES
 from dbicl.model.arrays import Array
 
-Patterns: TypeAlias = tuple[Array, Array, Array]
-"""Lists of columns as a ragged array, and for each column whether it is the last of its step."""
+Patterns: TypeAlias = tuple[Array, Array]
+"""Lists of columns, as a ragged array."""
 
 _SHIFT = 5
 """Codes are counted in blocks of ``LANES``, which is two to this power."""
@@ -31,15 +31,22 @@ def _add_terms(result: Array, index: int, log_mean: Array, size: int, sign: floa
 
 @kernel
 def weigh_rows(
-    codes: Array, rows: Array, signs: Array, owners: Array, patterns: Patterns, log_mean: Array
+    codes: Array,
+    rows: Array,
+    signs: Array,
+    owners: Array,
+    patterns: Patterns,
+    ends_step: Array,
+    log_mean: Array,
 ) -> Array:
     """Rows × (concordant pairs, discordant pairs, then one null term for each column of ``log_mean``).
 
-    Row ``i`` goes along pattern ``owners[i]``. The columns of one step are not compared with each other.
+    Row ``i`` goes along pattern ``owners[i]``. Columns are not compared within a step, whose last is
+    marked in ``ends_step``.
     The null term is ``log_mean`` at the count of present cells, less its values at the size of each group of
     ties and of each step, plus those at the size of each step's part of each group of ties.
     """
-    (indptr, cols, ends_step), n_cols, n_terms = patterns, codes.shape[1], log_mean.shape[1]
+    (indptr, cols), n_cols, n_terms = patterns, codes.shape[1], log_mean.shape[1]
     result, firsts, n_levels = zeros((len(rows), 2 + n_terms)), zeros(8, np.uint64), 0
     # The cells seen below a code are those lower in its block, in lower blocks of its block of blocks, and so
     # on. Each level has a line of ``below`` for each of its blocks, from ``firsts[level]``.
@@ -87,17 +94,24 @@ def weigh_rows(
 
 @kernel
 def column_bias(
-    codes: Array, present: Array, modality: Array, rows: Array, owners: Array, patterns: Patterns, bias: Array
+    codes: Array,
+    present: Array,
+    modality: Array,
+    rows: Array,
+    owners: Array,
+    patterns: Patterns,
+    telling: Array,
+    bias: Array,
 ) -> Array:
-    """For each row, the sum over its pattern of ``bias[modality, column, band of the cell's rank]``."""
-    (indptr, cols, _), totals = patterns, zeros(len(rows))
+    """Each row's sum of ``bias[modality, column, band of rank]`` over its pattern's ``telling`` columns."""
+    (indptr, cols), totals = patterns, zeros(len(rows))
     for index in range(len(rows)):
         cells, n_present, own = codes[rows[index]], present[rows[index]], bias[modality[rows[index]]]
         scale, total = PLACES / max(n_present, 1), 0.0
-        for column in cols[indptr[owners[index]] : indptr[owners[index] + 1]]:
-            code = cells[column]
-            if code < n_present:
-                total += own[column, BAND_OF_PLACE[int((code + 0.5) * scale)]]
+        for at in range(indptr[owners[index]], indptr[owners[index] + 1]):
+            code = cells[cols[at]]
+            if telling[at] and code < n_present:
+                total += own[cols[at], BAND_OF_PLACE[int((code + 0.5) * scale)]]
         totals[index] = total
     return totals
 

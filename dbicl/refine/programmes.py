@@ -1,6 +1,7 @@
 """Turns a few rows into a programme: take their mean direction, then the rows along it, and so on."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from dbicl.kernels.borders import BEST_ROWS, draw_borders
 from dbicl.kernels.neighbours import rows_along
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import Ragged, offsets
+from dbicl.prepare.background import Background
 from dbicl.prepare.profiles import Matches, Profiles, Space, chance_cosine, weighted_sums
 from dbicl.prepare.scales import unit_rows
 from dbicl.seeds.axes import following
@@ -22,8 +24,9 @@ FALSE_ROWS = 0.5
 """Unrelated rows would give a programme about this many members."""
 LEAST_NOISE = 0.045
 """However many the samples, what whitening leaves of the axes moves a cosine by about this much."""
-REVERSED = 0.75
-"""A row that runs against the others counts as this share as near, unless that splits a clearer group."""
+REVERSED, CLEARER = 0.75, 1.3
+"""A row that runs against the others counts as this share as near, or in full if the group is then larger
+and has that many times the margin."""
 PROGRAMME_SHARES = 0.55, 0.72, 0.6
 AXIS_SHARES = 0.45, 0.6, 0.5
 """A group ends at its widest gap between the first two shares of its best rows' cosine. A lower gap counts by
@@ -45,13 +48,13 @@ class Group(NamedTuple):
     """A row that is a member wherever the border falls, as long as it follows the others at all."""
 
 
-def grow(seeds: Sequence[Group], space: Space) -> list[Group]:
+def grow(seeds: Sequence[Group], background: Background) -> list[Group]:
     """Each seed once it stands still, or after a few rounds. Seeds that meet give one, and some none."""
     settled: dict[tuple[bytes, int], Group] = {}
     moving = list(seeds)
     for round_ in range(ROUNDS):
         moved: dict[tuple[bytes, int], Group] = {}
-        for old, new in _regroup(moving, space) if moving else []:
+        for old, new in _regroup(moving, background) if moving else []:
             key = new.rows.tobytes(), new.anchor
             if len(new.rows) >= FEWEST_ROWS and key not in settled:
                 (settled if round_ == ROUNDS - 1 or old.rows.tobytes() == key[0] else moved)[key] = new
@@ -81,17 +84,21 @@ def _members(groups: Sequence[Group]) -> Matches:
     return Matches.of([each.rows for each in groups], [each.cosines for each in groups])
 
 
-def _regroup(groups: Sequence[Group], space: Space) -> Iterator[tuple[Group, Group]]:
+def _regroup(groups: Sequence[Group], background: Background) -> Iterator[tuple[Group, Group]]:
     """Each group that goes a way of its own, and the rows along that."""
-    sums, anchors = sums_of(groups, space.profiles), np.array([each.anchor for each in groups])
-    kept = np.flatnonzero(~_repeats(Profiles.of(sums)) | (anchors >= 0))
-    groups, sums = [groups[index] for index in kept.tolist()], sums[kept]
-    members = _members(groups)
+    space, members, anchors = background.white, _members(groups), np.array([each.anchor for each in groups])
+    # Steady rows are mostly noise, and should guide a group less.
+    members = members._replace(cosines=members.cosines * background.relative_sds[members.rows])
+    sums = weighted_sums(space.profiles, members, len(groups))
+    kept = ~_repeats(Profiles.of(sums)) | (anchors >= 0)
+    members = members._replace(owners=(kept.cumsum() - 1)[members.owners]).take(kept[members.owners])
+    sums = sums[kept]
     noise = space.noise(directions := unit_rows(sums))
     floors = chance_cosine(_LISTED_BY_CHANCE, space.n_rows, noise)
     near = _left_out(space.along(directions, floors), members, np.linalg.norm(sums, axis=1), space.n_rows)
     limits = np.stack([chance_cosine(FALSE_ROWS, space.n_rows, noise), floors, noise.clip(LEAST_NOISE)])
-    return zip(groups, _cut(near, limits, PROGRAMME_SHARES, space.n_rows, anchors[kept]), strict=True)
+    regrouped = _cut(near, limits, PROGRAMME_SHARES, space.n_rows, anchors[kept])
+    return zip(compress(groups, kept), regrouped, strict=True)
 
 
 def _repeats(directions: Profiles) -> Array:
@@ -129,7 +136,7 @@ def _cut(
         return sizes, margins, keys <= np.append(-np.inf, ranked)[indptr[:-1] + sizes][near.owners]
 
     (sizes, margins, inside), (even_sizes, even_margins, even) = members(REVERSED), members(1)
-    clearer = (even_margins > margins) & (even_sizes > sizes)
+    clearer = (even_margins > CLEARER * margins) & (even_sizes > sizes)
     margins = np.where(clearer, even_margins, margins)
     inside = np.where(clearer[near.owners], even, inside) | (near.rows == anchors[near.owners])
     rows, cosines = (Ragged(offsets(inside)[indptr], each[inside]).pieces() for each in near[1:])

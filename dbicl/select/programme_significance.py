@@ -18,6 +18,8 @@ from dbicl.select.significance import Weighed, log_choose, rows_cost, step_sizes
 
 STEP = 1.5
 """In SDs of the activity: the height of a step in the coarse pattern."""
+FAR = 2.0
+"""In the same SDs: from here on a sample stands out."""
 STRIKING_SHARES = 1 / 4, 1 / 16, 1 / 64
 """The shares of all rows, those highest in some trait, among which a core is also looked for."""
 _ENOUGH_COLS = 2048
@@ -41,10 +43,11 @@ def assess_programmes(
         unsure = np.flatnonzero(log10_p > _SURE)
         on_hubs = _on_hubs([candidates[index] for index in unsure], step, len(steps), prepared)
         log10_p[unsure] = np.minimum(log10_p[unsure], _log10_p(*on_hubs, traits, bars, prepared))
-    unsure = np.flatnonzero(log10_p > _SURE)
-    coarse = [_in_steps(candidates[index], activities[index]) for index in unsure]
-    on_steps = _log10_p(weigh(coarse, prepared), _steps_costs(coarse), traits, bars, prepared)
-    log10_p[unsure] = np.minimum(log10_p[unsure], on_steps)
+    for coarsen in _in_steps, _in_two_states:
+        unsure = np.flatnonzero(log10_p > _SURE)
+        coarse = [coarsen(candidates[index], activities[index]) for index in unsure]
+        on_steps = _log10_p(weigh(coarse, prepared), _steps_costs(coarse), traits, bars, prepared)
+        log10_p[unsure] = np.minimum(log10_p[unsure], on_steps)
     return [
         replace(
             each,
@@ -125,6 +128,14 @@ def _in_steps(candidate: Candidate, activity: Array) -> Candidate:
     median = (rising[len(rising) // 2] + rising[(len(rising) - 1) // 2]) / 2
     steps = np.rint((rising - median) / (STEP * activity.std())).astype(np.int64)
     return Candidate(candidate.rows, candidate.signs, candidate.cols, steps - steps[0])
+
+
+def _in_two_states(candidate: Candidate, activity: Array) -> Candidate:
+    """The samples that stand out most, against all others: a rare subtype is cheap to name."""
+    rising = activity[candidate.cols] - activity.mean()
+    sign = 1 if rising[-1] > -rising[0] else -1
+    apart = sign * rising >= min(FAR * activity.std(), np.abs(rising).max())
+    return Candidate(candidate.rows, candidate.signs, candidate.cols, (apart == (sign > 0)).astype(np.int64))
 
 
 def along_hubs(

@@ -9,20 +9,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import chain, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from dbicl.kernels.evidence import Patterns, column_bias, tie_surprise, weigh_rows
+from dbicl.kernels.evidence import column_bias, tie_surprise, weigh_rows
 from dbicl.model.arrays import Array
 from dbicl.model.candidate import Candidate
-from dbicl.model.ragged import Ragged, flatten, offsets
+from dbicl.model.ragged import Ragged, flatten
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.ranks import as_tested, rows_of
 
 LOG_PENALTIES = np.array([7.0, 2.5, 1.2, 0.6, 0.3, 0.15, 0.07, 0.03, 0.01, 0.003, 0.001, 0.0002])
 """The alternatives tried. In each, every discordant pair makes a row less likely by this, in logs."""
+_NEARLY_ALL = 0.8
 _CANDIDATES_AT_ONCE = 256
 _SECONDS_A_CELL = 1e-7
 _NO_ROWS = np.empty((0, len(LOG_PENALTIES))), np.empty(0), np.empty(0, np.uint64)
@@ -41,6 +42,27 @@ class Weighed(NamedTuple):
     def pieces(self) -> list[tuple[Array, Array]]:
         """Each candidate's ratios and disorder."""
         return [(self.ratios[a:b], self.disorder[a:b]) for a, b in pairwise(self.rows.indptr.tolist())]
+
+
+class _Patterns(NamedTuple):
+    cols: Ragged
+    ends_step: Array
+    """For each of those columns."""
+    telling: Array
+    """For each, whether its column effects can explain the pattern. Those of a step that holds nearly all
+    the columns cannot: it stands only for the rest of the row, as the columns outside an order do."""
+    is_constant: Array
+
+    @classmethod
+    def of(cls, candidates: Sequence[Candidate], n_cols: int) -> Self:
+        cols, steps = (
+            Ragged.of([each.cols for each in candidates], np.uint32),
+            Ragged.of(list(map(step_sizes, candidates))),
+        )
+        ends_step, is_constant = np.zeros(len(cols.values), bool), steps.lengths == 1
+        ends_step[steps.values.cumsum() - 1] = True
+        telling = (steps.values <= _NEARLY_ALL * n_cols) | is_constant[steps.owners]
+        return cls(cols, ends_step, telling.repeat(steps.values), is_constant)
 
 
 def assess(candidates: Sequence[Candidate], prepared: Prepared) -> list[Candidate]:
@@ -81,11 +103,8 @@ def assess_among(candidate: Candidate, n_loudest: int, prepared: Prepared) -> fl
 def weigh(candidates: Sequence[Candidate], prepared: Prepared) -> Weighed:
     members = Ragged.of([each.rows for each in candidates])
     owners, signs = members.owners, flatten([each.signs for each in candidates], np.int8)
-    cols = Ragged.of([each.cols for each in candidates], np.uint32)
-    ends_step = np.zeros(len(cols.values), bool)
-    ends_step[flatten([step_sizes(each) for each in candidates], np.int64).cumsum() - 1] = True
-    patterns = *cols, ends_step
-    ranks = prepared.ranks.for_work(_SECONDS_A_CELL * float(members.lengths @ cols.lengths))
+    patterns = _Patterns.of(candidates, prepared.shape[1])
+    ranks = prepared.ranks.for_work(_SECONDS_A_CELL * float(members.lengths @ patterns.cols.lengths))
     # Each task is sent only the members in its own partition.
     batches = [np.arange(*members.indptr[[each[0], each[-1] + 1]]) for each in ranks.batches(len(candidates))]
     shares = [[(part, batch[own]) for part, own in ranks.sharing(members.values[batch])] for batch in batches]
@@ -172,21 +191,19 @@ def _join(parts: list[tuple[Array, ...]]) -> tuple[Array, ...]:
 
 
 def _weigh_partition(
-    ranks: Ranks, owners: Array, rows: Array, signs: Array, patterns: Patterns, bias: Array
+    ranks: Ranks, owners: Array, rows: Array, signs: Array, patterns: _Patterns, bias: Array
 ) -> tuple[Array, ...]:
     """``owners`` number each row's pattern."""
     rows = rows - ranks.first_row
     if ranks.unreliable[rows].any():
         distinct, rows = np.unique(rows, return_inverse=True)
         ranks = as_tested(rows_of(ranks, distinct))
-    indptr, _, ends_step = patterns
-    null = log_means(1 << int(np.diff(indptr).max()).bit_length())
-    counted = weigh_rows(ranks.codes, rows, signs, owners, patterns, null)
+    codes, cols = ranks.codes, patterns.cols
+    null = log_means(1 << int(cols.lengths.max()).bit_length())
+    counted = weigh_rows(codes, rows, signs, owners, cols, patterns.ends_step, null)
     ratios = -counted[:, 1:2] * LOG_PENALTIES - counted[:, 2:]
-    if (constant := (np.diff(offsets(ends_step)[indptr]) == 1)[owners]).any():
-        ratios[constant] = tie_surprise(
-            ranks.codes, ranks.plateau, rows[constant], owners[constant], patterns
-        )[:, None]
-    explained = column_bias(ranks.codes, ranks.present, ranks.modality, rows, owners, patterns, bias).clip(0)
+    if (constant := patterns.is_constant[owners]).any():
+        ratios[constant] = tie_surprise(codes, ranks.plateau, rows[constant], owners[constant], cols)[:, None]
+    explained = column_bias(codes, ranks.present, ranks.modality, rows, owners, cols, patterns.telling, bias)
     disorder = counted[:, 1] / np.maximum(counted[:, 0] + counted[:, 1], 1)
-    return ratios - explained[:, None], disorder, ranks.digest[rows]
+    return ratios - explained.clip(0)[:, None], disorder, ranks.digest[rows]

@@ -14,9 +14,9 @@ WIDTHS = [63, 64, 65, 255, 256, 257]
 
 
 def along(n_rows, cols, levels):
-    """Each row's owner, and the patterns. The one asked for follows another, which no row takes."""
+    """Each row's owner, the patterns and their steps' ends. No row takes the first pattern."""
     ends_step = np.append([True, True], np.diff(levels, append=-1) != 0)
-    return np.ones(n_rows, np.int64), (np.array([0, 2, 2 + len(cols)]), np.uint32([1, 0, *cols]), ends_step)
+    return np.ones(n_rows, np.int64), (np.array([0, 2, 2 + len(cols)]), np.uint32([1, 0, *cols])), ends_step
 
 
 def weighed(values, cols, levels, signs=None):
@@ -66,10 +66,18 @@ def test_column_bias_sums_each_cells_band(width):
     ranks = encode(values, 0, np.arange(6, dtype=np.int32) % 2)
     bias, cols = random.normal(size=(2, width, 14)).astype(np.float32), np.array([width - 1, 0, 7, 30])
     expected = [
-        sum(bias[index % 2, column, band_of(row, column)] for column in cols if np.isfinite(row[column]))
+        sum(bias[index % 2, column, band_of(row, column)] for column in cols[1:] if np.isfinite(row[column]))
         for index, row in enumerate(values)
     ]
-    found = column_bias(ranks.codes, ranks.present, ranks.modality, np.arange(6), *along(6, cols, cols), bias)
+    found = column_bias(
+        ranks.codes,
+        ranks.present,
+        ranks.modality,
+        np.arange(6),
+        *along(6, cols, cols)[:2],
+        np.arange(6) != 2,
+        bias,
+    )
     assert found == pytest.approx(expected, abs=1e-5)
 
 
@@ -83,7 +91,7 @@ def test_tie_surprise_comes_from_the_rows_own_ties(width):
         for cells in [row[cols][np.isfinite(row[cols])]]
     ]
     found = tie_surprise(
-        encode(values).codes, encode(values).plateau, np.arange(9), *along(9, cols, 0 * cols)
+        encode(values).codes, encode(values).plateau, np.arange(9), *along(9, cols, cols)[:2]
     )
     assert found == pytest.approx(expected, abs=1e-8)
     assert expected[0] > 10 > expected[1] > expected[-2] == 0

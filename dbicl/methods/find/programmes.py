@@ -99,7 +99,7 @@ def grow_programmes(
     white, nearest = background.white, np.abs(neighbours.cosines[:, 0])
     # Two rows that are each other's nearest go by their next neighbours, and not by their places in the file.
     anchors = np.argsort(np.abs(neighbours.cosines) @ [-1, -1e-7])[: np.count_nonzero(nearest)]
-    grown = Grown(grow([Group(row[None], np.ones(1), anchor=int(row)) for row in named], white), [])
+    grown = Grown(grow([Group(row[None], np.ones(1), anchor=int(row)) for row in named], background), [])
     if not len(anchors):
         return grown
     noise = white.usual_noise
@@ -114,7 +114,9 @@ def grow_programmes(
         anchors, n_seeds, fruitful = anchors[n_seen:], min(WAVE, 2 * n_seeds), False
         if (n_tried := n_tried + len(taken)) >= EVEN_WAVES * WAVE:
             n_seeds = min(LARGEST_WAVE, n_tried // 2)
-        groups = [each for each in grow(_seeds(taken, neighbours), white) if len(each.rows) >= fewest_rows]
+        groups = [
+            each for each in grow(_seeds(taken, neighbours), background) if len(each.rows) >= fewest_rows
+        ]
         for group, stands in zip(groups, (TO_STAND.of(groups, background) > bar).tolist(), strict=True):
             fruitful, reached[group.rows] = fruitful or stands, True
             (grown.programmes if stands else grown.others).append(group)

@@ -99,3 +99,14 @@ def test_a_tall_matrix_gives_each_axis_once_and_no_mixture_of_them():
 def test_reversed_genes_stay_with_a_programme_that_whitening_has_weakened():
     matrix, truth = dbicl.simulate((3000, 100), background="realistic", programmes=[30, (20, 8)])
     assert any(np.array_equal(each.rows, truth[0].rows) for each in dbicl.find(matrix))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_subtype_loses_no_evidence_to_the_axes_that_its_genes_follow_in_other_samples(seed):
+    random = np.random.default_rng(seed)
+    values = random.normal(size=(4000, 130)) + random.normal(0.4, 0.7, (4000, 3)) @ random.normal(
+        size=(3, 130)
+    )
+    values[:15, :5] += 6
+    (subtype,) = (each for each in dbicl.find(values) if each.rows.tolist() == list(range(15)))
+    assert subtype.log10_p < -30

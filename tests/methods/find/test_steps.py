@@ -39,7 +39,7 @@ def test_seeds_grow_to_their_whole_programme_and_give_it_once(planted):
     _, background, truth = planted
     for each in truth:
         seeds = [group_of(each.rows[at : at + 3], each.signs[at : at + 3]) for at in (0, 3, 6)]
-        (grown,) = grow(seeds, background.white)
+        (grown,) = grow(seeds, background)
         assert grown.rows.tolist() == each.rows.tolist()
         assert np.sign(grown.cosines).tolist() == each.signs.tolist()
         assert grown.margin > 1
@@ -48,7 +48,7 @@ def test_seeds_grow_to_their_whole_programme_and_give_it_once(planted):
 def test_unrelated_rows_do_not_grow_into_an_axis(planted):
     _, background, truth = planted
     free = np.setdiff1d(np.arange(2000), truth.row_indices)[:150].reshape(50, 3)
-    grown = grow(list(map(group_of, free)), background.white)
+    grown = grow(list(map(group_of, free)), background)
     assert all(len(each.rows) < 10 or np.isin(each.rows, truth.row_indices).mean() > 0.8 for each in grown)
 
 
