@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from dbicl.model.arrays import Array
-from dbicl.model.candidate import Candidate
+from dbicl.model.candidate import AXIS, Candidate
 from dbicl.model.ragged import Ragged
 from dbicl.model.ranks import Ranks
 from dbicl.prepare.pipeline import Prepared
@@ -43,8 +43,10 @@ def assess_programmes(
         unsure = np.flatnonzero(log10_p > _SURE)
         on_hubs = _on_hubs([candidates[index] for index in unsure], step, len(steps), prepared)
         log10_p[unsure] = np.minimum(log10_p[unsure], _log10_p(*on_hubs, traits, bars, prepared))
-    for coarsen in _in_steps, _in_two_states:
-        unsure = np.flatnonzero(log10_p > _SURE)
+    # An axis that shows in a few samples only is a blend of some smaller patterns.
+    may_be_rare = np.array([each.kind != AXIS for each in candidates], bool)
+    for coarsen, tried in (_in_steps, True), (_in_two_states, may_be_rare):
+        unsure = np.flatnonzero((log10_p > _SURE) & tried)
         coarse = [coarsen(candidates[index], activities[index]) for index in unsure]
         on_steps = _log10_p(weigh(coarse, prepared), _steps_costs(coarse), traits, bars, prepared)
         log10_p[unsure] = np.minimum(log10_p[unsure], on_steps)
