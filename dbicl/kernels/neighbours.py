@@ -17,7 +17,7 @@ from dbicl.kernels.lanes import (
     spread,
     store,
 )
-from dbicl.kernels.profiles import LARGEST_CELL
+from dbicl.kernels.profiles import LARGEST_FACTOR
 from dbicl.model.arrays import Array
 
 Side: TypeAlias = tuple[Array, Array, int]
@@ -35,7 +35,7 @@ NEARNESS_SHIFT, NEARNESS_UNIT = 32, 2**20
 """A neighbour is one int64: the cosine's size in these units above this bit, the row, and a sign bit."""
 _STRIP_BYTES, _STRIP_ROWS = 2**18, 2**9
 _AT_ONCE = 4
-RAISED = LARGEST_CELL + 1
+_RAISED = LARGEST_FACTOR + 1
 """Processors multiply unsigned bytes by signed ones, so the tiles' cells are raised by this."""
 
 
@@ -47,6 +47,7 @@ def _strip_height(cells: Array) -> int:
 
 @helper
 def _as_strip(cells: Array, scales: Array, rows: Array) -> Strip:
+    """A row that passes ``LARGEST_FACTOR`` is halved, and rounded to even."""
     height = -(-len(rows) // _AT_ONCE) * _AT_ONCE
     words = zeros((height, (cells.shape[1] + 7) // 8 * 2), np.uint32)
     padded, starts, own_scales = (
@@ -55,10 +56,15 @@ def _as_strip(cells: Array, scales: Array, rows: Array) -> Strip:
         zeros(height, np.float32),
     )
     for index in range(len(rows)):
-        source, target, total = cells[rows[index]], padded[index], np.int32(0)
+        source, target, total, is_large = cells[rows[index]], padded[index], np.int32(0), False
         for column in range(len(source)):
-            target[column], total = source[column], np.int32(total + source[column])
-        view(starts, np.int32)[index], own_scales[index] = -RAISED * total, scales[rows[index]]
+            is_large |= (source[column] > LARGEST_FACTOR) | (source[column] < -LARGEST_FACTOR)
+        for column in range(len(source)):
+            cell = source[column]
+            target[column] = cell = np.int8((cell + (cell >> 1 & 1)) >> 1) if is_large else cell
+            total = np.int32(total + cell)
+        view(starts, np.int32)[index] = -_RAISED * total
+        own_scales[index] = scales[rows[index]] * (1 + is_large)
     return words, starts, own_scales
 
 
@@ -73,7 +79,7 @@ def _as_tiles(cells: Array, scales: Array, rows: Array) -> Tiles:
         for lane in range(len(words)):
             lane_scales[tile, lane] = bits[lane]
             for word in range(n_words):
-                lines[tile * n_words + word, lane] = (words[lane, word] ^ 0x80808080) - RAISED * 0x01010101
+                lines[tile * n_words + word, lane] = (words[lane, word] ^ 0x80808080) - _RAISED * 0x01010101
     return lines, lane_scales
 
 

@@ -6,8 +6,9 @@ from dbicl.kernels.arrays import empty, view, zeros
 from dbicl.kernels.jit import kernel
 from dbicl.model.arrays import Array
 
-LARGEST_CELL = 63
-"""Seven bits, which is what products are fastest on. Rounding moves a cosine by a few thousandths."""
+LARGEST_CELL = 126
+LARGEST_FACTOR = 63
+"""Products are fastest on cells of seven bits. Whitening would magnify such rounding, so it comes after."""
 _FLAT = 1e-12
 """An SD below this share of a row's mean is rounding."""
 
@@ -36,8 +37,8 @@ def standardise_rows(values: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def quantise_rows(values: Array, cells: Array, scales: Array) -> None:
-    """Stretch each row to reach ``LARGEST_CELL``, with 0 for NaN. Times its scale, a row has length 1."""
+def quantise_rows(values: Array, limit: int, cells: Array, scales: Array) -> None:
+    """Stretch each row to reach ``limit``, with 0 for NaN. Times its scale, a row has length 1."""
     n_rows, n_cols = values.shape
     # The bits of a float's size are in the order of the sizes, and integers' maximum is vectorised.
     bits, largest = view(values, np.int32), zeros(1, np.float32)
@@ -47,7 +48,7 @@ def quantise_rows(values: Array, cells: Array, scales: Array) -> None:
             size = np.int32(bits[row, column] & np.int32(2**31 - 1))
             most = max(most, size if values[row, column] == values[row, column] else np.int32(0))
         view(largest, np.int32)[0] = most
-        step, squares = np.float32(LARGEST_CELL) / (largest[0] or np.float32(1)), np.int64(0)
+        step, squares = np.float32(limit) / (largest[0] or np.float32(1)), np.int64(0)
         for column in range(n_cols):
             value = values[row, column] * step
             cell = np.int32(np.rint(value if value == value else np.float32(0)))

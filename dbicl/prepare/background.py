@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from dbicl.engine.partitions import Partitions, add, narrowed_borders
-from dbicl.kernels.profiles import LARGEST_CELL, fold_columns, quantise_rows, standardise_rows
+from dbicl.kernels.profiles import LARGEST_CELL, LARGEST_FACTOR, fold_columns, quantise_rows, standardise_rows
 from dbicl.model.arrays import Array
 from dbicl.prepare.pipeline import Prepared
 from dbicl.prepare.profiles import Profiles, Space
@@ -110,14 +110,14 @@ def _standardise(
                 block[modality[rows] == number] = additive(block[modality[rows] == number], offset)
         standard, deviations[rows] = standardise_rows(block)
         holes[rows] = np.isnan(np.einsum("rc->r", standard))
-        quantise_rows(standard, profiles.cells[rows], profiles.scales[rows])
+        quantise_rows(standard, LARGEST_CELL, profiles.cells[rows], profiles.scales[rows])
     return profiles, np.stack([deviations, LARGEST_CELL * profiles.scales, holes])
 
 
 def _fold(profiles: Profiles) -> Profiles:
     folded = np.zeros((len(profiles.cells), MOST_COLS), np.float32)
     fold_columns(profiles.cells, *_folding(profiles.cells.shape[1]), folded)
-    return Profiles.of(folded, profiles.first_row)
+    return Profiles.of(folded, profiles.first_row, LARGEST_CELL)
 
 
 @lru_cache(maxsize=1)
@@ -150,7 +150,7 @@ def _whiten(profiles: Profiles, runs: Runs, holed: Array, whitening: Array) -> P
             block[own] = block[own] @ whitening[number]
             own &= holed[rows]
             block[own] = _without_holes(block[own], cells[own] == 0, whitening[number])
-        quantise_rows(block, white.cells[rows], white.scales[rows])
+        quantise_rows(block, LARGEST_FACTOR, white.cells[rows], white.scales[rows])
     return white
 
 

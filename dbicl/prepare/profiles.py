@@ -8,7 +8,7 @@ import numpy as np
 
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.neighbours import rows_along
-from dbicl.kernels.profiles import quantise_rows, sum_rows
+from dbicl.kernels.profiles import LARGEST_FACTOR, quantise_rows, sum_rows
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import flatten
 from dbicl.prepare.scales import SD_PER_MAD
@@ -28,9 +28,9 @@ class Profiles(NamedTuple):
     first_row: int
 
     @classmethod
-    def of(cls, values: Array, first_row: int = 0) -> Self:
+    def of(cls, values: Array, first_row: int = 0, limit: int = LARGEST_FACTOR) -> Self:
         profiles = cls(np.empty(values.shape, np.int8), np.empty(len(values), np.float32), first_row)
-        quantise_rows(np.ascontiguousarray(values, np.float32), profiles.cells, profiles.scales)
+        quantise_rows(np.ascontiguousarray(values, np.float32), limit, profiles.cells, profiles.scales)
         return profiles
 
     def take(self, rows: Array | slice) -> "Profiles":

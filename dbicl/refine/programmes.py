@@ -1,14 +1,12 @@
 """Turns a few rows into a programme: take their mean direction, then the rows along it, and so on."""
 
-from collections.abc import Iterator, Sequence
-from itertools import compress
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dbicl.engine.partitions import Partitions
 from dbicl.kernels.borders import BEST_ROWS, draw_borders
-from dbicl.kernels.neighbours import rows_along
 from dbicl.model.arrays import Array
 from dbicl.model.ragged import Ragged, offsets
 from dbicl.prepare.background import Background
@@ -17,8 +15,6 @@ from dbicl.prepare.scales import unit_rows
 from dbicl.seeds.axes import following
 
 ROUNDS = 4
-SAME_WAY = 0.95
-"""Growing groups whose directions are this near end as one programme, so only the clearest goes on."""
 FEWEST_ROWS = 3
 FALSE_ROWS = 0.5
 """Unrelated rows would give a programme about this many members."""
@@ -34,7 +30,6 @@ the third, so that a group with nothing between it and the noise is taken whole.
 MOST_ON_AXIS = 400
 """An axis that fades into the other rows with no gap is cut here."""
 _LISTED_BY_CHANCE = 32
-_COMPARED_AT_ONCE = 1024
 
 
 class Group(NamedTuple):
@@ -54,12 +49,11 @@ def grow(seeds: Sequence[Group], background: Background) -> list[Group]:
     moving = list(seeds)
     for round_ in range(ROUNDS):
         moved: dict[tuple[bytes, int], Group] = {}
-        for old, new in _regroup(moving, background) if moving else []:
+        for old, new in zip(moving, _regroup(moving, background) if moving else [], strict=True):
             key = new.rows.tobytes(), new.anchor
             if len(new.rows) >= FEWEST_ROWS and key not in settled:
                 (settled if round_ == ROUNDS - 1 or old.rows.tobytes() == key[0] else moved)[key] = new
         moving = [group for key, group in moved.items() if key not in settled]
-        moving.sort(key=lambda each: -each.margin * len(each.rows) ** 0.5)
     return list(settled.values())
 
 
@@ -84,31 +78,16 @@ def _members(groups: Sequence[Group]) -> Matches:
     return Matches.of([each.rows for each in groups], [each.cosines for each in groups])
 
 
-def _regroup(groups: Sequence[Group], background: Background) -> Iterator[tuple[Group, Group]]:
-    """Each group that goes a way of its own, and the rows along that."""
-    space, members, anchors = background.white, _members(groups), np.array([each.anchor for each in groups])
-    # Steady rows are mostly noise, and should guide a group less.
-    members = members._replace(cosines=members.cosines * background.relative_sds[members.rows])
+def _regroup(groups: Sequence[Group], background: Background) -> list[Group]:
+    space, members = background.white, _members(groups)
+    # Steady rows are mostly noise. They guide a group less, as they do the axes.
+    members = members._replace(cosines=members.cosines * background.relative_sds[members.rows] ** 0.5)
     sums = weighted_sums(space.profiles, members, len(groups))
-    kept = ~_repeats(Profiles.of(sums)) | (anchors >= 0)
-    members = members._replace(owners=(kept.cumsum() - 1)[members.owners]).take(kept[members.owners])
-    sums = sums[kept]
     noise = space.noise(directions := unit_rows(sums))
     floors = chance_cosine(_LISTED_BY_CHANCE, space.n_rows, noise)
     near = _left_out(space.along(directions, floors), members, np.linalg.norm(sums, axis=1), space.n_rows)
     limits = np.stack([chance_cosine(FALSE_ROWS, space.n_rows, noise), floors, noise.clip(LEAST_NOISE)])
-    regrouped = _cut(near, limits, PROGRAMME_SHARES, space.n_rows, anchors[kept])
-    return zip(compress(groups, kept), regrouped, strict=True)
-
-
-def _repeats(directions: Profiles) -> Array:
-    """Whether each runs the same way as one not long before it."""
-    repeats = np.zeros(len(directions.cells), bool)
-    for start in range(0, len(repeats), _COMPARED_AT_ONCE):
-        some = directions.take(slice(start, start + _COMPARED_AT_ONCE))
-        one, other = rows_along(some, some.cells, some.scales, np.full_like(some.scales, SAME_WAY), 1.0)[0].T
-        repeats[start + other[one < other]] = True
-    return repeats
+    return _cut(near, limits, PROGRAMME_SHARES, space.n_rows, np.array([each.anchor for each in groups]))
 
 
 def _left_out(near: Matches, members: Matches, lengths: Array, n_rows: int) -> Matches:

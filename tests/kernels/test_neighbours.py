@@ -68,3 +68,15 @@ def test_sparse_directions_get_their_nearest_rows(shape):
     keys = np.zeros((9, 5), np.int64)
     nearest_to_sparse((cells, scales, 100), directions, direction_scales, 4, keys)
     assert_nearest(keys, cosines(directions, cells), 0, 100)
+
+
+def test_rows_of_eight_bits_are_halved_and_overflow_nothing():
+    cells, directions = 2 * random_cells(40, 256)[0], random_cells(33, 256, seed=1)[0]
+    cells[0], cells[1], directions[0] = 126, -125, 63
+    cells[2:, ::2] -= np.sign(cells[2:, ::2])
+    scales, own = (
+        (1 / np.linalg.norm(each.astype(float), axis=1)).astype("f4") for each in (cells, directions)
+    )
+    matches, found, _ = rows_along((cells, scales, 0), directions, own, np.full(33, 0.1, np.float32), 1.0)
+    assert {(0, 0), (1, 0)} <= set(map(tuple, matches.tolist()))
+    assert found == pytest.approx(cosines(cells, directions)[tuple(matches.T)], abs=0.01)

@@ -24,7 +24,7 @@ def test_quantised_rows_fill_seven_bits_and_have_length_one(width):
     values = messy(13, width).astype(np.float32)
     values[0] = 0
     cells, scales = np.ones(values.shape, np.int8), np.ones(13, np.float32)
-    quantise_rows(values, cells, scales)
+    quantise_rows(values, 63, cells, scales)
     for row, own, scale in zip(np.nan_to_num(values), cells.astype(float), scales, strict=True):
         assert np.abs(own - 63 * row / (np.abs(row).max() or 1)).max() < 0.501
         assert scale == pytest.approx(1 / np.linalg.norm(own) if row.any() else 0)

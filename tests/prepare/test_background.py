@@ -46,7 +46,7 @@ def test_intensities_are_compared_as_logs():
     prepared = prepared_from(np.exp(logs), column_effects="keep")
     logs, background = np.log(np.exp(logs) + prepared.log_offsets[0]), measure_background(prepared)
     units = units_of(background.standard)
-    assert units @ units.T == pytest.approx(np.corrcoef(logs), abs=0.02)
+    assert units @ units.T == pytest.approx(np.corrcoef(logs), abs=0.01)
 
 
 def test_folding_a_wide_matrix_keeps_its_correlations():
