@@ -16,7 +16,7 @@ from dbicl.prepare.pools import Pools
 from dbicl.refine.cells import activities, settled
 from dbicl.seeds.components import component_seeds
 from dbicl.select.cells import distinct, group_of, tested
-from dbicl.select.programmes import as_bicluster
+from dbicl.select.programmes import over_samples
 from dbicl.select.shortlist import holding
 
 
@@ -71,5 +71,7 @@ def _propose(
 
 
 def _over_cells(programme: Candidate, activity: Array) -> Candidate:
-    bicluster = as_bicluster(group_of(programme), activity, 0.0, AXIS if programme.kind == AXIS else GRADED)
+    (bicluster,) = over_samples(
+        [group_of(programme)], activity[None], AXIS if programme.kind == AXIS else GRADED
+    )
     return replace(bicluster, score=programme.score, log10_p=programme.log10_p, tolerance=math.nan)

@@ -15,7 +15,7 @@ from dbicl.prepare.scales import SD_PER_MAD
 
 SECONDS_A_PAIR, SECONDS_A_PRODUCT = 3e-10, 5e-12
 """Of one core, for a cosine and for each of its columns."""
-_DIRECTIONS_AT_ONCE = 2**12
+_DIRECTIONS_AT_ONCE, _DIRECTIONS_A_COUNT = 2**12, 2**8
 _DEVIATES = np.geomspace(4, 1 / 64, 256)
 _BEYOND = np.array([2 * NormalDist().cdf(-deviate) for deviate in _DEVIATES])
 
@@ -82,9 +82,13 @@ class Space(NamedTuple):
 
         A direction's few close rows do not move it.
         """
-        usual, whole = self.usual_noise / SD_PER_MAD, Profiles.of(directions)
-        counts = rows_along(self.drawn, whole.cells, whole.scales, np.full_like(whole.scales, 2), usual)[2]
-        return np.asarray(usual / np.interp(counts / len(self.drawn.cells), _BEYOND, _DEVIATES))
+        usual, step = self.usual_noise / SD_PER_MAD, _DIRECTIONS_A_COUNT
+        calls = [(self.drawn, directions[at : at + step], usual) for at in range(0, len(directions), step)]
+        counts = self.profiles.engine.spread(
+            _count, calls, directions.size * len(self.drawn.cells) * SECONDS_A_PRODUCT
+        )
+        shares = flatten(counts, float) / len(self.drawn.cells)
+        return np.asarray(usual / np.interp(shares, _BEYOND, _DEVIATES))
 
     def along(self, directions: Array, floors: Array) -> Matches:
         """The rows whose cosine with a direction exceeds its floor in size."""
@@ -134,6 +138,11 @@ def _add_sums(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
     for own, sums in parts:
         total[slice(None) if len(own) == len(owners) else owners.searchsorted(own)] += sums
     return owners, total
+
+
+def _count(profiles: Profiles, directions: Array, beyond: float) -> Array:
+    cells, scales, _ = Profiles.of(directions)
+    return rows_along(profiles, cells, scales, np.full_like(scales, 2), beyond)[2]
 
 
 def _along(profiles: Profiles, directions: Profiles, floors: Array) -> Matches:

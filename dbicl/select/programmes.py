@@ -1,6 +1,7 @@
 """Makes biclusters of programmes, keeps each once, and decides between a programme and an order."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -52,13 +53,18 @@ def once_each(groups: list[Group], activities: Array) -> Array:
     return np.flatnonzero(kept)
 
 
-def as_bicluster(group: Group, activity: Array, score: float, kind: str = GRADED) -> Candidate:
-    """Its columns are all the samples, by activity: in two steps where it is either on or off."""
-    signs, cols = np.where(group.cosines < 0, -1, 1).astype(np.int8), np.argsort(activity, kind="stable")
-    states, levels = two_states(activity), None
-    if states.separation > SEPARATION and states.gain > math.log(len(activity)):
-        kind, levels = ON_OFF, (activity[cols] > states.threshold).astype(np.int64)
-    return Candidate(group.rows, signs, cols, levels, score, weights=np.abs(group.cosines), kind=kind)
+def over_samples(groups: Sequence[Group], activities: Array, kind: str = GRADED) -> list[Candidate]:
+    """Each one's columns are all the samples, by activity: in two steps where it is either on or off."""
+    states, found = two_states(activities), []
+    are_on_off = (states.separation > SEPARATION) & (states.gain > math.log(activities.shape[1]))
+    for group, activity, threshold, is_on_off in zip(
+        groups, activities, states.threshold, are_on_off, strict=True
+    ):
+        signs, cols = np.where(group.cosines < 0, -1, 1).astype(np.int8), np.argsort(activity, kind="stable")
+        levels = (activity[cols] > threshold).astype(np.int64) if is_on_off else None
+        own_kind = ON_OFF if is_on_off else kind
+        found.append(Candidate(group.rows, signs, cols, levels, weights=np.abs(group.cosines), kind=own_kind))
+    return found
 
 
 def unexplained(orders: list[Candidate], programmes: list[Candidate], prepared: Prepared) -> list[Candidate]:

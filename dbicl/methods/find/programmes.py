@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from dbicl.seeds.axes import broad_axes
 from dbicl.seeds.coverage import Coverage, plan_coverage
 from dbicl.seeds.neighbours import Neighbours, find_neighbours
 from dbicl.select.programme_significance import assess_programmes
-from dbicl.select.programmes import TWINS, as_bicluster, once_each
+from dbicl.select.programmes import TWINS, once_each, over_samples
 
 WAVE = 1024
 EVEN_WAVES, LARGEST_WAVE = 8, 32 * WAVE
@@ -40,7 +41,7 @@ RAISING, MOST_RAISED = 1.25, 1.75
 """That bar rises, with this power and by up to this factor, as typical rows' neighbours beat chance."""
 ROOM = 4.0
 """It falls where few samples leave fewer SDs than this between chance and a cosine of 1."""
-_SECONDS_A_SAMPLE = 2e-7
+_CELLS_AT_ONCE, _SECONDS_A_SAMPLE = 2**14, 2e-7
 
 
 class Weighting(NamedTuple):
@@ -197,10 +198,15 @@ def _tested(
     lines = unit_rows(sums_of(groups, background.plain.profiles))
     kept = ranked[once_each([groups[index] for index in ranked], lines[ranked])]
     activities = sums_of([groups[index] for index in kept], background.standard)
-    calls = [(groups[index], line, scores[index], kind) for index, line in zip(kept, activities, strict=True)]
-    candidates = prepared.engine.spread(as_bicluster, calls, activities.size * _SECONDS_A_SAMPLE)
-    tested = assess_programmes(candidates, activities, background.traits, prepared)
-    return [replace(each, score=each.score * _sureness(each)) for each in tested], lines[kept]
+    step = max(1, _CELLS_AT_ONCE // activities.shape[1])
+    calls = [
+        ([groups[index] for index in kept[at : at + step]], activities[at : at + step], kind)
+        for at in range(0, len(kept), step)
+    ]
+    candidates = prepared.engine.spread(over_samples, calls, activities.size * _SECONDS_A_SAMPLE)
+    tested = assess_programmes(list(chain(*candidates)), activities, background.traits, prepared)
+    scored = zip(tested, scores[kept].tolist(), strict=True)
+    return [replace(each, score=score * _sureness(each)) for each, score in scored], lines[kept]
 
 
 def _sureness(programme: Candidate) -> float:

@@ -11,7 +11,7 @@ from dbicl.model.candidate import GRADED, ON_OFF
 from dbicl.refine.programmes import Group, grow, sums_of
 from dbicl.seeds.axes import broad_axes
 from dbicl.select.programme_significance import assess_programmes
-from dbicl.select.programmes import as_bicluster, once_each
+from dbicl.select.programmes import once_each, over_samples
 from tests.prepared import background_of, candidate, prepared_from
 
 
@@ -97,7 +97,7 @@ def test_a_dropped_group_drops_no_other():
 
 def assessed(groups, prepared, background):
     activities = list(sums_of(groups, background.standard))
-    candidates = [as_bicluster(*each, 1.0) for each in zip(groups, activities, strict=True)]
+    candidates = over_samples(groups, activities)
     return assess_programmes(candidates, activities, background.traits, prepared)
 
 
