@@ -117,11 +117,11 @@ def column_bias(
 
 
 @kernel
-def tie_surprise(codes: Array, plateau: Array, rows: Array, owners: Array, patterns: Patterns) -> Array:
+def tie_surprise(codes: Array, largest_tie: Array, rows: Array, owners: Array, patterns: Patterns) -> Array:
     """For each row, −log of the chance that as many cells as it has in its pattern are all tied.
 
     The chance comes from the row's own groups of ties. A row that is not tied there gets 0, and so does
-    one that is zero there: its ``plateau``, the largest tie other than zeros, is then a smaller group.
+    one that is zero there: its ``largest_tie``, which leaves out zeros, is then a smaller group.
     """
     n_cols = codes.shape[1]
     surprise = zeros(len(rows))
@@ -140,13 +140,13 @@ def tie_surprise(codes: Array, plateau: Array, rows: Array, owners: Array, patte
             if code < n_cols:
                 sizes[code] += 1
                 n_present += 1
-        # Counted in units of the row's own group, so that long plateaus neither overflow nor vanish.
+        # Counted in units of the row's own group, so that long ties neither overflow nor vanish.
         own = math.lgamma(sizes[lowest] + 1) - math.lgamma(sizes[lowest] - width + 1)
         ways = 0.0
         for size in sizes:
             if size >= width:
                 ways += math.exp(math.lgamma(size + 1) - math.lgamma(size - width + 1) - own)
-        are_zeros = plateau[rows[index]] >= n_cols or sizes[plateau[rows[index]]] < sizes[lowest]
+        are_zeros = largest_tie[rows[index]] >= n_cols or sizes[largest_tie[rows[index]]] < sizes[lowest]
         fill(sizes, 0)
         every = math.lgamma(n_present + 1) - math.lgamma(n_present - width + 1)
         surprise[index] = 0.0 if are_zeros else max(0.0, every - own - math.log(ways))

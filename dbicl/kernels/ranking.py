@@ -41,11 +41,11 @@ def is_in_order(values: Array, order: Array) -> Array:
 
 @kernel
 def encode_sorted(
-    values: Array, order: Array, codes: Array, present: Array, tied_pairs: Array, plateau: Array
+    values: Array, order: Array, codes: Array, present: Array, tied_pairs: Array, largest_tie: Array
 ) -> None:
     """Fill in the fields of ``Ranks``. ``order`` sorts each row of ``values``, with NaN last.
 
-    ``codes`` and ``plateau`` arrive holding the missing code.
+    ``codes`` and ``largest_tie`` arrive holding the missing code.
     """
     for row in range(len(values)):
         cells, places = values[row], order[row]
@@ -65,7 +65,7 @@ def encode_sorted(
                     codes[row, places[place]] = code
                 pairs += (stop - start) * (stop - start - 1) >> 1
                 if stop - start > widest and value != 0:
-                    widest, plateau[row] = stop - start, code
+                    widest, largest_tie[row] = stop - start, code
             start = stop
         present[row], tied_pairs[row] = n_present, pairs
 

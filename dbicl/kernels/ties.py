@@ -52,19 +52,19 @@ def tie_rates(codes: Array, tied_pairs: Array) -> Array:
 
 
 @kernel
-def break_ties(codes: Array, plateau: Array, cols: Array, broken: Array, present: Array) -> None:
+def break_ties(codes: Array, largest_tie: Array, cols: Array, broken: Array, present: Array) -> None:
     """Rank the rows with many ties anew, into ``broken`` and ``present``. Ties go in the order of ``cols``.
 
     Many means a run of ``SHORTEST_RUN``, and half as many tied pairs as cells: fewer do little to an LCS.
-    A run longer than the row's plateau is its zeros, and is dropped. ``broken`` arrives all missing.
+    A run longer than the row's ``largest_tie`` is its zeros, and is dropped. ``broken`` arrives all missing.
     """
     n_cols = codes.shape[1]
     sizes, starts = empty(n_cols, np.int64), empty(n_cols, np.int64)
     for row in range(len(codes)):
-        if plateau[row] >= n_cols:
+        if largest_tie[row] >= n_cols:
             continue
         n_present = _count_runs(codes[row], sizes)
-        longest, n_kept, n_pairs = sizes[plateau[row]], 0, 0
+        longest, n_kept, n_pairs = sizes[largest_tie[row]], 0, 0
         for code in range(n_cols):
             starts[code] = n_kept
             if sizes[code] <= longest:

@@ -16,7 +16,7 @@ class Ranks(NamedTuple):
     """int32: how many of each row's cells are not missing."""
     tied_pairs: Array
     """int64: how many pairs of each row's cells are tied."""
-    plateau: Array
+    largest_tie: Array
     """The code of each row's largest group of ties, other than its zeros, or the missing code."""
     digest: Array
     """uint64: equal for rows whose values are equal."""

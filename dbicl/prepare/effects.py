@@ -134,13 +134,13 @@ def _with_effects(correction: Correction, rows: Array, forced: bool) -> Correcti
         # What the rows of one level share may be biology, as a gained chromosome arm is.
         is_large = shift_of(encode(some_columns(some_rows(rows)))) > _LARGE
         return next(_models(correction, rows, slice(None), by_level=False)) if is_large else correction
-    # The loudest rows may hold a bicluster, which no model should be judged by.
-    loudness = spreads(judged[flat])
-    quiet = rows[flat][loudness <= np.quantile(loudness, 0.85)]
-    best, least = correction, 0.8 * _misfit(quiet)
+    # The most variable rows may hold a bicluster, which no model should be judged by.
+    spread = spreads(judged[flat])
+    steady = rows[flat][spread <= np.quantile(spread, 0.85)]
+    best, least = correction, 0.8 * _misfit(steady)
     for model in _models(correction, rows, flat, by_level) if least > 0.8 * _OUT_OF_LINE else ():
         assert model.curves is not None
-        left = _misfit(model.without_effects(quiet)) * (1 if model.curves.knots is None else 1.3)
+        left = _misfit(model.without_effects(steady)) * (1 if model.curves.knots is None else 1.3)
         best, least = (model, left) if left < least else (best, least)
         if least < _NEGLIGIBLE:
             break

@@ -26,13 +26,13 @@ def encode(values: Array, first_row: int = 0, modality: Array | None = None) -> 
         first_row=first_row,
         present=np.empty(n_rows, np.int32),
         tied_pairs=np.empty(n_rows, np.int64),
-        plateau=np.full(n_rows, np.iinfo(dtype).max, dtype),
+        largest_tie=np.full(n_rows, np.iinfo(dtype).max, dtype),
         digest=np.empty(n_rows, np.uint64),
         modality=np.zeros(n_rows, np.int32) if modality is None else modality,
         unreliable=np.zeros((n_rows, 2), np.float32),
     )
     for rows, block in blocks_of(values):
-        fields = ranks.codes[rows], ranks.present[rows], ranks.tied_pairs[rows], ranks.plateau[rows]
+        fields = ranks.codes[rows], ranks.present[rows], ranks.tied_pairs[rows], ranks.largest_tie[rows]
         encode_sorted(block, _sorted_positions(block), *fields)
         digest_rows(block.view(np.uint64), ranks.digest[rows])
     return ranks

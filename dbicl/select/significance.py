@@ -86,14 +86,14 @@ def assess(candidates: Sequence[Candidate], prepared: Prepared) -> list[Candidat
     return assessed
 
 
-def assess_among(candidate: Candidate, n_loudest: int, prepared: Prepared) -> float:
-    """log10 p of a candidate whose rows all lie among the ``n_loudest`` that vary most.
+def assess_among(candidate: Candidate, n_variable: int, prepared: Prepared) -> float:
+    """log10 p of a candidate whose rows all lie among the ``n_variable`` that vary most.
 
     No arrangement of a row's values changes its variance. So the search pays for choosing among those rows
     only, and for naming their number.
     """
-    n_rows, n_usable = len(candidate.rows), max(int(prepared.usable.sum()), n_loudest)
-    saved = log_choose(n_usable, n_rows) - log_choose(n_loudest, n_rows) - math.log(n_usable)
+    n_rows, n_usable = len(candidate.rows), max(int(prepared.usable.sum()), n_variable)
+    saved = log_choose(n_usable, n_rows) - log_choose(n_variable, n_rows) - math.log(n_usable)
     surprise = (
         weigh([candidate], prepared).ratios.sum(axis=0).max() - search_cost(candidate, prepared) + saved
     )
@@ -203,7 +203,9 @@ def _weigh_partition(
     counted = weigh_rows(codes, rows, signs, owners, cols, patterns.ends_step, null)
     ratios = -counted[:, 1:2] * LOG_PENALTIES - counted[:, 2:]
     if (constant := patterns.is_constant[owners]).any():
-        ratios[constant] = tie_surprise(codes, ranks.plateau, rows[constant], owners[constant], cols)[:, None]
+        ratios[constant] = tie_surprise(codes, ranks.largest_tie, rows[constant], owners[constant], cols)[
+            :, None
+        ]
     explained = column_bias(codes, ranks.present, ranks.modality, rows, owners, cols, patterns.telling, bias)
     disorder = counted[:, 1] / np.maximum(counted[:, 0] + counted[:, 1], 1)
     return ratios - explained.clip(0)[:, None], disorder, ranks.digest[rows]

@@ -91,7 +91,7 @@ def test_tie_surprise_comes_from_the_rows_own_ties(width):
         for cells in [row[cols][np.isfinite(row[cols])]]
     ]
     found = tie_surprise(
-        encode(values).codes, encode(values).plateau, np.arange(9), *along(9, cols, cols)[:2]
+        encode(values).codes, encode(values).largest_tie, np.arange(9), *along(9, cols, cols)[:2]
     )
     assert found == pytest.approx(expected, abs=1e-8)
     assert expected[0] > 10 > expected[1] > expected[-2] == 0

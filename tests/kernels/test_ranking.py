@@ -48,9 +48,9 @@ def test_only_rows_of_few_values_are_drawn_by_the_order_of_their_cells():
     assert len(set(keys)) == 4
 
 
-def test_the_plateau_is_the_largest_tie_that_is_not_zero():
+def test_the_largest_tie_leaves_out_zeros():
     ranks = encode(np.array([[0, 0, 0, 0, 5, 5, 7, 7, 7], [0, 0, 0, 1, 2, 3, 4, 5, 6]]))
-    assert ranks.plateau.tolist() == [7, ranks.missing]
+    assert ranks.largest_tie.tolist() == [7, ranks.missing]
 
 
 def test_only_equal_rows_share_a_digest():

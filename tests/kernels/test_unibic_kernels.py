@@ -89,7 +89,7 @@ def test_ties_are_broken_by_the_shared_order_in_rows_that_have_many():
     )
     ranks, cols = encode(values.astype(float)), np.arange(9)[::-1].copy()
     broken, present = np.full_like(ranks.codes, 255), np.zeros(4, np.int32)
-    break_ties(ranks.codes, ranks.plateau, cols, broken, present)
+    break_ties(ranks.codes, ranks.largest_tie, cols, broken, present)
     assert broken[0].tolist() == np.argsort(np.lexsort((-np.arange(9), values[0]))).tolist()
     assert broken[2].tolist() == [255] * 5 + [3, 2, 1, 0]
     assert present.tolist() == [9, 0, 4, 0]

@@ -67,7 +67,7 @@ def _within_clusters(scores: Array, n_clusters: int) -> float:
 def reading_of_ties(sample: Ranks) -> str:
     """Ties are a pattern only where they are rare, yet some rows have many: a row-constant block."""
     # Five tied cells at the least, and most of the row's ties in that one group, which rounding would not do.
-    size = (sample.codes == sample.plateau[:, None]).sum(axis=1) * (sample.plateau != sample.missing)
-    n_with_plateau = np.sum((size >= 5) & (size * (size - 1) >= sample.tied_pairs * 2 / 3))
+    size = (sample.codes == sample.largest_tie[:, None]).sum(axis=1) * (sample.largest_tie != sample.missing)
+    n_with_long_tie = np.sum((size >= 5) & (size * (size - 1) >= sample.tied_pairs * 2 / 3))
     rare = sample.tied_pairs.sum() < COMMON_TIES * np.sum(sample.present * (sample.present - 1.0)) / 2
-    return "xor" if rare and max(2, sample.n_rows / 100) <= n_with_plateau else "strict"
+    return "xor" if rare and max(2, sample.n_rows / 100) <= n_with_long_tie else "strict"

@@ -70,18 +70,18 @@ def _tied_blocks(prepared: Prepared) -> list[Candidate]:
 
 def _rows_with_ties(ranks: Ranks) -> Array:
     """Rows with some ties, other than those that are tied throughout."""
-    return np.flatnonzero((ranks.plateau != ranks.missing) & (ranks.tied_pairs >= 3) & ranks.varied)
+    return np.flatnonzero((ranks.largest_tie != ranks.missing) & (ranks.tied_pairs >= 3) & ranks.varied)
 
 
 def _tied_columns(ranks: Ranks, floored: bool) -> list[Array]:
     rows = _rows_with_ties(ranks)
     rows = rows[np.argsort(-ranks.tied_pairs[rows], kind="stable")]
     rows = rows[:: 1 + len(rows) // (8 * _ROWS_TRIED)]
-    tied = ranks.codes[rows] == ranks.plateau[rows, None]
+    tied = ranks.codes[rows] == ranks.largest_tie[rows, None]
     sizes = tied.sum(axis=1)
     # A tie stands out if it holds a good part of its row's ties. Rows' floors come last, or never if
     # the matrix has a detection limit.
-    above_floor = 2 * ranks.plateau[rows].astype(np.int64) > sizes
+    above_floor = 2 * ranks.largest_tie[rows].astype(np.int64) > sizes
     stands_out = (sizes >= NARROWEST) & (sizes * (sizes - 1) >= 0.6 * ranks.tied_pairs[rows])
     stands_out &= above_floor | (not floored)
     ranked = np.flatnonzero(stands_out)[np.argsort(~above_floor[stands_out], kind="stable")][:_ROWS_TRIED]

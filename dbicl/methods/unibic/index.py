@@ -89,12 +89,12 @@ def _keep_rows(part: Ranks, listed: Array) -> Ranks:
         codes=np.where(kept[:, None], part.codes, part.missing),
         present=part.present * kept,
         tied_pairs=part.tied_pairs * kept,
-        plateau=np.where(kept, part.plateau, part.missing),
+        largest_tie=np.where(kept, part.largest_tie, part.missing),
     )
 
 
 def _break_ties(part: Ranks, cols: Array) -> Ranks:
     codes, present = np.full_like(part.codes, part.missing), np.zeros_like(part.present)
-    break_ties(part.codes, part.plateau, cols, codes, present)
-    no_plateau = np.full_like(part.plateau, part.missing)
-    return part._replace(codes=codes, present=present, tied_pairs=0 * part.tied_pairs, plateau=no_plateau)
+    break_ties(part.codes, part.largest_tie, cols, codes, present)
+    no_tie = np.full_like(part.largest_tie, part.missing)
+    return part._replace(codes=codes, present=present, tied_pairs=0 * part.tied_pairs, largest_tie=no_tie)

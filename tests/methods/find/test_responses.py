@@ -46,7 +46,7 @@ def test_treated_pairs_give_one_module_that_is_on_in_one_arm():
     assert result.active().iloc[:, 0].tolist() == treated.astype(bool).tolist()
 
 
-def test_loud_rows_and_their_copies_are_no_response():
+def test_variable_rows_and_their_copies_are_no_response():
     random = np.random.default_rng(2)
     values = random.normal(size=(1000, 8)) * random.lognormal(0, 1, (1000, 1))
     values[:80] = 20 * np.linspace(-1, 1, 8) + random.normal(size=8)

@@ -97,7 +97,7 @@ def test_a_dropped_group_drops_no_other():
 
 def assessed(groups, prepared, background):
     activities = list(sums_of(groups, background.standard))
-    candidates = over_samples(groups, activities)
+    candidates = over_samples(groups, np.array(activities))
     return assess_programmes(candidates, activities, background.traits, prepared)
 
 
