@@ -111,7 +111,7 @@ def _unsigned(rows: Array) -> tuple[Array, Array]:
 
 def _as_masks(orders: Ragged, n_cols: int) -> Array:
     masks = np.zeros((orders.n_pieces, n_cols), bool)
-    masks[np.repeat(np.arange(orders.n_pieces), orders.lengths), orders.values] = True
+    masks[orders.owners, orders.values] = True
     return masks
 
 
